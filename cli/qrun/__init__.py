@@ -1,0 +1,1 @@
+"""The qrun command: parses, calls qcompile, prints."""

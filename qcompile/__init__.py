@@ -1,0 +1,34 @@
+"""A hardware-oriented compiler and runner for quantum classifiers.
+
+Names load on first use, because Qiskit imports this package in every `transpile` call and `qrun --help` must be quick.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "InputError": "errors",
+    "ReservoirClassifier": "learn.reservoir",
+    "ReservoirFeatures": "learn.reservoir",
+    "RunError": "errors",
+    "Sampler": "backends.sampler",
+    "SoftmaxReadout": "learn.readout",
+    "execute": "backends.registry",
+    "get_backend": "backends.registry",
+    "load_run": "study.record",
+    "reservoir_circuit": "circuits.reservoir",
+    "submit": "study.run",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

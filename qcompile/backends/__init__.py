@@ -1,0 +1,1 @@
+"""One interface over everything that can run a circuit."""

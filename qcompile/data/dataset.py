@@ -1,0 +1,114 @@
+"""A source, split into training and test rows."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from qcompile.data.rows import MOST_CLASSES, Rows, Schema
+from qcompile.data.settings import DataSettings
+from qcompile.data.sources import read_source
+from qcompile.errors import InputError
+from qcompile.store.keys import array_key
+
+
+@dataclass(frozen=True)
+class Part:
+    features: np.ndarray
+    labels: np.ndarray
+    ids: np.ndarray  # row numbers in the source, from 0
+
+    def take(self, rows: np.ndarray) -> "Part":
+        return Part(self.features[rows], self.labels[rows], self.ids[rows])
+
+
+@dataclass(frozen=True)
+class Dataset:
+    train: Part
+    test: Part
+    schema: Schema
+    standardize: bool  # whether columns are standardised before PCA
+    notes: list[str]
+
+    @cached_property
+    def features_key(self) -> str:
+        return array_key(self.train.features, self.test.features, np.array(self.standardize))
+
+    @cached_property
+    def labels_key(self) -> str:
+        return array_key(self.train.labels, self.test.labels)
+
+
+def read_parts(settings: DataSettings) -> tuple[Rows, Rows | None]:
+    rows, test = read_source(settings.source, settings)
+    if rows.schema.positions is None and (settings.columns or settings.label is not None):
+        raise InputError(f"data.columns and data.label pick from a table file, and {settings.source} is not one")
+    if settings.test_source:
+        first, second = read_source(settings.test_source, settings, rows.schema)
+        test = second or first
+    return rows, test
+
+
+def split(rows: Rows, test_rows: Rows | None, settings: DataSettings) -> Dataset:
+    train = _part(rows)
+    classes, sizes = np.unique(train.labels, return_counts=True)
+    if len(classes) < 2:
+        raise InputError(f"{settings.source} has one class only, {classes.tolist()[0]!r}: a classifier needs two. Check data.label")
+    if len(classes) > MOST_CLASSES:
+        raise InputError(f"{settings.source} has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. Check data.label")
+    if test_rows:
+        test = _part(test_rows)
+        if train.labels.dtype.kind != test.labels.dtype.kind:
+            train, test = (Part(part.features, part.labels.astype(str), part.ids) for part in (train, test))
+        if not np.isin(test.labels, train.labels).any():
+            raise InputError(f"no test label, such as {test.labels.tolist()[0]!r}, is a class of {settings.source}")
+    else:
+        train, test = map(train.take, _stratified_split(train.labels, classes, sizes, settings))
+    if settings.train_rows and settings.train_rows < len(classes):
+        raise InputError(f"data.train_rows is {settings.train_rows}, and each of the {len(classes)} classes needs a row")
+    train, test = _subset(train, settings.train_rows, settings.seed), _subset(test, settings.test_rows, settings.seed)
+    standardize = rows.schema.image_shape is None if settings.standardize is None else settings.standardize
+    return Dataset(train, test, rows.schema, standardize, rows.notes + (test_rows.notes if test_rows else []))
+
+
+def load_dataset(settings: DataSettings) -> Dataset:
+    return split(*read_parts(settings), settings)
+
+
+def _part(rows: Rows) -> Part:
+    assert rows.labels is not None
+    return Part(rows.features, rows.labels, np.arange(len(rows.labels)))
+
+
+def _stratified_split(labels: np.ndarray, classes: np.ndarray, sizes: np.ndarray, settings: DataSettings) -> list[np.ndarray]:
+    from sklearn.model_selection import train_test_split
+
+    if sizes.min() < 2:
+        raise InputError(
+            f"the class {classes.tolist()[sizes.argmin()]!r} has one row in {settings.source}, too few to split: add "
+            "rows, remove it, or check data.label and data.header"
+        )
+    size = settings.test_size
+    count = size if isinstance(size, int) else math.ceil(size * len(labels))
+    if not len(classes) <= count <= len(labels) - len(classes):
+        raise InputError(
+            f"data.test_size {size} takes {count} of {len(labels)} rows, and both parts need a row of each of the "
+            f"{len(classes)} classes: choose a count from {len(classes)} to {len(labels) - len(classes)}"
+        )
+    return train_test_split(np.arange(len(labels)), test_size=size, stratify=labels, random_state=settings.seed)
+
+
+def stratified_order(labels: np.ndarray, seed: int) -> np.ndarray:
+    """A random order of the rows in which every leading part has the classes in proportion."""
+    shuffled = np.random.default_rng(seed).permutation(len(labels))
+    _, codes, sizes = np.unique(labels[shuffled], return_inverse=True, return_counts=True)
+    rank = np.empty(len(labels))
+    rank[np.argsort(codes, kind="stable")] = np.concatenate([np.arange(size) / size for size in sizes])
+    return shuffled[np.argsort(rank, kind="stable")]
+
+
+def _subset(part: Part, count: int | None, seed: int) -> Part:
+    if count is None or count >= len(part.labels):
+        return part
+    return part.take(np.sort(stratified_order(part.labels, seed)[:count]))

@@ -1,0 +1,23 @@
+"""The [data] table of a spec."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from qcompile.settings import Count, Seed, Settings
+
+
+class DataSettings(Settings):
+    source: str = "digits"
+    test_source: str | None = None
+    label: str | int | None = None
+    columns: list[str | int] | None = None
+    encoding: str = "utf-8"
+    header: bool | None = None
+    sheet: str | None = None
+    image_size: Annotated[int, Field(ge=1, le=256)] | None = None
+    standardize: bool | None = None
+    test_size: Count | Annotated[float, Field(gt=0, lt=1)] = 0.2
+    seed: Seed = 42
+    train_rows: Count | None = None
+    test_rows: Count | None = None

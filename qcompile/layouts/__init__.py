@@ -1,0 +1,1 @@
+"""Coupling graphs: built in, from files, from devices."""

@@ -1,0 +1,1 @@
+"""The classical half: preprocessing, readouts and the scikit-learn estimators."""

@@ -1,0 +1,67 @@
+"""What our scikit-learn classifiers have in common."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from qcompile.errors import InputError
+from qcompile.learn.labels import Labels
+from qcompile.learn.training import Evaluation
+
+EvalSet = tuple[ArrayLike, ArrayLike] | None
+
+
+class Classifier(ClassifierMixin, BaseEstimator, ABC):
+    classes_: np.ndarray
+    _accepted_types: Any = (np.float64, np.float32, np.uint8)
+
+    @abstractmethod
+    def _scores(self, features: np.ndarray) -> np.ndarray:
+        """(rows, classes) log-probabilities, up to a constant for each row."""
+
+    def _checked_fit(self, X: ArrayLike, y: ArrayLike, eval_set: EvalSet) -> tuple[list[np.ndarray], Labels]:
+        """The training features, then any held-out ones, and the labels of both."""
+        features, targets = validate_data(self, X, y, dtype=list(self._accepted_types))
+        check_classification_targets(targets)
+        if eval_set is None:
+            return [features], Labels.of(targets)
+        pair: Any = eval_set[0] if isinstance(eval_set, list) and len(eval_set) == 1 else eval_set
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise InputError("eval_set must be one pair (X, y) of rows to score")
+        held_out, truth = validate_data(self, *pair, dtype=list(self._accepted_types), reset=False)
+        return [features, held_out], Labels.of(targets, truth)
+
+    def _checked_scores(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self, "classes_")
+        return self._scores(validate_data(self, X, dtype=list(self._accepted_types), reset=False))
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        best = self._checked_scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        return softmax(self._checked_scores(X).astype(float), axis=1)
+
+
+class ReportsEta:
+    """After a fit with rows to score: η, its spread over runs, and the balanced η. Otherwise None."""
+
+    evaluation_: Evaluation | None
+
+    @property
+    def eta_(self) -> float | None:
+        return self.evaluation_.eta if self.evaluation_ else None
+
+    @property
+    def eta_spread_(self) -> float | None:
+        return self.evaluation_.spread if self.evaluation_ else None
+
+    @property
+    def balanced_accuracy_(self) -> float | None:
+        return self.evaluation_.balanced_accuracy if self.evaluation_ else None

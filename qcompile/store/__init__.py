@@ -1,0 +1,1 @@
+"""Content-addressed files with atomic writes."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from qcompile.errors import InputError, unknown
 
@@ -11,25 +11,30 @@ Count = Annotated[int, Field(ge=1, le=10**9)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
+def or_word(word: str) -> BeforeValidator:
+    """TOML has no null, so a word such as "all" stands for a key's default of None."""
+    return BeforeValidator(lambda value: None if value == word else value)
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
     @classmethod
-    def keys(cls) -> Iterator[str]:
+    def dotted_keys(cls) -> Iterator[str]:
         """Dotted, for tables inside this one."""
         for name, field in cls.model_fields.items():
             if isinstance(field.annotation, type) and issubclass(field.annotation, Settings):
-                yield from (f"{name}.{inner}" for inner in field.annotation.keys())  # noqa: SIM118
+                yield from (f"{name}.{inner}" for inner in field.annotation.dotted_keys())
             else:
                 yield name
 
     @classmethod
     def unknown_key(cls, key: str) -> InputError:
         # A key under the wrong table, or under none, is nearer than any misspelling.
-        elsewhere = [known for known in cls.keys() if known.rpartition(".")[2] == key.rpartition(".")[2].lower()]
+        elsewhere = [known for known in cls.dotted_keys() if known.rpartition(".")[2] == key.rpartition(".")[2].lower()]
         if elsewhere:
             return InputError(f"unknown key {key!r}: did you mean {' or '.join(map(repr, elsewhere))}?")
-        return unknown("key", key, cls.keys())
+        return unknown("key", key, cls.dotted_keys())
 
     @classmethod
     def checked(cls, document: Mapping[str, Any]) -> Self:
@@ -37,7 +42,7 @@ class Settings(BaseModel):
             return cls.model_validate(document)
         except ValidationError as failure:
             first = failure.errors()[0]
-            known = set(cls.keys())
+            known = set(cls.dotted_keys())
             paths = [".".join(map(str, first["loc"][:length])) for length in range(1, len(first["loc"]) + 1)]
             key = next((path for path in paths if path in known), paths[-1] if paths else "")
             if first["type"] == "extra_forbidden":

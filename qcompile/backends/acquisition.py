@@ -7,7 +7,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qcompile.engine.fingerprint import fingerprint
-from qcompile.store.files import Store
+from qcompile.store.files import DamagedFileError, Store
 from qcompile.store.keys import key_of
 
 
@@ -68,3 +68,16 @@ class Acquisition:
                 counts = csr_array(parts, shape=(len(chunk["rows"]), int(chunk["width"])))
                 counts.check_format()
                 yield chunk["rows"], counts
+
+    def counts(self) -> Any:
+        """All rows in order, as a SciPy sparse array. None where the outcomes were exact."""
+        from scipy.sparse import vstack
+
+        description = self.description()
+        if not description["shots"]:
+            return None
+        chunks = list(self.sparse_chunks())
+        rows, first = np.unique(np.concatenate([np.zeros(0, int), *(rows for rows, _ in chunks)]), return_index=True)
+        if len(rows) < description["rows"]:
+            raise DamagedFileError(self.store.path(*self.folder, "counts"), f"{description['rows'] - len(rows)} rows lack counts")
+        return vstack([counts for _, counts in chunks], "csr")[first]

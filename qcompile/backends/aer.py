@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit, transpile
-from qiskit.circuit import CONTROL_FLOW_OP_NAMES, ParameterVector
+from qiskit.circuit import ParameterVector, get_control_flow_name_mapping
+from qiskit.circuit.library import UnitaryGate
+from qiskit.transpiler import Target
 from qiskit_aer import AerSimulator
 
 from qcompile.backends.base import Job, Runner, Simulator
@@ -17,13 +19,16 @@ from qcompile.machine import require_memory, thread_count
 # Under parameter_binds Aer runs a symbolic cp, crx, cry, crz, cu1 or cu3 with angle 0, so these are not in the list.
 _SAFE_GATES = [
     *("id", "x", "y", "z", "h", "s", "sdg", "t", "tdg", "sx", "sxdg", "rx", "ry", "rz", "p", "u"),
-    *("cx", "cy", "cz", "ecr", "swap", "rxx", "ryy", "rzz", "rzx", "ccx", "unitary", "measure", "reset", "delay"),
-    *CONTROL_FLOW_OP_NAMES,
+    *("cx", "cy", "cz", "ecr", "swap", "rxx", "ryy", "rzz", "rzx", "ccx", "measure", "reset", "delay"),
 ]
 
 
 def _translated(circuit: QuantumCircuit) -> QuantumCircuit:
-    return transpile(circuit, basis_gates=_SAFE_GATES, optimization_level=0)
+    if set(circuit.count_ops()) <= {*_SAFE_GATES, "barrier", "unitary"}:
+        return circuit
+    others = {"unitary": UnitaryGate, **get_control_flow_name_mapping()}
+    target = Target.from_configuration([*_SAFE_GATES, *others], custom_name_mapping=others)
+    return transpile(circuit, target=target, optimization_level=0)
 
 
 def _finished(job: Any) -> Any:
@@ -94,7 +99,7 @@ class DynamicRunner(Runner):
         self._parameters, self._refusal, self._bits = list(circuit.parameters), refusal, outcome_bits(circuit)
         self._circuit = _translated(circuit)
         if not any(instruction.clbits for instruction in self._circuit.data):
-            self._circuit.measure_all()
+            self._circuit = self._circuit.measure_all(inplace=False)
         self._unused_bits = self._circuit.num_clbits - self._bits
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from qcompile.settings import Count, Seed, Settings
+from qcompile.settings import Count, Seed, Settings, or_word
 
 
 class DataSettings(Settings):
@@ -19,5 +19,5 @@ class DataSettings(Settings):
     standardize: bool | None = None
     test_size: Count | Annotated[float, Field(gt=0, lt=1)] = 0.2
     seed: Seed = 42
-    train_rows: Count | None = None
-    test_rows: Count | None = None
+    train_rows: Annotated[Count | None, or_word("all")] = None
+    test_rows: Annotated[Count | None, or_word("all")] = None

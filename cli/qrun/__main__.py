@@ -1,0 +1,3 @@
+from qrun.main import qrun
+
+qrun(prog_name="qrun")

@@ -1,0 +1,48 @@
+"""The command group. Each command imports what it needs when it runs, so that --help is quick."""
+
+from typing import Any
+
+import click
+
+from qcompile import __version__
+from qcompile.errors import InputError, RunError
+from qrun import catalogue, records, running
+from qrun.output import printable
+
+
+class Commands(click.Group):
+    """Turns each way of stopping into one line and an exit status."""
+
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except InputError as error:
+            _stop(f"Error: {error}", 2)
+        except BrokenPipeError:
+            raise
+        except (RunError, OSError) as error:
+            _stop(f"Error: {error}", 1)
+        except MemoryError as error:
+            _stop(f"Error: out of memory ({error or 'no size given'}): use fewer rows or qubits", 1)
+        except KeyboardInterrupt as interrupt:
+            _stop(" ".join(getattr(interrupt, "__notes__", ["Interrupted."])), 130)
+
+
+def _stop(message: str, status: int) -> None:
+    click.echo(printable(" ".join(message.split("\n"))), err=True)
+    raise click.exceptions.Exit(status)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="qrun")
+def qrun() -> None:
+    """Build, compile and run quantum classifiers.
+
+    Start with `qrun submit`, which trains a modular reservoir on the embedded digits.
+    """
+
+
+for module in running, records, catalogue:
+    for command in vars(module).values():
+        if isinstance(command, click.Command):
+            qrun.add_command(command)

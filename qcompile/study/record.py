@@ -1,0 +1,217 @@
+"""Stored runs. Reading a manifest or results imports nothing heavy; a model is rebuilt only when asked for."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from qcompile.errors import InputError, RunError
+from qcompile.store.files import Store
+
+if TYPE_CHECKING:
+    from qcompile.backends.acquisition import Acquisition
+    from qcompile.backends.base import Backend
+    from qcompile.study.spec import Spec
+
+StoreLike = Store | str | os.PathLike[str] | None
+
+
+def point_file(run: str, index: int) -> tuple[str, ...]:
+    return "runs", run, "points", f"{index:06}.json"
+
+
+class StoredPoint:
+    """One finished point of a run."""
+
+    def __init__(self, record: "Record", index: int, analysis: str) -> None:
+        self.record, self.index, self.key, self._store = record, index, analysis, record.store
+        self.changes: dict[str, Any] = record.manifest["points"][index]
+
+    @cached_property
+    def analysis(self) -> dict[str, Any]:
+        return self._store.read_json("analyses", f"{self.key}.json")
+
+    @cached_property
+    def arrays(self) -> dict[str, np.ndarray]:
+        return self._store.read_arrays("analyses", f"{self.key}.npz")
+
+    @property
+    def result(self) -> dict[str, Any]:
+        extra = self.record.manifest.get("annotations", {}).get(str(self.index), {})
+        return {"point": self.changes, **self.analysis["result"], **extra}
+
+    @property
+    def details(self) -> dict[str, Any]:
+        return self.analysis["details"]
+
+    @cached_property
+    def spec(self) -> "Spec":
+        from qcompile.study.spec import Spec
+
+        return Spec.checked(self.record.spec).at(self.changes)
+
+    @cached_property
+    def data(self) -> dict[str, Any]:
+        """The classes, the numbers of rows, the schema and the reader's notes."""
+        return self._store.read_json("data", f"{self.analysis['data']}.json")
+
+    @cached_property
+    def rows(self) -> dict[str, np.ndarray]:
+        """`train_ids`, `test_ids`, `train_labels` and `test_labels`."""
+        return self._store.read_arrays("data", f"{self.analysis['data']}.npz")
+
+    @property
+    def predictions(self) -> np.ndarray:
+        """The stored model's labels for the test rows."""
+        return self.arrays["classes"][self.arrays["predictions"]]
+
+    @property
+    def acquisition(self) -> "Acquisition":
+        from qcompile.backends.acquisition import Acquisition
+
+        return Acquisition(self._store, self.analysis["acquisition"])
+
+    @property
+    def counts(self) -> Any:
+        """A SciPy sparse array with a row for each row that was run, training rows first. None for an exact run."""
+        return self.acquisition.counts()
+
+    @cached_property
+    def model(self) -> Any:
+        """The fitted scikit-learn model, preprocessing included."""
+        return self.model_on(None)
+
+    def model_on(self, backend: "Backend | str | None") -> Any:
+        from sklearn.pipeline import make_pipeline
+
+        from qcompile.study.models import EXPERIMENTS
+        from qcompile.study.workbench import Encoding
+
+        key = self.analysis["encoding"]
+        encoding = Encoding.from_arrays(key, self._store.read_arrays("encodings", f"{key}.npz"))
+        classifier = EXPERIMENTS[self.spec.model.kind].restore(
+            self.spec, backend or self.spec.run.backend, self.acquisition.circuit(), encoding.projection, self.arrays
+        )
+        return make_pipeline(encoding.scaler, classifier) if encoding.scaler else classifier
+
+
+class Record:
+    """A run: its `spec`, `state` and `results`, and through `point(k)` each point's `model` and `counts`."""
+
+    def __init__(self, store: Store, id: str) -> None:
+        self.store, self.id = store, id
+        self.manifest = store.read_json("runs", id, "manifest.json")
+
+    def __repr__(self) -> str:
+        return f"load_run({self.id!r})"
+
+    @property
+    def spec(self) -> dict[str, Any]:
+        return self.manifest["spec"]
+
+    @property
+    def state(self) -> str:
+        """done, failed, running, interrupted, waiting (for a device) or cancelled."""
+        state: str = self.manifest["state"]
+        return "interrupted" if state == "running" and not self.store.is_locked(self.id) else state
+
+    @cached_property
+    def _ended(self) -> dict[int, dict[str, Any]]:
+        names = self.store.names("runs", self.id, "points")
+        found = ((name, self.store.find_json("runs", self.id, "points", name)) for name in names)
+        return {int(name.removesuffix(".json")): document for name, document in found if document}
+
+    @cached_property
+    def points(self) -> list[StoredPoint]:
+        """Those that have a result."""
+        return [StoredPoint(self, index, end["analysis"]) for index, end in self._ended.items() if "analysis" in end]
+
+    @property
+    def failures(self) -> list[dict[str, Any]]:
+        changes = self.manifest["points"]
+        return [{"point": changes[index], "error": end["error"]} for index, end in self._ended.items() if "error" in end]
+
+    @property
+    def results(self) -> list[dict[str, Any]]:
+        return [point.result for point in self.points]
+
+    def point(self, index: int | None = None) -> StoredPoint:
+        """The only point, a search's winner, or the sweep's point number `index`, from 0."""
+        total = len(self.manifest["points"])
+        if index is None and total > 1 and "search" not in self.manifest:
+            raise InputError(f"run {self.id} is a sweep: choose one of its points, 0 to {total - 1}, as {self.id}:0")
+        if not 0 <= (index or 0) < total:
+            raise InputError(f"run {self.id} has the points 0 to {total - 1}, and no point {index}")
+        end = self.store.find_json(*point_file(self.id, index or 0)) or {}
+        if "analysis" not in end:
+            cause = end.get("error", f"it is {self.state}")
+            raise InputError(f"run {self.id} has no result for that point ({cause}): try qrun resume {self.id}")
+        return StoredPoint(self, index or 0, end["analysis"])
+
+    @property
+    def model(self) -> Any:
+        return self.point().model
+
+    @property
+    def counts(self) -> Any:
+        return self.point().counts
+
+    def summary(self) -> dict[str, Any]:
+        """One line of `qrun list`."""
+        spec, manifest = self.spec, self.manifest
+        return {
+            "id": self.id,
+            "state": self.state,
+            "created": manifest["created"],
+            "data": spec["data"]["source"],
+            "model": spec["model"]["kind"],
+            "backend": spec["run"]["backend"],
+            "points": len(manifest["points"]),
+            "ended": len(self.store.names("runs", self.id, "points")),
+            "accuracy": manifest.get("accuracy"),
+        }
+
+    def to_json(self) -> dict[str, Any]:
+        optional = {"failures": self.failures, "notes": self.manifest["notes"], "search": self.manifest.get("search")}
+        return {
+            "id": self.id,
+            "state": self.state,
+            "spec": self.spec,
+            "seconds": self.manifest["seconds"],
+            "results": self.results,
+            **{name: value for name, value in optional.items() if value},
+        }
+
+
+def stored_runs(store: StoreLike = None) -> Iterator[Record]:
+    """Those that this release can read."""
+    store = Store(store)
+    for name in store.names("runs"):
+        with suppress(InputError, RunError):
+            yield Record(store, name)
+
+
+def load_run(run: str | os.PathLike[str], store: StoreLike = None) -> Record:
+    """A record, by its id (or the start of it, or "last"), or by the path of its folder in any store."""
+    path = Path(run)
+    folder = (path.parent if path.name == "manifest.json" else path).resolve()
+    if folder.parent.name == "runs" and (folder / "manifest.json").exists():
+        return Record(Store(folder.parent.parent), folder.name)
+    store = Store(store)
+    if str(run) == "last" and (records := list(stored_runs(store))):
+        return max(records, key=lambda record: record.manifest["updated"])
+    found = [name for name in store.names("runs") if str(run) and name.startswith(str(run))]
+    if str(run) not in found and len(found) != 1:
+        problem = f"{len(found)} runs start with" if found else "no run is called"
+        raise InputError(f"{problem} {str(run)!r} in {store.root}: see qrun list, or pass --store")
+    return Record(store, found[0])
+
+
+def load_point(name: str, store: StoreLike = None) -> StoredPoint:
+    """From RUN, or RUN:K for point K of a sweep."""
+    run, colon, index = name.rpartition(":")
+    return load_run(run, store).point(int(index)) if colon and index.isdecimal() else load_run(name, store).point()

@@ -1,0 +1,154 @@
+"""Work that the points of a run share, each piece done once: reading, splitting, PCA and backends."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import asdict, dataclass, fields
+from functools import lru_cache
+from typing import Any, TypeVar
+
+import numpy as np
+from qiskit import QuantumCircuit
+from sklearn.preprocessing import StandardScaler
+
+from qcompile import progress
+from qcompile.backends.base import Backend
+from qcompile.backends.registry import get_backend
+from qcompile.data.dataset import Dataset, read_parts, split
+from qcompile.data.settings import DataSettings
+from qcompile.learn.labels import Labels
+from qcompile.learn.projection import Projection
+from qcompile.store.files import Store
+from qcompile.store.keys import key_of
+from qcompile.study.spec import RunSettings
+
+Shared = TypeVar("Shared")
+
+_SPLIT_KEYS = {"test_size", "seed", "train_rows", "test_rows", "standardize"}
+_KEPT_IN_MEMORY = 4  # of each kind of large thing
+_KEPT_CIRCUITS = 64
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """The preprocessing, fitted on training rows, and the components of the training and then the test rows."""
+
+    key: str
+    scaler: StandardScaler | None
+    projection: Projection
+    components: np.ndarray
+
+    @classmethod
+    def fit(cls, key: str, dataset: Dataset, count: int | None) -> "Encoding":
+        training, test, scaler = dataset.train.features, dataset.test.features, None
+        if dataset.standardize:
+            scaler = StandardScaler().fit(training)
+            training, test = scaler.transform(training), scaler.transform(test)
+        projection, components = Projection.fit(training, count)
+        return cls(key, scaler, projection, np.concatenate([components, projection.components(test)]))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        scaling = {"column_mean": self.scaler.mean_, "column_scale": self.scaler.scale_} if self.scaler else {}
+        return {**vars(self.projection), **scaling, "components": self.components}
+
+    @classmethod
+    def from_arrays(cls, key: str, arrays: dict[str, np.ndarray]) -> "Encoding":
+        scaler = None
+        if "column_mean" in arrays:
+            scaler = StandardScaler()
+            scaler.mean_, scaler.scale_ = arrays["column_mean"], arrays["column_scale"]
+            scaler.n_features_in_ = len(scaler.mean_)
+        projection = Projection(*(arrays[field.name] for field in fields(Projection)))
+        return cls(key, scaler, projection, arrays["components"])
+
+
+@dataclass(frozen=True)
+class DataFacts:
+    """All that a point needs of its data but the features, which only PCA reads."""
+
+    features_key: str
+    labels: Labels
+    arrays: dict[str, np.ndarray]  # labels and ids of the training and the test rows
+    description: dict[str, Any]
+
+    @property
+    def key(self) -> str:
+        return str(self.description["key"])
+
+    @property
+    def columns(self) -> int:
+        return int(self.description["schema"]["width"])
+
+
+class Workbench:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._shared: dict[Hashable, Any] = {}
+        self._circuits: dict[str, QuantumCircuit] = {}
+        self._parts = lru_cache(_KEPT_IN_MEMORY)(self._read)
+        self._dataset = lru_cache(_KEPT_IN_MEMORY)(self._split)
+        self._encoding = lru_cache(_KEPT_IN_MEMORY)(self._find_encoding)
+
+    def once(self, key: Hashable, make: Callable[[], Shared]) -> Shared:
+        if key not in self._shared:
+            self._shared[key] = make()
+        return self._shared[key]
+
+    def circuit(self, settings: str, build: Callable[[], QuantumCircuit]) -> QuantumCircuit:
+        """Only recent circuits are kept, as a sweep over random modules makes many large ones."""
+        self._circuits[settings] = circuit = self._circuits.pop(settings, None) or build()
+        if len(self._circuits) > _KEPT_CIRCUITS:
+            del self._circuits[next(iter(self._circuits))]
+        return circuit
+
+    def _read(self, settings: str) -> Any:
+        with progress.task("Reading the data"):
+            return read_parts(DataSettings.model_validate_json(settings))
+
+    def _split(self, text: str) -> Dataset:
+        settings = DataSettings.model_validate_json(text)
+        return split(*self._parts(settings.model_dump_json(exclude=_SPLIT_KEYS)), settings)
+
+    def dataset(self, settings: DataSettings) -> Dataset:
+        return self._dataset(settings.model_dump_json())
+
+    def facts(self, settings: DataSettings) -> DataFacts:
+        return self.once(("facts", settings.model_dump_json()), lambda: _facts(self.dataset(settings)))
+
+    def keep_facts(self, facts: DataFacts) -> str:
+        def write() -> None:
+            self.store.write_arrays(facts.arrays, "data", f"{facts.key}.npz")
+            self.store.write_json(facts.description, "data", f"{facts.key}.json")
+
+        self.once(("kept", facts.key), write)
+        return facts.key
+
+    def encoding(self, settings: DataSettings, count: int | None) -> Encoding:
+        """Stored when first fitted, so that no later library's rounding changes what a paid acquisition ran."""
+        return self._encoding(settings.model_dump_json(), count)
+
+    def _find_encoding(self, text: str, count: int | None) -> Encoding:
+        key = key_of(features=self.facts(DataSettings.model_validate_json(text)).features_key, components=count)
+        if arrays := self.store.find_arrays("encodings", f"{key}.npz"):
+            return Encoding.from_arrays(key, arrays)
+        with progress.task("Fitting the preprocessing"):
+            encoding = Encoding.fit(key, self._dataset(text), count)
+        self.store.write_arrays(encoding.arrays(), "encodings", f"{key}.npz", durable=True)
+        return encoding
+
+    def backend(self, settings: RunSettings) -> Backend:
+        return self.once(("backend", settings.backend), lambda: get_backend(settings.backend, store=self.store))
+
+
+def _facts(dataset: Dataset) -> DataFacts:
+    train, test = dataset.train, dataset.test
+    labels = Labels.of(train.labels, test.labels)
+    arrays = {"train_labels": train.labels, "test_labels": test.labels, "train_ids": train.ids, "test_ids": test.ids}
+    description = {
+        "features": dataset.features_key,
+        "labels": dataset.labels_key,
+        "schema": asdict(dataset.schema),
+        "classes": labels.classes.tolist(),
+        "train_rows": len(train.ids),
+        "test_rows": len(test.ids),
+        "notes": dataset.notes,
+    }
+    return DataFacts(dataset.features_key, labels, arrays, description | {"key": key_of(**description)})

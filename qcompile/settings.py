@@ -50,5 +50,11 @@ class Settings(BaseModel):
                 raise cls.unknown_key(f"{key}.{inner}" if inner else key) from None
             if first["type"] == "value_error":
                 raise InputError(str(first["ctx"]["error"])) from None
-            rules = [error["msg"].removeprefix("Input should ") for error in failure.errors() if error["input"] == first["input"]]
-            raise InputError(f"{key} cannot be {first['input']!r}: it should {' or '.join(dict.fromkeys(rules))}") from None
+            rules = [
+                error["msg"].removeprefix("Input should ")
+                for error in failure.errors()
+                if error["input"] == first["input"]
+            ]
+            raise InputError(
+                f"{key} cannot be {first['input']!r}: it should {' or '.join(dict.fromkeys(rules))}"
+            ) from None

@@ -1,3 +1,4 @@
-from qrun.main import qrun
+from qrun.main import main
 
-qrun(prog_name="qrun")
+if __name__ == "__main__":
+    main()

@@ -1,5 +1,6 @@
 """The command group. Each command imports what it needs when it runs, so that --help is quick."""
 
+import gc
 from typing import Any
 
 import click
@@ -46,3 +47,13 @@ for module in running, records, catalogue:
     for command in vars(module).values():
         if isinstance(command, click.Command):
             qrun.add_command(command)
+
+
+def main() -> None:
+    # Importing the libraries makes a million objects that live to the end: scanning them again and again, and once
+    # more on the way out, costs most of a second.
+    gc.set_threshold(200_000, 20, 100)
+    try:
+        qrun(prog_name="qrun")
+    finally:
+        gc.freeze()

@@ -42,11 +42,25 @@ def list_runs(store: Path | None, as_json: bool) -> None:
 @click.argument("run")
 @click.argument("file", type=click.Path())
 @click.option("--backend", metavar="NAME", help="Run the circuit here, in place of the run's own simulator.")
-@click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="data.encoding, data.header or data.sheet for this file.")
+@click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="data.encoding, data.header or data.sheet for this file.",
+)
 @click.option("--output", "-o", type=output_file, help="Write the labels as CSV.")
 @store_option
 @json_option
-def predict(run: str, file: str, backend: str | None, settings: tuple[str, ...], output: Path | None, store: Path | None, as_json: bool) -> None:
+def predict(
+    run: str,
+    file: str,
+    backend: str | None,
+    settings: tuple[str, ...],
+    output: Path | None,
+    store: Path | None,
+    as_json: bool,
+) -> None:
     """Print a label for each row of FILE, from the model of RUN (or RUN:K, for point K of a sweep).
 
     \b

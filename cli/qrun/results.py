@@ -20,7 +20,9 @@ def print_record(record: "Record", as_json: bool) -> None:
     from qcompile.study.sweep import describe
 
     summary = record.summary()
-    say(f"Run {record.id}, {record.state} in {record.manifest['seconds']['total']:.1f} s: {summary['model']} on {summary['data']}, backend {summary['backend']}")
+    say(
+        f"Run {record.id}, {record.state} in {record.manifest['seconds']['total']:.1f} s: {summary['model']} on {summary['data']}, backend {summary['backend']}"
+    )
     for note in record.manifest["notes"]:
         say(f"Note: {note}")
     if rows := tables.result_rows(record):
@@ -40,5 +42,7 @@ def finish(record: "Record", as_json: bool) -> None:
     """Print the record, and exit with 1 if a point failed."""
     print_record(record, as_json)
     if record.failures:
-        click.echo(f"Error: {len(record.failures)} points failed. Try them again with qrun resume {record.id}", err=True)
+        click.echo(
+            f"Error: {len(record.failures)} points failed. Try them again with qrun resume {record.id}", err=True
+        )
         raise click.exceptions.Exit(1)

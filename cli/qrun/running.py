@@ -12,10 +12,14 @@ from qrun.results import finish
 
 @click.command()
 @spec_options
-@click.option("--controls", is_flag=True, help="Also score the readout with no reservoir, and on random Fourier features.")
+@click.option(
+    "--controls", is_flag=True, help="Also score the readout with no reservoir, and on random Fourier features."
+)
 @store_option
 @json_option
-def submit(spec_file: Path | None, overrides: dict[str, Any], controls: bool, store: Path | None, as_json: bool) -> None:
+def submit(
+    spec_file: Path | None, overrides: dict[str, Any], controls: bool, store: Path | None, as_json: bool
+) -> None:
     """Run a spec, store its record and print the result.
 
     With no spec: a reservoir on the embedded digits. The same submit again resumes, or returns what is stored.

@@ -79,5 +79,7 @@ class Acquisition:
         chunks = list(self.sparse_chunks())
         rows, first = np.unique(np.concatenate([np.zeros(0, int), *(rows for rows, _ in chunks)]), return_index=True)
         if len(rows) < description["rows"]:
-            raise DamagedFileError(self.store.path(*self.folder, "counts"), f"{description['rows'] - len(rows)} rows lack counts")
+            raise DamagedFileError(
+                self.store.path(*self.folder, "counts"), f"{description['rows'] - len(rows)} rows lack counts"
+            )
         return vstack([counts for _, counts in chunks], "csr")[first]

@@ -61,7 +61,9 @@ class Backend(ABC):
             raise InputError(f"the circuit must be a QuantumCircuit with at least one qubit, not {circuit!r}")
         shots = self.default_shots if shots is None else whole_number("shots", shots)
         if shots and shots > MOST_SHOTS:
-            raise InputError(f"{shots} shots are more than the limit of {MOST_SHOTS}: leave shots out for exact results")
+            raise InputError(
+                f"{shots} shots are more than the limit of {MOST_SHOTS}: leave shots out for exact results"
+            )
         seed = None if seed is None else whole_number("the seed", seed, least=0)
         return Job(self, circuit, checked_values(circuit, values), shots, seed)
 
@@ -164,11 +166,15 @@ def checked_values(circuit: QuantumCircuit, values: ArrayLike | None) -> np.ndar
     count = circuit.num_parameters
     try:
         given = np.asarray([] if values is None else values)
-        matrix = np.atleast_2d(given.astype(np.float64, casting="unsafe" if given.dtype == object else "same_kind", copy=False))
+        matrix = np.atleast_2d(
+            given.astype(np.float64, casting="unsafe" if given.dtype == object else "same_kind", copy=False)
+        )
     except (TypeError, ValueError) as error:
         raise InputError(f"the values must be a (rows, {count}) array of real numbers: {error}") from error
     if matrix.ndim != 2 or matrix.shape[1] != count:
-        raise InputError(f"the circuit has {count} parameters, so the values must be (rows, {count}), not {given.shape}")
+        raise InputError(
+            f"the circuit has {count} parameters, so the values must be (rows, {count}), not {given.shape}"
+        )
     if not np.isfinite(matrix).all():
         row, column = np.argwhere(~np.isfinite(matrix))[0]
         name = circuit.parameters[int(column)].name

@@ -11,13 +11,17 @@ _RECORD = 1 + 3 * 32 * 32
 
 
 def batch_folder(folder: Path) -> Path | None:
-    return next((place for place in (folder, folder / "cifar-10-batches-bin") if any(place.glob("data_batch_*.bin"))), None)
+    return next(
+        (place for place in (folder, folder / "cifar-10-batches-bin") if any(place.glob("data_batch_*.bin"))), None
+    )
 
 
 def read_batches(paths: list[Path]) -> Rows:
     for path in paths:
         if not (size := path.stat().st_size) or size % _RECORD:
-            raise InputError(f"{path} is cut off: its {size:,} bytes are not whole records of {_RECORD}. Fetch it again")
+            raise InputError(
+                f"{path} is cut off: its {size:,} bytes are not whole records of {_RECORD}. Fetch it again"
+            )
     records = np.concatenate([np.fromfile(path, np.uint8).reshape(-1, _RECORD) for path in paths])
     return from_arrays(paths[0], records[:, 1:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1), records[:, 0])
 

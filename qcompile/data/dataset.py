@@ -54,9 +54,13 @@ def split(rows: Rows, test_rows: Rows | None, settings: DataSettings) -> Dataset
     train = _part(rows)
     classes, sizes = np.unique(train.labels, return_counts=True)
     if len(classes) < 2:
-        raise InputError(f"{settings.source} has one class only, {classes.tolist()[0]!r}: a classifier needs two. Check data.label")
+        raise InputError(
+            f"{settings.source} has one class only, {classes.tolist()[0]!r}: a classifier needs two. Check data.label"
+        )
     if len(classes) > MOST_CLASSES:
-        raise InputError(f"{settings.source} has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. Check data.label")
+        raise InputError(
+            f"{settings.source} has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. Check data.label"
+        )
     if test_rows:
         test = _part(test_rows)
         if train.labels.dtype.kind != test.labels.dtype.kind:
@@ -66,7 +70,9 @@ def split(rows: Rows, test_rows: Rows | None, settings: DataSettings) -> Dataset
     else:
         train, test = map(train.take, _stratified_split(train.labels, classes, sizes, settings))
     if settings.train_rows and settings.train_rows < len(classes):
-        raise InputError(f"data.train_rows is {settings.train_rows}, and each of the {len(classes)} classes needs a row")
+        raise InputError(
+            f"data.train_rows is {settings.train_rows}, and each of the {len(classes)} classes needs a row"
+        )
     train, test = _subset(train, settings.train_rows, settings.seed), _subset(test, settings.test_rows, settings.seed)
     standardize = rows.schema.image_shape is None if settings.standardize is None else settings.standardize
     return Dataset(train, test, rows.schema, standardize, rows.notes + (test_rows.notes if test_rows else []))
@@ -81,7 +87,9 @@ def _part(rows: Rows) -> Part:
     return Part(rows.features, rows.labels, np.arange(len(rows.labels)))
 
 
-def _stratified_split(labels: np.ndarray, classes: np.ndarray, sizes: np.ndarray, settings: DataSettings) -> list[np.ndarray]:
+def _stratified_split(
+    labels: np.ndarray, classes: np.ndarray, sizes: np.ndarray, settings: DataSettings
+) -> list[np.ndarray]:
     from sklearn.model_selection import train_test_split
 
     if sizes.min() < 2:

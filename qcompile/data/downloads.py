@@ -48,7 +48,9 @@ def fetch(name: str) -> Path:
     pooch.get_logger().setLevel("ERROR")
     with progress.task(f"Fetching {name} (downloaded once)", len(home.sha256)) as advance:
         for file, digest in home.sha256.items():
-            unpack = pooch.Untar(extract_dir=".", members=["cifar-10-batches-bin"]) if file.endswith(".tar.gz") else None
+            unpack = (
+                pooch.Untar(extract_dir=".", members=["cifar-10-batches-bin"]) if file.endswith(".tar.gz") else None
+            )
             try:
                 pooch.retrieve(home.url + file, f"sha256:{digest}", file, folder, unpack)
             except (OSError, ValueError) as error:

@@ -16,7 +16,9 @@ _NAME = re.compile(r"(?:^|[-_])(train|t10k|test)[-_](images|labels)[-._]idx[0-9]
 
 
 def is_idx(path: Path) -> bool:
-    return bool(re.search(r"(idx[0-9]?-ubyte|\.idx)(\.gz)?$", path.name, re.IGNORECASE)) and not path.name.startswith(".")
+    return bool(re.search(r"(idx[0-9]?-ubyte|\.idx)(\.gz)?$", path.name, re.IGNORECASE)) and not path.name.startswith(
+        "."
+    )
 
 
 def read_idx(path: Path) -> np.ndarray:
@@ -49,12 +51,16 @@ def read_idx_folder(folder: Path) -> tuple[Rows, Rows | None]:
         if path.is_file() and (match := _NAME.search(path.name)):
             known = files.setdefault((match[1].lower().replace("t10k", "test"), match[2].lower()), path)
             if known.name[: match.start()] != path.name[: match.start()]:
-                raise InputError(f"{folder} holds two data sets, {known.name} and {path.name}: give each its own folder")
+                raise InputError(
+                    f"{folder} holds two data sets, {known.name} and {path.name}: give each its own folder"
+                )
 
     def part(name: str) -> Rows:
         for kind, axes in ("images", 3), ("labels", 1):
             if (name, kind) not in files:
-                raise InputError(f"{folder} lacks {name.replace('test', 't10k')}-{kind}-idx{axes}-ubyte, gzipped or not")
+                raise InputError(
+                    f"{folder} lacks {name.replace('test', 't10k')}-{kind}-idx{axes}-ubyte, gzipped or not"
+                )
         return from_arrays(files[name, "images"], read_idx(files[name, "images"]), read_idx(files[name, "labels"]))
 
     return part("train"), part("test") if any(name == "test" for name, _ in files) else None

@@ -15,7 +15,15 @@ from qcompile.machine import slices, thread_map
 
 LARGEST_IMAGE = 64_000_000  # pixels
 # Formats that Pillow decodes itself: for EPS it would start another program.
-_FORMATS = {"BMP": ".bmp", "GIF": ".gif", "JPEG": ".jpg .jpeg", "PNG": ".png", "PPM": ".pbm .pgm .ppm", "TIFF": ".tif .tiff", "WEBP": ".webp"}
+_FORMATS = {
+    "BMP": ".bmp",
+    "GIF": ".gif",
+    "JPEG": ".jpg .jpeg",
+    "PNG": ".png",
+    "PPM": ".pbm .pgm .ppm",
+    "TIFF": ".tif .tiff",
+    "WEBP": ".webp",
+}
 _SUFFIXES = {suffix for suffixes in _FORMATS.values() for suffix in suffixes.split()}
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
 
@@ -61,7 +69,9 @@ def read_images(place: Path, side: int | None = None, shape: tuple[int, ...] | N
         first = _pixels(paths[0], size)
         expected = (shape or first.shape)[:2]
         if first.size > MOST_COLUMNS:
-            raise InputError(f"{paths[0]} has {first.size:,} values, over the limit of {MOST_COLUMNS:,}: set data.image_size, such as 32")
+            raise InputError(
+                f"{paths[0]} has {first.size:,} values, over the limit of {MOST_COLUMNS:,}: set data.image_size, such as 32"
+            )
         require_size(place, len(paths), first.size, 3)
 
         def read(part: slice) -> list[np.ndarray]:
@@ -78,7 +88,14 @@ def read_images(place: Path, side: int | None = None, shape: tuple[int, ...] | N
 
         images = [image for part in thread_map(read, slices(len(paths), 64)) for image in part]
     coloured = shape[2:] == (3,) if shape else any(image.ndim == 3 for image in images)
-    pixels = np.stack([np.asarray(Image.fromarray(image).convert("RGB" if coloured else "L")) if (image.ndim == 3) != coloured else image for image in images])
+    pixels = np.stack(
+        [
+            np.asarray(Image.fromarray(image).convert("RGB" if coloured else "L"))
+            if (image.ndim == 3) != coloured
+            else image
+            for image in images
+        ]
+    )
     names = [path.relative_to(place if place.is_dir() else place.parent).parts for path in paths]
     loose = [path for path, parts in zip(paths, names, strict=True) if len(parts) == 1]
     if loose and not shape:

@@ -49,7 +49,9 @@ def require_size(source: object, rows: int, columns: int, bytes_a_cell: int) -> 
 def require_file_size(path: Path, growth: int) -> None:
     """`growth` is how many times its size the file takes to read."""
     if (size := path.stat().st_size) > LARGEST_FILE:
-        raise InputError(f"{path} has {size / 1e9:.0f} GB, and the limit is {LARGEST_FILE // 10**9} GB: pass a part of it")
+        raise InputError(
+            f"{path} has {size / 1e9:.0f} GB, and the limit is {LARGEST_FILE // 10**9} GB: pass a part of it"
+        )
     require_memory(growth * size, f"reading {path}", "pass a part of it")
 
 
@@ -68,7 +70,9 @@ def tidy_labels(source: object, labels: np.ndarray) -> np.ndarray:
 def from_arrays(source: object, features: np.ndarray, labels: np.ndarray | None) -> Rows:
     """More than two axes, or bytes, mean images."""
     if features.ndim < 2 or features.dtype.kind not in "fiub":
-        raise InputError(f"the features in {source} are {features.dtype} of shape {features.shape}: give rows of numbers")
+        raise InputError(
+            f"the features in {source} are {features.dtype} of shape {features.shape}: give rows of numbers"
+        )
     require_size(source, len(features), features[:1].size, 1)
     if labels is not None and len(labels := tidy_labels(source, labels)) != len(features):
         raise InputError(f"{source} has {len(features)} rows of features and {len(labels)} labels")
@@ -77,6 +81,8 @@ def from_arrays(source: object, features: np.ndarray, labels: np.ndarray | None)
         flat = flat.astype(float, copy=False)
     if flat.dtype.kind == "f" and not max(float(flat.max()), -float(flat.min())) < LARGEST_VALUE:
         row, column = np.argwhere(~(np.abs(flat, dtype=float) < LARGEST_VALUE))[0]
-        raise InputError(f"{source}, row {row}, column {column}: the value is {flat[row, column]}. Fill it in or remove the row")
+        raise InputError(
+            f"{source}, row {row}, column {column}: the value is {flat[row, column]}. Fill it in or remove the row"
+        )
     pixels = features.ndim > 2 or flat.dtype == np.uint8
     return Rows(flat, labels, Schema(flat.shape[1], image_shape=list(features.shape[1:]) if pixels else None))

@@ -118,7 +118,9 @@ class _Delimited:
 
     def _rows(self, separator: str, characters: int | None = None) -> Iterator[list[str]]:
         try:
-            for row in csv.reader(io.StringIO(self._text[:characters], None), delimiter=separator, skipinitialspace=True):
+            for row in csv.reader(
+                io.StringIO(self._text[:characters], None), delimiter=separator, skipinitialspace=True
+            ):
                 yield [cell.strip() for cell in row]
         except csv.Error:  # A cell longer than any number: the separator is another, or a quote is not closed.
             return
@@ -173,7 +175,9 @@ class _Delimited:
             cells = self.parse(decimal)
         except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
             self.refuse_ragged()
-            raise InputError(f"{self._path} is not a table ({str(error).strip()}): look for an unclosed quote") from error
+            raise InputError(
+                f"{self._path} is not a table ({str(error).strip()}): look for an unclosed quote"
+            ) from error
         header = self._header and self._header + [""] * (self._width - len(self._header))
         if header and self._header and len(self._header) == self._width - 1 and cells[self._width - 1].notna().any():
             header = ["", *self._header]  # R writes row names with no heading for them.
@@ -181,7 +185,9 @@ class _Delimited:
 
 
 def _unreadable(path: Path, error: Exception) -> InputError:
-    return InputError(f"cannot read {path} ({str(error).partition(chr(10))[0]}): save it again as CSV, .xlsx or Parquet")
+    return InputError(
+        f"cannot read {path} ({str(error).partition(chr(10))[0]}): save it again as CSV, .xlsx or Parquet"
+    )
 
 
 def _read_parquet(path: Path) -> Sheet:
@@ -203,9 +209,11 @@ def _read_excel(path: Path, header: bool | None, name: str | None) -> Sheet:
     except Exception as error:  # Each workbook format fails in its own way.
         raise _unreadable(path, error) from error
     filled = [title for title, cells in sheets.items() if cells.size]
-    if name is None and len(filled) > 1 or name is not None and name not in filled:
+    if (name is None and len(filled) > 1) or (name is not None and name not in filled):
         raise InputError(f"{path} has the sheets {', '.join(map(repr, filled))}: choose one with the key data.sheet")
     cells = sheets[name or filled[0]] if filled else pd.DataFrame()
-    names, skipped = _find_header(path, [[str(cell).strip() for cell in row] for row in cells[:_SAMPLE_ROWS].values], header)
+    names, skipped = _find_header(
+        path, [[str(cell).strip() for cell in row] for row in cells[:_SAMPLE_ROWS].values], header
+    )
     cells.index += 1
     return Sheet(path, names, cells.iloc[skipped:].copy())

@@ -17,7 +17,9 @@ def is_name(source: str) -> bool:
     return source in EMBEDDED or source in downloads.HOMES or source.startswith("tfds:")
 
 
-def read_source(source: str, settings: DataSettings, like: Schema | None = None, labelled: bool = True) -> tuple[Rows, Rows | None]:
+def read_source(
+    source: str, settings: DataSettings, like: Schema | None = None, labelled: bool = True
+) -> tuple[Rows, Rows | None]:
     """The rows, and the test rows if the source has its own split. With `like`, they must match that schema."""
     try:
         parts = _read(source, settings, like, labelled)
@@ -25,7 +27,9 @@ def read_source(source: str, settings: DataSettings, like: Schema | None = None,
         raise InputError(f"cannot read {error.filename or source}: {error.strerror or error}") from error
     for rows in filter(None, parts):
         if labelled and rows.labels is None:
-            raise InputError(f"{source} has no labels: save them as y beside X, or give each class of images a subfolder")
+            raise InputError(
+                f"{source} has no labels: save them as y beside X, or give each class of images a subfolder"
+            )
         if rows.schema.width != (width := (like or parts[0].schema).width):
             raise InputError(f"{source} has rows of {rows.schema.width} features, and the training rows have {width}")
     return parts

@@ -98,7 +98,9 @@ def _label_column(sheet: Sheet, columns: _Columns, label: str | int | None, feat
     if label is not None:
         return columns.find(label)
     last = columns.all[-1]
-    likely = [column for column in columns.all if _plain(columns.name(column)) in _LABEL_NAMES and column not in features]
+    likely = [
+        column for column in columns.all if _plain(columns.name(column)) in _LABEL_NAMES and column not in features
+    ]
     if likely and last not in likely:
         raise InputError(
             f"{sheet.path}: the label is the last column, {sheet.column_name(last)}, unless data.label says otherwise, "
@@ -115,7 +117,9 @@ def labelled_rows(sheet: Sheet, label: str | int | None, chosen: Sequence[str | 
         raise InputError(f"data.columns names the label column, {sheet.column_name(label_column)}: leave it out")
     for column in () if chosen else columns.all:
         if column != label_column and _is_identifier(sheet, column):
-            notes.append(f"column {sheet.column_name(column)} looks like an index or id, so it is not a feature (data.columns overrides this)")
+            notes.append(
+                f"column {sheet.column_name(column)} looks like an index or id, so it is not a feature (data.columns overrides this)"
+            )
         elif column != label_column:
             features.append(column)
     if not features:

@@ -15,7 +15,9 @@ def read_tfds(name: str) -> tuple[Rows, Rows | None]:
     try:
         import tensorflow_datasets
     except ImportError as error:
-        raise InputError(f"tfds:{name} needs the tfds extra: run pip install '.[tfds]' in qcompile's checkout") from error
+        raise InputError(
+            f"tfds:{name} needs the tfds extra: run pip install '.[tfds]' in qcompile's checkout"
+        ) from error
     try:
         with contextlib.redirect_stdout(sys.stderr):
             splits = tensorflow_datasets.data_source(name)

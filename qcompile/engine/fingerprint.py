@@ -14,7 +14,11 @@ def fingerprint(circuit: QuantumCircuit) -> str:
     gates = read_gates(circuit)
     spots = np.arange(1, circuit.num_parameters + 1) * 0.6180339887498949 % 1
     points = [dict(zip(circuit.parameters, (spots * scale).tolist(), strict=True)) for scale in (0.9, -0.7, 11.0)]
-    structure = [circuit.num_parameters, gates.bits, *(number for pair in sorted(gates.measured.items()) for number in pair)]
+    structure = [
+        circuit.num_parameters,
+        gates.bits,
+        *(number for pair in sorted(gates.measured.items()) for number in pair),
+    ]
     numbers = [np.zeros(0, complex)]
     for gate in gates.gates:
         fixed = isinstance(gate, Fixed)

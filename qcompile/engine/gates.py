@@ -98,7 +98,9 @@ def _walk(circuit: QuantumCircuit, qubits: Sequence[int], clbits: Sequence[int])
         elif standard and name == "u":
             theta, phi, lam = instruction.params
             for axis, angle in ("z", lam), ("y", theta), ("z", phi):
-                yield Rotation(on, axis, angle) if is_symbolic(angle) else Fixed(on, rotation_matrix(axis, float(angle)))
+                yield (
+                    Rotation(on, axis, angle) if is_symbolic(angle) else Fixed(on, rotation_matrix(axis, float(angle)))
+                )
         elif (matrix := _own_matrix(instruction.operation)) is not None:
             yield _fixed(on, matrix, name)
         else:

@@ -45,7 +45,9 @@ class Program:
     spare_size: int
 
     def workspace(self) -> tuple[np.ndarray, np.ndarray]:
-        work, spare = (aligned_empty((size * STRIDE,), self.numbers.dtype) for size in (self.work_size, self.spare_size))
+        work, spare = (
+            aligned_empty((size * STRIDE,), self.numbers.dtype) for size in (self.work_size, self.spare_size)
+        )
         spare[:] = 0  # A register of fewer than 16 outcomes reads the rest of its block from here.
         return work, spare
 

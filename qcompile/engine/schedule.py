@@ -127,11 +127,13 @@ def _run_on_row(
         return qubits
 
     while pending:
-        if batch := take_batch(pending, lambda operation: set(lanes).isdisjoint(operation.qubits), len(state.qubits)):
+        if batch := take_batch(pending, lambda operation: set(operation.qubits) <= set(state.qubits), len(state.qubits) + LANE_BITS):
             writer.apply(batch, state)
             continue
         needed = list(dict.fromkeys(qubit for operation in pending[:_LOOKAHEAD] for qubit in operation.qubits))
-        latest_first = sorted(state.qubits, key=lambda q: (-needed.index(q) if q in needed else -99, q not in last_lanes))
+        latest_first = sorted(
+            state.qubits, key=lambda q: (-needed.index(q) if q in needed else -99, q not in last_lanes)
+        )
         chosen = latest_first[:LANE_BITS]
         lanes = park(last_lanes if set(chosen) == set(last_lanes) else chosen)
     if lanes != last_lanes:

@@ -26,10 +26,14 @@ def fourier_features(values: np.ndarray, count: int, labels: Labels, schedule: S
 
     training = values[: labels.training_rows]
     gamma = 0.5 / max(float(training.var(axis=0).sum()), 1e-12)
-    sampler = RBFSampler(gamma=gamma, n_components=count, random_state=np.random.RandomState(np.random.MT19937(schedule.seed)))
+    sampler = RBFSampler(
+        gamma=gamma, n_components=count, random_state=np.random.RandomState(np.random.MT19937(schedule.seed))
+    )
     sampler.fit(training)
     blocks = slices(len(values), 1 + (1 << 21) // count)
     with one_blas_thread():
         return _evaluated(
-            lambda: ((np.arange(rows.start, rows.stop), sampler.transform(values[rows])) for rows in blocks), labels, schedule
+            lambda: ((np.arange(rows.start, rows.stop), sampler.transform(values[rows])) for rows in blocks),
+            labels,
+            schedule,
         )

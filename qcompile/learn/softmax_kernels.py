@@ -180,7 +180,9 @@ def train_epoch(
     width, stride = features.shape[1], scores.shape[1]
     for first in range(0, len(labels), batch):
         rows, places = min(batch, len(labels) - first), advance(pointer(starts), first)
-        _score(pointer(features), width, places, rows, pointer(weights), pointer(bias), classes, pointer(scores), stride)
+        _score(
+            pointer(features), width, places, rows, pointer(weights), pointer(bias), classes, pointer(scores), stride
+        )
         _to_shares(pointer(scores), stride, classes, rows)
         for row in range(rows):
             scores[labels[first + row], row] -= np.float32(1 / rows)
@@ -208,7 +210,9 @@ def score_rows(
     width, stride, classes = features.shape[1], scores.shape[1], out.shape[1]
     for first in range(0, len(out), stride):
         rows, places = min(stride, len(out) - first), advance(pointer(starts), first)
-        _score(pointer(features), width, places, rows, pointer(weights), pointer(bias), classes, pointer(scores), stride)
+        _score(
+            pointer(features), width, places, rows, pointer(weights), pointer(bias), classes, pointer(scores), stride
+        )
         for row in range(rows):
             for label in range(classes):
                 out[first + row, label] = scores[label, row]

@@ -101,7 +101,9 @@ class Standardizer:
     def pack(self, block: np.ndarray, rows: np.ndarray | None = None, out: np.ndarray | None = None) -> np.ndarray:
         """Write a block's standardised rows to out[rows], as the bits of float16, with zeros up to a whole block."""
         if block.shape[1] != len(self.mean):
-            raise InputError(f"the readout was trained on {len(self.mean)} features, and these rows have {block.shape[1]}")
+            raise InputError(
+                f"the readout was trained on {len(self.mean)} features, and these rows have {block.shape[1]}"
+            )
         block, mean, scale = _widened(block), _widened(self.mean), _widened(self.scale)
         places = np.arange(len(block)) if rows is None else np.require(rows, np.int64, ["C", "W"])
         packed = aligned_empty(block.shape, np.uint16) if out is None else np.asarray(out)

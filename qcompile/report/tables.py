@@ -40,7 +40,9 @@ def control_rows(record: Record) -> list[Row]:
     rows: dict[tuple[Any, ...], Row] = {}
     for point in record.points:
         for control in point.result.get("controls", ()):
-            row = {key: value_text(value) for key, value in point.changes.items() if key.startswith(("data.", "train."))}
+            row = {
+                key: value_text(value) for key, value in point.changes.items() if key.startswith(("data.", "train."))
+            }
             row |= {"control": _CONTROLS[control["control"]].format(**control)} | _accuracy_cells(control)
             if len(record.points) == 1:
                 row["reservoir's gain"] = f"{100 * (point.result['accuracy'] - control['accuracy']):+.2f}"

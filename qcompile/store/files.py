@@ -86,7 +86,9 @@ class Store:
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise DamagedFileError(path, error) from error
         if version > FORMAT:
-            raise InputError(f"{path} has record format {version}, and this release reads up to {FORMAT}: upgrade qcompile")
+            raise InputError(
+                f"{path} has record format {version}, and this release reads up to {FORMAT}: upgrade qcompile"
+            )
         return document
 
     def find_json(self, *parts: str) -> dict[str, Any] | None:

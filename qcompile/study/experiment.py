@@ -27,7 +27,9 @@ class Analysis(NamedTuple):
 
 @cache
 def library_versions() -> dict[str, str]:
-    return {"qcompile": __version__} | {name: version(name) for name in ("qiskit", "numba", "numpy", "scipy", "scikit-learn")}
+    return {"qcompile": __version__} | {
+        name: version(name) for name in ("qiskit", "numba", "numpy", "scipy", "scikit-learn")
+    }
 
 
 class Experiment(ABC):
@@ -43,7 +45,14 @@ class Experiment(ABC):
 
     @classmethod
     @abstractmethod
-    def restore(cls, spec: Spec, backend: Backend | str, circuit: QuantumCircuit, projection: Projection, arrays: dict[str, np.ndarray]) -> Classifier:
+    def restore(
+        cls,
+        spec: Spec,
+        backend: Backend | str,
+        circuit: QuantumCircuit,
+        projection: Projection,
+        arrays: dict[str, np.ndarray],
+    ) -> Classifier:
         """The fitted estimator of a stored analysis."""
 
     @property
@@ -84,7 +93,11 @@ class Experiment(ABC):
 
     def analysis_settings(self) -> dict[str, Any]:
         """What decides the analysis, beside the acquisition and the data."""
-        return {"train": self.spec.train.model_dump(), "seed": self.spec.run.seed, "controls": self.spec.controls.model_dump()}
+        return {
+            "train": self.spec.train.model_dump(),
+            "seed": self.spec.run.seed,
+            "controls": self.spec.controls.model_dump(),
+        }
 
     def run(self) -> str:
         """Store the analysis, unless it is there, and return its key."""

@@ -20,7 +20,9 @@ class Predictions(NamedTuple):
     notes: list[str]
 
 
-def predict_file(point: StoredPoint, source: str, backend: Backend | str | None = None, reading: Mapping[str, Any] | None = None) -> Predictions:
+def predict_file(
+    point: StoredPoint, source: str, backend: Backend | str | None = None, reading: Mapping[str, Any] | None = None
+) -> Predictions:
     """Of a source with its own split, the test rows. `reading` holds the keys that say how to read this file."""
     if strays := [key for key in reading or {} if key not in _READING_KEYS]:
         raise InputError(f"{strays[0]} cannot change for a stored model: only {', '.join(_READING_KEYS)} can")

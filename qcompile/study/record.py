@@ -133,7 +133,9 @@ class Record:
     @property
     def failures(self) -> list[dict[str, Any]]:
         changes = self.manifest["points"]
-        return [{"point": changes[index], "error": end["error"]} for index, end in self._ended.items() if "error" in end]
+        return [
+            {"point": changes[index], "error": end["error"]} for index, end in self._ended.items() if "error" in end
+        ]
 
     @property
     def results(self) -> list[dict[str, Any]]:

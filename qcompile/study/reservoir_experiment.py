@@ -1,6 +1,6 @@
 """A reservoir as a point of a run, with its entropy and controls."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -43,7 +43,14 @@ class ReservoirExperiment(Experiment):
         )
 
     @classmethod
-    def restore(cls, spec: Spec, backend: Backend | str, circuit: QuantumCircuit, projection: Projection, arrays: dict[str, np.ndarray]) -> ReservoirClassifier:
+    def restore(
+        cls,
+        spec: Spec,
+        backend: Backend | str,
+        circuit: QuantumCircuit,
+        projection: Projection,
+        arrays: dict[str, np.ndarray],
+    ) -> ReservoirClassifier:
         return cls.estimator(spec, backend).restore(circuit, projection, arrays)
 
     @cached_property
@@ -110,16 +117,25 @@ class ReservoirExperiment(Experiment):
         kinds = [("pca", count) for count in counts] + [("fourier", self.component_count)] * wanted.fourier
         shared = (self.bench.facts(self.spec.data).key, self.classifier.schedule())
         return [
-            self.bench.once((kind, count, kind == "fourier" and self.job.width, *shared), lambda: self._control(kind, count))  # noqa: B023
+            self.bench.once(
+                (kind, count, kind == "fourier" and self.job.width, *shared), partial(self._control, kind, count)
+            )
             for kind, count in kinds
         ]
 
     def _control(self, kind: str, count: int) -> dict[str, Any]:
         with progress.task(f"Training the {kind} control"):
-            encoding = self.encoding if count == self.component_count else Encoding.fit("", self.bench.dataset(self.spec.data), count)
+            encoding = (
+                self.encoding
+                if count == self.component_count
+                else Encoding.fit("", self.bench.dataset(self.spec.data), count)
+            )
             values, schedule = encoding.projection.scaled(encoding.components), self.classifier.schedule()
             if kind == "pca":
                 size, evaluation = values.shape[1], controls.without_reservoir(values, self.labels, schedule)
             else:
-                size, evaluation = self.job.width, controls.fourier_features(values, self.job.width, self.labels, schedule)
+                size, evaluation = (
+                    self.job.width,
+                    controls.fourier_features(values, self.job.width, self.labels, schedule),
+                )
         return {"control": kind, "features": size, **_accuracies(evaluation)}

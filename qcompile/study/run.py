@@ -34,10 +34,14 @@ def checked_points(spec: Spec, bench: Workbench) -> list[Point]:
     points = points_of(spec)
     kinds = {point.spec.model.kind for point in points}
     defaults = dict(dotted(Spec().model_dump()))
-    given = {key for key, value in dotted(spec.model_dump()) if value != defaults[key]}.union(*(point.changes for point in points))
+    given = {key for key, value in dotted(spec.model_dump()) if value != defaults[key]}.union(
+        *(point.changes for point in points)
+    )
     for kind, experiment in EXPERIMENTS.items():
         if kind not in kinds and (idle := sorted(given & experiment.own_keys)):
-            raise InputError(f"{idle[0]} is a key of {kind} models, and would do nothing here: remove it, or set model.kind={kind}")
+            raise InputError(
+                f"{idle[0]} is a key of {kind} models, and would do nothing here: remove it, or set model.kind={kind}"
+            )
     with progress.task("Checking the spec", len(points)) as advance:
         for point in points:
             with naming(point):

@@ -108,7 +108,9 @@ def load_spec(source: SpecLike = None, overrides: Mapping[str, Any] | None = Non
         raise InputError("sweep must be a table of lists, and its cases a list of tables")
     sweep = dict(dotted(sweep))
     if cases:
-        sweep["cases"] = [_anchored(dict(dotted(case)), folder) if isinstance(case, Mapping) else case for case in cases]
+        sweep["cases"] = [
+            _anchored(dict(dotted(case)), folder) if isinstance(case, Mapping) else case for case in cases
+        ]
     settings, sweep = _anchored(settings, folder), _anchored(sweep, folder)
     for key, value in (overrides or {}).items():
         if key.startswith("sweep."):
@@ -121,7 +123,8 @@ def load_spec(source: SpecLike = None, overrides: Mapping[str, Any] | None = Non
                 case.pop(key, None)
     known = set(Spec.dotted_keys()) - {"sweep"}
     if strays := [key for key in settings if key not in known]:
-        raise Spec.unknown_key(strays[0])
+        inner = settings[strays[0]]
+        raise Spec.unknown_key(f"{strays[0]}.{next(iter(inner))}" if isinstance(inner, dict) and inner else strays[0])
     return Spec().at(settings).model_copy(update={"sweep": sweep})
 
 

@@ -4,7 +4,7 @@ import cmath
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -50,6 +50,17 @@ class Operation:
         return any(factor.column != NO_COLUMN for factor in self.factors)
 
 
+class _ActsOnQubits(Protocol):
+    @property
+    def qubits(self) -> tuple[int, ...]: ...
+
+    @property
+    def diagonal(self) -> bool: ...
+
+
+Acting = TypeVar("Acting", bound=_ActsOnQubits)
+
+
 def spin_product(later: Spin, earlier: Spin) -> Spin:
     (a, b), (zero, one) = later, earlier
     return a * zero - b.conjugate() * one, b * zero + a.conjugate() * one
@@ -73,7 +84,7 @@ def fuse(gates: Iterable[Gate], columns: AngleColumns) -> list[Operation]:
     return fuser.finish()
 
 
-def affecting(operations: list[Operation], measured: Iterable[int]) -> list[Operation]:
+def affecting(operations: list[Acting], measured: Iterable[int]) -> list[Acting]:
     """The operations that can change what is read: not those outside its light cone, nor phases at the end."""
     reaching, mixed = set(measured), set[int]()
     kept = []

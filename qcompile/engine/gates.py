@@ -101,10 +101,10 @@ def _walk(circuit: QuantumCircuit, qubits: Sequence[int], clbits: Sequence[int])
                 yield (
                     Rotation(on, axis, angle) if is_symbolic(angle) else Fixed(on, rotation_matrix(axis, float(angle)))
                 )
-        elif (matrix := _own_matrix(instruction.operation)) is not None:
+        elif (matrix := own_matrix(instruction.operation)) is not None:
             yield _fixed(on, matrix, name)
         else:
-            yield from _walk(_definition(instruction.operation), on, [place[bit] for bit in instruction.clbits])
+            yield from _walk(definition_of(instruction.operation), on, [place[bit] for bit in instruction.clbits])
 
 
 def _fixed(qubits: tuple[int, ...], matrix: np.ndarray, name: str) -> Fixed:
@@ -113,7 +113,7 @@ def _fixed(qubits: tuple[int, ...], matrix: np.ndarray, name: str) -> Fixed:
     return Fixed(qubits, matrix)
 
 
-def _own_matrix(operation: Any) -> np.ndarray | None:
+def own_matrix(operation: Any) -> np.ndarray | None:
     if not hasattr(operation, "to_matrix") or any(map(is_symbolic, getattr(operation, "params", ()))):
         return None
     by_matrix = operation.name == "unitary" or (
@@ -129,7 +129,7 @@ def _is_opaque(operation: Any) -> bool:
     return isinstance(operation, Instruction) and operation.definition is None
 
 
-def _definition(operation: Any) -> QuantumCircuit:
+def definition_of(operation: Any) -> QuantumCircuit:
     if isinstance(operation, ControlFlowOp) or operation.name == "store":
         raise NotUnitaryError(f"control flow ({operation.name})")
     if operation.name == "reset":
@@ -147,12 +147,12 @@ def _definition(operation: Any) -> QuantumCircuit:
 
 def outcome_bits(circuit: QuantumCircuit) -> int:
     """The classical bits, or the qubits of a circuit that measures nothing."""
-    return circuit.num_clbits if _measures(circuit) else circuit.num_qubits
+    return circuit.num_clbits if measures(circuit) else circuit.num_qubits
 
 
-def _measures(circuit: QuantumCircuit) -> bool:
+def measures(circuit: QuantumCircuit) -> bool:
     return "measure" in circuit.count_ops() or any(
-        instruction.clbits and any(map(_measures, _bodies(instruction.operation))) for instruction in circuit.data
+        instruction.clbits and any(map(measures, _bodies(instruction.operation))) for instruction in circuit.data
     )
 
 

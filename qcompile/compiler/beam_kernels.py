@@ -1,0 +1,304 @@
+"""A beam search for a network of CNOTs in which every owed pair's parity appears on some wire.
+
+A state is one row of integers, in five parts of one entry for each wire or variable:
+
+    parity   the variables whose XOR each wire holds
+    inverse  the wires whose XOR gives each variable, so a pair is as far from paid as its two sets' XOR is from one wire
+    owed     each variable's partners whose angle needs their parity on a wire
+    owed CZ  its partners in the quadratic form of π/4 couplings
+    time     each wire's two-qubit depth
+
+and then the depth and the extra cost so far. Move 2e is a CNOT along coupler e, move 2e + 1 the CNOT back, and move
+2·couplers + e a diagonal gate there. Every score is a whole number below 2^24, even where floats carry it, so each
+machine finds the same network.
+"""
+
+import numpy as np
+
+from qcompile.compiler.bits import count_bits, lowest_bit
+from qcompile.engine.lanes import LANES, Pointer, advance, inlined, kernel, like, load, pointer, step, store
+
+PARTS = 5
+DEPTH, EXTRA = 0, 1  # after the parts
+SLOPE_BLOCK = 2 * LANES
+# Rows of `weights`, each indexed by how many pairs a variable still owes. The last row holds the single weights.
+PAIR_WEIGHT, CZ_WEIGHT, ALONE_WEIGHT, SINGLE_WEIGHTS = range(4)
+UNFINISHED, IDLE, DEEPER, CZ_BONUS = range(4)
+BUCKETS = 512
+_NEVER = 1 << 30
+_MIX = 0x2545F4914F6CDD1D
+
+
+@kernel
+def fill_gathering_costs(neighbours: np.ndarray, costs: np.ndarray) -> None:
+    """For each set of wires, the CNOTs that XOR it onto one: one for each member but one, two for each wire between."""
+    for wires in range(1, len(costs)):
+        reached, fresh = 0, wires & -wires
+        while fresh:
+            reached |= fresh & -fresh
+            fresh = (fresh | neighbours[lowest_bit(fresh)] & wires) & ~reached
+        costs[wires] = count_bits(wires) if reached == wires else 127
+    for wire in range(len(neighbours)):  # Each set takes the size of its smallest connected superset.
+        for wires in range(len(costs)):
+            costs[wires] = min(costs[wires], costs[wires | 1 << wire])
+    for wires in range(1, len(costs)):
+        costs[wires] = 2 * costs[wires] - count_bits(wires) - 1
+    costs[0] = 0
+
+
+@inlined
+def _toggled(variable: int, first: int, second: int, clique: bool) -> int:
+    """A variable's partners whose CZ flips under a CZ between two parities, or under an S on the first."""
+    if clique:
+        return first & ~(1 << variable)
+    return (second if first >> variable & 1 else 0) ^ (first if second >> variable & 1 else 0)
+
+
+@step
+def _gain(owed_cz: Pointer, cared: Pointer, first: int, second: int, clique: bool) -> int:
+    """Twice the number of CZs that this pays, net. A pair with an angle of its own can absorb one, so it is not cared for."""
+    gain, members = 0, first | second
+    while members:
+        variable = lowest_bit(members)
+        members &= members - 1
+        flipped = _toggled(variable, first, second, clique) & cared[variable]
+        gain += 2 * count_bits(flipped & owed_cz[variable]) - count_bits(flipped)
+    return gain
+
+
+@step
+def _toggle_if_it_pays(owed_cz: Pointer, cared: Pointer, first: int, second: int, clique: bool) -> bool:
+    if _gain(owed_cz, cared, first, second, clique) <= 0:
+        return False
+    members = first | second
+    while members:
+        variable = lowest_bit(members)
+        members &= members - 1
+        owed_cz[variable] ^= _toggled(variable, first, second, clique) & cared[variable]
+    return True
+
+
+@inlined
+def _partner(partners: Pointer, parity: int) -> int:
+    """If the parity is one of the listed pairs, its higher variable's bit. Otherwise 0."""
+    higher = parity & (parity - 1)
+    return 0 if higher & (higher - 1) else partners[lowest_bit(parity)] & higher
+
+
+@inlined
+def _pay(owed: Pointer, parity: int) -> bool:
+    higher = _partner(owed, parity)
+    if higher:
+        owed[lowest_bit(parity)] ^= higher
+        owed[lowest_bit(higher)] ^= parity ^ higher
+    return higher != 0
+
+
+@step
+def _apply(state: Pointer, size: int, move: int, moves: Pointer, couplers: int, cared: Pointer, direct: Pointer) -> bool:
+    """Make a move, and pay what it allows. A diagonal move that pays nothing is not made."""
+    control, target = moves[3 * move], moves[3 * move + 1]
+    first, second = np.int64(state[control]), np.int64(state[target])
+    owed, owed_cz, time = advance(state, 2 * size), advance(state, 3 * size), advance(state, 4 * size)
+    if move >= 2 * couplers:
+        paid = _partner(direct, first ^ second) and _pay(owed, first ^ second)
+        if not (paid or _toggle_if_it_pays(owed_cz, cared, first, second, np.bool_(False))):
+            return False
+    else:
+        state[target] = first ^ second
+        for variable in range(size, 2 * size):
+            state[variable] ^= (state[variable] >> target & 1) << control
+        _pay(owed, first ^ second)
+        # S gates on both parities and on their XOR make a CZ, so a CNOT brings one for free.
+        for clique in range(2):
+            _toggle_if_it_pays(owed_cz, cared, first ^ second * clique, second * (1 - clique), clique == 1)
+    time[control] = time[target] = max(time[control], time[target]) + 1
+    time[size + DEPTH] = max(time[size + DEPTH], time[target])
+    time[size + EXTRA] += moves[3 * move + 2]
+    return True
+
+
+@step
+def _slope_row(
+    wires: int, kind: int, costs: Pointer, values: Pointer, moves: Pointer, couplers: int, slots: Pointer,
+    slopes: Pointer, width: int, used: Pointer,
+) -> int:  # fmt: skip
+    """Work out what each CNOT adds to the value of a set of wires, and after those the value itself."""
+    start, here = used[0] * width, values[2 * costs[wires] + kind]
+    for move in range(width):
+        slopes[start + move] = 0
+    for move in range(2 * couplers):
+        if wires >> moves[3 * move + 1] & 1:
+            slopes[start + move] = values[2 * costs[wires ^ 1 << moves[3 * move]] + kind] - here
+    slopes[start + 2 * couplers] = here
+    slots[2 * wires + kind] = start + 1
+    used[0] += 1
+    return start + 1
+
+
+@step
+def _list_terms(state: Pointer, size: int, weights: Pointer, terms: Pointer) -> tuple[int, int]:
+    """Write (set of wires and kind, weight) for each owed pair and each variable. Returns their number, and a constant."""
+    inverse, owed, owed_cz = advance(state, size), advance(state, 2 * size), advance(state, 3 * size)
+    count = unfinished = 0
+    for variable in range(size):
+        debts = count_bits(owed[variable] | owed_cz[variable])
+        unfinished += debts > 0
+        terms[2 * count], terms[2 * count + 1] = 2 * inverse[variable] + 1, weights[ALONE_WEIGHT * size + debts]
+        count += 1
+        partners = (owed[variable] | owed_cz[variable]) & ((1 << variable) - 1)
+        while partners:
+            other = lowest_bit(partners)
+            partners &= partners - 1
+            row = advance(weights, (owed_cz[variable] >> other & 1) * size)
+            terms[2 * count] = 2 * (inverse[variable] ^ inverse[other])
+            terms[2 * count + 1] = row[debts] + row[count_bits(owed[other] | owed_cz[other])]
+            count += 1
+    return count, unfinished * weights[SINGLE_WEIGHTS * size + UNFINISHED]
+
+
+@step
+def _score_moves(
+    state: Pointer, size: int, moves: Pointer, couplers: int, cared: Pointer, direct: Pointer, weights: Pointer,
+    base: int, sums: Pointer, paid_value: int, scores: Pointer,
+) -> int:  # fmt: skip
+    """Each move's score, from `sums`, the weighted slopes. Returns the least."""
+    owed, owed_cz, time = advance(state, 2 * size), advance(state, 3 * size), advance(state, 4 * size)
+    single, least = advance(weights, SINGLE_WEIGHTS * size), _NEVER
+    base += np.int64(sums[2 * couplers]) + time[size + EXTRA]
+    for coupler in range(couplers):
+        low, high = moves[6 * coupler], moves[6 * coupler + 1]
+        first, second = np.int64(state[low]), np.int64(state[high])
+        depth = max(time[size + DEPTH], max(time[low], time[high]) + 1)
+        here = base + moves[6 * coupler + 2] + single[DEEPER] * depth + single[IDLE] * abs(time[low] - time[high])
+        diagonal, free, partners, members = _NEVER, 0, 0, first
+        while members:
+            partners |= owed_cz[lowest_bit(members)]
+            members &= members - 1
+        gain = 0
+        if _partner(direct, first ^ second) and _partner(owed, first ^ second):
+            gain = 2
+        elif partners & second:
+            gain = _gain(owed_cz, cared, first, second, np.bool_(False))
+        if gain > 0:
+            for variable in lowest_bit(first), lowest_bit(second):
+                debts = max(1, count_bits(owed[variable] | owed_cz[variable]))
+                free += gain * weights[CZ_WEIGHT * size + debts] * paid_value // 2
+            diagonal = here - (free * single[CZ_BONUS] >> 8)  # The bonus is in 256ths.
+            if _partner(owed_cz, first ^ second) or _partner(owed, first ^ second):  # The slopes have counted that one.
+                free -= 2 * free // gain
+        scores[2 * couplers + coupler] = diagonal
+        scores[2 * coupler] = here - free + np.int64(sums[2 * coupler])
+        scores[2 * coupler + 1] = here - free + np.int64(sums[2 * coupler + 1])
+        least = min(least, min(diagonal, min(scores[2 * coupler], scores[2 * coupler + 1])))
+    return least
+
+
+@step
+def _best_first(scores: Pointer, count: int, least: int, shift: int, wanted: int, starts: Pointer, order: Pointer) -> int:
+    """Bucket-sort about the `wanted` best candidates into `order`. Returns their number."""
+    for bucket in range(BUCKETS + 1):
+        starts[bucket] = 0
+    for index in range(count):
+        bucket = (scores[index] - least) >> shift
+        if bucket < BUCKETS:
+            starts[bucket] += 1
+    taken = last = 0
+    while last < BUCKETS and taken < wanted:
+        starts[last], taken = taken, taken + starts[last]
+        last += 1
+    for index in range(count):
+        bucket = (scores[index] - least) >> shift
+        if bucket < last:
+            order[starts[bucket]] = index
+            starts[bucket] += 1
+    return taken
+
+
+@inlined
+def _is_done(state: Pointer, size: int) -> bool:
+    left = 0
+    for wire in range(size):
+        left |= state[wire] & (state[wire] - 1) | state[2 * size + wire] | state[3 * size + wire]
+    return left == 0
+
+
+@kernel
+def search(
+    moves: np.ndarray, costs: np.ndarray, values: np.ndarray, slots: np.ndarray, slopes: np.ndarray, used: np.ndarray,
+    cared: np.ndarray, direct: np.ndarray, weights: np.ndarray, shift: int, path: np.ndarray, kept: int,
+    states: np.ndarray, history: np.ndarray, seen: np.ndarray, scores: np.ndarray, order: np.ndarray,
+    starts: np.ndarray, terms: np.ndarray, sums: np.ndarray,
+) -> int:  # fmt: skip
+    """From states[0, 0], replay the first `kept` moves of `path` and search on, up to its length.
+
+    Returns the length found, with the moves in `path` and the last state in states[0, 0], or −1.
+    """
+    size, couplers, beam, row = len(cared), len(moves) // 3, states.shape[1], states.shape[2]
+    table, care, rzz, width = pointer(moves), pointer(cared), pointer(direct), slopes.shape[1]
+    length, first = 0, pointer(states)
+    for index in range(kept):
+        if _apply(first, size, np.int64(path[index]), table, couplers, care, rzz):
+            path[length] = path[index]
+            length += 1
+    if _is_done(first, size):
+        return length
+    alive = 1
+    for level in range(len(path) - length):
+        parents, children = advance(first, level % 2 * beam * row), advance(first, (level + 1) % 2 * beam * row)
+        least = _NEVER
+        for parent in range(alive):
+            state = advance(parents, parent * row)
+            count, base = _list_terms(state, size, pointer(weights), pointer(terms))
+            if used[0] + count > len(slopes):
+                used[0] = 0
+                for index in range(len(slots)):
+                    slots[index] = 0
+            for term in range(count):
+                key = terms[2 * term]
+                terms[2 * term] = (slots[key] or _slope_row(
+                    key >> 1, key & 1, pointer(costs), pointer(values), table, couplers, pointer(slots),
+                    pointer(slopes), width, pointer(used),
+                )) - 1  # fmt: skip
+            for block in range(0, width, SLOPE_BLOCK):
+                low = high = like(pointer(sums), 0.0)
+                for term in range(count):
+                    low += load(pointer(slopes), terms[2 * term] + block) * terms[2 * term + 1]
+                    high += load(pointer(slopes), terms[2 * term] + block + LANES) * terms[2 * term + 1]
+                store(pointer(sums), block, low)
+                store(pointer(sums), block + LANES, high)
+            least = min(least, _score_moves(
+                state, size, table, couplers, care, rzz, pointer(weights), base, pointer(sums), values[1, 0],
+                advance(pointer(scores), parent * len(moves)),
+            ))  # fmt: skip
+        ranked = _best_first(pointer(scores), alive * len(moves), least, shift, 5 * beam, pointer(starts), pointer(order))
+        alive, best = 0, -1
+        for rank in range(ranked):
+            parent, move = order[rank] // len(moves), order[rank] % len(moves)
+            child = advance(children, alive * row)
+            for index in range(row):
+                child[index] = parents[parent * row + index]
+            _apply(child, size, move, table, couplers, care, rzz)
+            code = 0
+            for wire in range(size):
+                code = code * _MIX + (child[wire] ^ child[2 * size + wire] << 20 ^ child[3 * size + wire] << 40)
+                code ^= code >> 29
+            place = (code * _MIX >> 32) & (len(seen) - 1)
+            if seen[place] == np.int32(code):
+                continue
+            seen[place] = np.int32(code)
+            history[level, alive] = order[rank]
+            if _is_done(child, size) and (
+                best < 0 or child[PARTS * size + DEPTH] < children[best * row + PARTS * size + DEPTH]
+            ):
+                best = alive
+            alive += 1
+            if alive == beam:
+                break
+        if best >= 0:
+            for index in range(row):
+                first[index] = children[best * row + index]
+            for back in range(level, -1, -1):
+                best, path[length + back] = history[back, best] // len(moves), history[back, best] % len(moves)
+            return length + level + 1
+    return -1

@@ -1,0 +1,73 @@
+"""When each gate of a compiled circuit runs, and how likely the whole is to run without a fault."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import networkx as nx
+from qiskit import QuantumCircuit
+
+from qcompile.compiler.basis import VIRTUAL_GATES
+
+
+class Timed(NamedTuple):
+    instruction: Any
+    qubits: tuple[int, ...]
+    error: float
+    duration: float
+    waits: tuple[float, ...]  # how long each of the qubits has stood idle since its last gate
+
+
+def _figures(instruction: Any, qubits: tuple[int, ...], graph: nx.Graph) -> tuple[float, float]:
+    if instruction.name in VIRTUAL_GATES or len(qubits) not in (1, 2):
+        return 0.0, 0.0
+    if instruction.name == "delay":
+        unit = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "ps": 1e-12}.get(instruction.operation.unit, graph.graph.get("dt", 0))
+        return 0.0, float(instruction.params[0]) * unit
+    data = graph.nodes[qubits[0]] if len(qubits) == 1 else graph.get_edge_data(*qubits, {})
+    prefix = "readout_" * (instruction.name in ("measure", "reset"))
+    return data.get(prefix + "error", 0.0), data.get(prefix + "duration", 0.0)
+
+
+def schedule(circuit: QuantumCircuit, graph: nx.Graph) -> tuple[list[Timed], float]:
+    """Each gate as late as possible, so that qubits wait in |0⟩, where it is free. Also the duration, in seconds."""
+    index_of = {qubit: index for index, qubit in enumerate(circuit.qubits)}
+    busy = [0.0] * circuit.num_qubits  # counted back from the end
+    spans = []
+    for instruction in reversed(circuit.data):
+        qubits = tuple(index_of[qubit] for qubit in instruction.qubits)
+        error, duration = (0.0, 0.0) if instruction.name == "barrier" else _figures(instruction, qubits, graph)
+        begin = max((busy[qubit] for qubit in qubits), default=0) + duration
+        for qubit in qubits:
+            busy[qubit] = begin
+        spans.append((instruction, qubits, error, duration, begin))
+
+    def timed() -> Iterator[Timed]:
+        ended: dict[int, float] = {}
+        for instruction, qubits, error, duration, begin in reversed(spans):
+            if instruction.name != "barrier":
+                waits = tuple(max(0, round(ended.get(qubit, begin) - begin, 15)) for qubit in qubits)
+                ended.update(dict.fromkeys(qubits, begin - duration))
+                if instruction.name == "delay":
+                    waits, duration = (waits[0] + duration,), 0.0
+                yield Timed(instruction, qubits, error, duration, waits)
+
+    return list(timed()), max(busy, default=0.0)
+
+
+def decays(qubit: dict[str, Any], seconds: float) -> tuple[float, float]:
+    """What is left, after that time, of a qubit's excitation and of its coherence. T2 cannot exceed 2·T1."""
+    t1 = qubit.get("t1", math.inf)
+    return math.exp(-seconds / t1), math.exp(-seconds / min(qubit.get("t2", math.inf), 2 * t1))
+
+
+def log_fidelity(gates: list[Timed], graph: nx.Graph) -> float:
+    """Of the product of every gate's and readout's fidelity, and of each wait's average fidelity."""
+    total = 0.0
+    for gate in gates:
+        total += math.log(max(1 - gate.error, 1e-300))
+        for qubit, wait in zip(gate.qubits, gate.waits, strict=True):
+            if wait:
+                excitation, coherence = decays(graph.nodes[qubit], wait)
+                total += math.log((3 + excitation + 2 * coherence) / 6)
+    return total

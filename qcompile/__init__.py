@@ -10,8 +10,9 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "InputError": "errors",
+    "OQMDClassifier": "learn.oqmd",
     "ReservoirClassifier": "learn.reservoir",
-    "ReservoirFeatures": "learn.reservoir",
+    "ReservoirFeatures": "learn.reservoir_features",
     "RunError": "errors",
     "Sampler": "backends.sampler",
     "SoftmaxReadout": "learn.readout",
@@ -20,7 +21,9 @@ _HOMES = {
     "get_backend": "backends.registry",
     "load_layout": "layouts.load",
     "load_run": "study.record",
+    "oqmd_circuit": "circuits.oqmd",
     "reservoir_circuit": "circuits.reservoir",
+    "resume": "study.run",
     "submit": "study.run",
 }
 __all__ = list(_HOMES)

@@ -26,3 +26,7 @@ def whole_number(name: str, value: object, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
+
+
+class Detached(Exception):
+    """The device has the jobs, and the caller asked not to wait for them."""

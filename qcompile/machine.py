@@ -4,10 +4,11 @@ import math
 import os
 import shutil
 import tempfile
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -25,23 +26,30 @@ Result = TypeVar("Result")
 CACHE_LINE = 64
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _ALWAYS_FITS = 1 << 26
+_this_thread = threading.local()
+_blas_lock, _blas_limits = threading.Lock(), list[Any]()
 
 
 def thread_count() -> int:
     """The cores this process may use, or NUMBA_NUM_THREADS, which joblib sets in its workers."""
     import numba
 
-    return int(numba.config.NUMBA_NUM_THREADS)
+    return 1 if getattr(_this_thread, "is_alone", False) else int(numba.config.NUMBA_NUM_THREADS)
+
+
+def work_alone() -> None:
+    """From now on this thread starts no others, because its siblings keep the other cores busy."""
+    _this_thread.is_alone = True
 
 
 @cache
 def _pool(process: int, threads: int) -> ThreadPoolExecutor:
     # Keyed by process, since a forked child inherits the pool without its threads.
-    return ThreadPoolExecutor(threads, thread_name_prefix="qcompile")
+    return ThreadPoolExecutor(threads, thread_name_prefix="qcompile", initializer=work_alone)
 
 
 def thread_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map` on all cores, in order, and never far ahead of its reader. `work` must not itself call this."""
+    """`map` on all cores, in order, and never far ahead of its reader."""
     items, threads = list(items), thread_count()
     if threads == 1 or len(items) == 1:
         yield from map(work, items)
@@ -67,9 +75,20 @@ def _blas() -> Any:
     return ThreadpoolController()
 
 
-def one_blas_thread() -> AbstractContextManager[object]:
-    """For linear algebra on our own threads, and for sums whose rounding must not depend on the cores."""
-    return _blas().limit(limits=1, user_api="blas")
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For linear algebra on our own threads, and for sums whose rounding must not depend on the cores.
+
+    The limit is the whole process's, so the last thread to leave lifts it.
+    """
+    with _blas_lock:
+        _blas_limits.append(None if _blas_limits else _blas().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            if limit := _blas_limits.pop():
+                limit.restore_original_limits()
 
 
 def slices(total: int, step: int) -> list[slice]:

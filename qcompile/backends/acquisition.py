@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qcompile.engine.fingerprint import fingerprint
-from qcompile.store.files import DamagedFileError, Store
-from qcompile.store.keys import key_of
+from qcompile.backends.device import Device, Prepared
+from qcompile.store.files import Store
 
 
 class Acquisition:
@@ -16,25 +15,31 @@ class Acquisition:
         self.store, self.key = store, key
         self.folder = ("acquisitions", key)
 
-    @classmethod
-    def open(
-        cls, store: Store, circuit: QuantumCircuit, values: np.ndarray, backend: dict[str, Any], shots: int | None,
-        seed: int | None,
-    ) -> "Acquisition":  # fmt: skip
-        """The acquisition that these decide, which is begun if it is new."""
-        identity = {
-            "circuit": fingerprint(circuit),
-            "values": store.keep_arrays(values=values),
-            "backend": backend,
-            "shots": shots,
-            "seed": seed if shots else None,
-        }
-        acquisition = cls(store, key_of(**identity))
-        if not store.find_json(*acquisition.folder, "acquisition.json"):
-            store.write_circuit(circuit, *acquisition.folder, "circuit.qpy")
-            shape = {"rows": len(values), "parameters": [parameter.name for parameter in circuit.parameters]}
-            store.write_json(identity | shape, *acquisition.folder, "acquisition.json")
-        return acquisition
+    def begin(self, identity: dict[str, Any], circuit: QuantumCircuit, values: np.ndarray, prepared: Prepared) -> None:
+        """Pin the request, the device with its calibration, and the compiled circuit, unless they are pinned."""
+        if self.is_begun():
+            return
+        pinned, durable = {}, prepared.device is not None
+        self.store.write_arrays({"values": values}, "values", f"{identity['values']}.npz", keep=True)
+        self.store.write_circuit(circuit, *self.folder, "circuit.qpy", durable=durable)
+        if prepared.device:
+            self.store.write_circuit(prepared.circuit, *self.folder, "compiled.qpy", durable=durable)
+            pinned = {"device": prepared.device.to_json(), "placement": prepared.placement}
+        shape = {"rows": len(values), "parameters": [parameter.name for parameter in circuit.parameters]}
+        self.store.write_json(identity | shape | pinned, *self.folder, "acquisition.json", durable=durable)
+
+    def is_begun(self) -> bool:
+        return self.store.find_json(*self.folder, "acquisition.json") is not None
+
+    def device(self) -> Device | None:
+        document = self.description().get("device")
+        return Device.from_json(document) if document else None
+
+    def prepared(self) -> Prepared:
+        if not (device := self.device()):
+            return Prepared(self.circuit())
+        placement = self.description()["placement"]
+        return Prepared(self.store.read_circuit(*self.folder, "compiled.qpy"), device, placement and tuple(placement))
 
     def description(self) -> dict[str, Any]:
         return self.store.read_json(*self.folder, "acquisition.json")
@@ -43,20 +48,21 @@ class Acquisition:
         return self.store.read_circuit(*self.folder, "circuit.qpy")
 
     def values(self) -> np.ndarray:
-        return self.store.kept_arrays(self.description()["values"])["values"]
+        return self.store.read_arrays("values", f"{self.description()['values']}.npz")["values"]
 
-    def save_counts(self, rows: np.ndarray, counts: np.ndarray, durable: bool = False) -> None:
-        """One chunk, as compressed sparse rows. Its first row names it."""
-        places = np.flatnonzero(counts)
-        width = counts.shape[1]
+    def save_counts(self, rows: np.ndarray, width: int, places: np.ndarray, counts: np.ndarray, durable: bool = False) -> None:
+        """One chunk, from its counts at sorted `places` of the flat (rows, width) array. Its first row names it."""
         chunk = {
             "rows": rows,
             "width": np.array(width),
             "starts": np.searchsorted(places, np.arange(len(rows) + 1) * width),
             "outcomes": (places & (width - 1)).astype(np.min_scalar_type(width - 1)),
-            "counts": counts.ravel()[places].astype(np.min_scalar_type(counts.max())),
+            "counts": counts.astype(np.min_scalar_type(counts.max())),
         }
         self.store.write_arrays(chunk, *self.folder, "counts", f"{rows[0]:09}.npz", durable=durable)
+
+    def counted_rows(self) -> np.ndarray:
+        return np.unique(np.concatenate([np.zeros(0, int), *(rows for rows, _ in self.sparse_chunks())]))
 
     def sparse_chunks(self) -> Iterator[tuple[np.ndarray, Any]]:
         """Each whole chunk's rows and counts. A damaged one is passed over, so its rows count as not yet run."""
@@ -70,16 +76,14 @@ class Acquisition:
                 yield chunk["rows"], counts
 
     def counts(self) -> Any:
-        """All rows in order, as a SciPy sparse array. None where the outcomes were exact."""
-        from scipy.sparse import vstack
+        """A SciPy sparse array with every row in order, empty where a row has not run. None for exact outcomes."""
+        from scipy.sparse import csr_array, vstack
 
-        description = self.description()
-        if not description["shots"]:
+        description, chunks = self.description(), list(self.sparse_chunks())
+        if not description["shots"] or not chunks:
             return None
-        chunks = list(self.sparse_chunks())
-        rows, first = np.unique(np.concatenate([np.zeros(0, int), *(rows for rows, _ in chunks)]), return_index=True)
-        if len(rows) < description["rows"]:
-            raise DamagedFileError(
-                self.store.path(*self.folder, "counts"), f"{description['rows'] - len(rows)} rows lack counts"
-            )
-        return vstack([counts for _, counts in chunks], "csr")[first]
+        rows, first = np.unique(np.concatenate([rows for rows, _ in chunks]), return_index=True)
+        places = np.full(description["rows"], -1)
+        places[rows] = first
+        nothing = csr_array((1, chunks[0][1].shape[1]), dtype=np.uint32)
+        return vstack([*(counts for _, counts in chunks), nothing], "csr")[places]

@@ -3,32 +3,16 @@
 from typing import Any
 
 import numpy as np
-from qiskit import QuantumCircuit, transpile
-from qiskit.circuit import ParameterVector, get_control_flow_name_mapping
-from qiskit.circuit.library import UnitaryGate
-from qiskit.transpiler import Target
+from qiskit import QuantumCircuit
 from qiskit_aer import AerSimulator
 
-from qcompile.backends.base import Job, Runner, Simulator
-from qcompile.engine.angles import AngleColumns
-from qcompile.engine.gates import NotUnitaryError, is_symbolic, outcome_bits, read_gates
+from qcompile.backends.base import Runner, Simulator
+from qcompile.backends.device import Prepared
+from qcompile.engine.gates import NotUnitaryError, measures, outcome_bits, read_gates
+from qcompile.engine.rewriting import OwnAngles, in_simple_gates
 from qcompile.engine.simulate import measured_qubits, spread_over_bits
-from qcompile.errors import RunError
+from qcompile.errors import InputError, RunError
 from qcompile.machine import require_memory, thread_count
-
-# Under parameter_binds Aer runs a symbolic cp, crx, cry, crz, cu1 or cu3 with angle 0, so these are not in the list.
-_SAFE_GATES = [
-    *("id", "x", "y", "z", "h", "s", "sdg", "t", "tdg", "sx", "sxdg", "rx", "ry", "rz", "p", "u"),
-    *("cx", "cy", "cz", "ecr", "swap", "rxx", "ryy", "rzz", "rzx", "ccx", "measure", "reset", "delay"),
-]
-
-
-def _translated(circuit: QuantumCircuit) -> QuantumCircuit:
-    if set(circuit.count_ops()) <= {*_SAFE_GATES, "barrier", "unitary"}:
-        return circuit
-    others = {"unitary": UnitaryGate, **get_control_flow_name_mapping()}
-    target = Target.from_configuration([*_SAFE_GATES, *others], custom_name_mapping=others)
-    return transpile(circuit, target=target, optimization_level=0)
 
 
 def _finished(job: Any) -> Any:
@@ -38,87 +22,64 @@ def _finished(job: Any) -> Any:
     return result
 
 
-class BoundColumns:
-    """A circuit in which each symbolic angle is a plain parameter, since Aer evaluates expressions row by row."""
-
-    def __init__(self, circuit: QuantumCircuit, parameters: Any) -> None:
-        self._columns = AngleColumns(parameters)
-        self._forms = []
-        self.circuit = circuit.copy_empty_like()
-        self.circuit.global_phase = 0
-        self._plain = ParameterVector("angle", sum(sum(map(is_symbolic, item.params)) for item in circuit.data))
-        for instruction in circuit.data:
-            if instruction.is_parameterized():
-                operation = instruction.operation.copy()
-                operation.params = [self._replace(value) if is_symbolic(value) else value for value in operation.params]
-                instruction = instruction.replace(operation=operation)
-            if instruction.name not in ("measure", "barrier"):
-                self.circuit.append(instruction)
-
-    def _replace(self, angle: Any) -> Any:
-        self._forms.append(self._columns.linear_form(angle))
-        return self._plain[len(self._forms) - 1]
-
-    def results(self, simulator: AerSimulator, values: np.ndarray, name: str, **options: Any) -> np.ndarray:
-        """Each row's saved result called `name`."""
-        columns = self._columns(values)
-        angles = [offset + sum(scale * columns[:, column] for column, scale in terms) for offset, terms in self._forms]
-        binds = [dict(zip(self._plain, angles, strict=True))] if angles else None
-        result = _finished(simulator.run(self.circuit, parameter_binds=binds, **options))
-        saved = np.array([getattr(experiment.data, name) for experiment in result.results])
-        return saved if angles else np.repeat(saved, len(values), axis=0)
-
-
 class AerRunner(Runner):
     """Exact probabilities. Shots are drawn from them by our own sampler, as Aer's seeds repeat between chunks."""
 
-    def __init__(self, circuit: QuantumCircuit) -> None:
-        gates = read_gates(circuit)
-        self._kept, self._measured, self._bits = measured_qubits(gates.measured), gates.measured, gates.bits
-        width = len({qubit for gate in gates.gates for qubit in gate.qubits}.union(self._kept))
-        require_memory(16 * thread_count() << width, f"a state of {width} qubits", "use fewer qubits")
-        self.rows_a_call = max(thread_count(), min(2048, 1 << 23 >> width))
-        self._bound = BoundColumns(_translated(circuit), circuit.parameters)
-        self._bound.circuit.save_probabilities(self._kept)
-        self._simulator = AerSimulator(
-            method="statevector", max_parallel_experiments=0, max_parallel_threads=thread_count()
-        )
-        self._simulator.set_max_qubits(circuit.num_qubits)
+    def __init__(self, circuit: QuantumCircuit, parameters: Any, measured: dict[int, int], bits: int, **options: Any) -> None:
+        """`circuit` is in simple gates, with no measurement. The options are Aer's."""
+        self._kept, self._measured, self._bits = measured_qubits(measured), measured, bits
+        width = len({circuit.find_bit(qubit).index for item in circuit.data for qubit in item.qubits}.union(self._kept))
+        state_bits = width * (2 if options["method"] == "density_matrix" else 1)
+        require_memory(16 * thread_count() << state_bits, f"Aer's state of {width} qubits", "use fewer qubits")
+        self.rows_a_call = max(thread_count(), min(2048, 1 << 23 >> state_bits))
+        self._own = OwnAngles(circuit, parameters)  # Aer would evaluate expressions row by row.
+        self._own.circuit.save_probabilities(self._kept)
+        self._simulator = AerSimulator(max_parallel_experiments=0, max_parallel_threads=thread_count(), **options)
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
-        outcomes = self._bound.results(self._simulator, values, "probabilities", shots=1).astype(np.float32)
-        return spread_over_bits(outcomes, self._kept, self._measured, self._bits)
+        binds = dict(zip(self._own.parameters, self._own.angles(values).T, strict=True))
+        result = _finished(self._simulator.run(self._own.circuit, parameter_binds=[binds] if binds else None, shots=1))
+        saved = np.array([experiment.data.probabilities for experiment in result.results], np.float32)
+        return spread_over_bits(saved if binds else np.repeat(saved, len(values), axis=0), self._kept, self._measured, self._bits)
 
 
-class DynamicRunner(Runner):
-    """Resets, control flow and gates after measurements, a shot at a time."""
+class ShotRunner(Runner):
+    """Aer's own shots, for what has no one final state. Each row gets a hashed seed, so no two share shots."""
 
-    rows_a_call = 16
+    rows_a_call = 4
 
-    def __init__(self, circuit: QuantumCircuit, refusal: NotUnitaryError) -> None:
-        self._parameters, self._refusal, self._bits = list(circuit.parameters), refusal, outcome_bits(circuit)
-        self._circuit = _translated(circuit)
-        if not any(instruction.clbits for instruction in self._circuit.data):
-            self._circuit = self._circuit.measure_all(inplace=False)
-        self._unused_bits = self._circuit.num_clbits - self._bits
+    def __init__(self, circuit: QuantumCircuit, parameters: Any, bits: int, refusal: InputError, **options: Any) -> None:
+        self._circuit, self._parameters, self._bits, self._refusal = circuit, list(parameters), bits, refusal
+        self._simulator = AerSimulator(max_parallel_threads=thread_count(), **options)
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         raise self._refusal
 
     def counts(self, values: np.ndarray, streams: np.ndarray, shots: int) -> np.ndarray:
         counts = np.zeros((len(values), 1 << self._bits), np.uint32)
-        simulator = AerSimulator()
         for row, stream in enumerate(streams):
             bound = self._circuit.assign_parameters(dict(zip(self._parameters, values[row], strict=True)), strict=False)
-            result = _finished(simulator.run(bound, shots=shots, seed_simulator=int(stream) >> 2))
+            result = _finished(self._simulator.run(bound, shots=shots, seed_simulator=int(stream) >> 2))
             for outcome, count in result.data()["counts"].items():
-                counts[row, int(outcome, 16) >> self._unused_bits] += count
+                counts[row, int(outcome, 16) >> self._circuit.num_clbits - self._bits] += count
         return counts
 
 
 class AerBackend(Simulator):
-    def runner(self, job: Job) -> Runner:
+    def runner(self, prepared: Prepared, shots: int | None) -> Runner:
+        circuit = prepared.circuit
+        if prepared.device and prepared.device.noisy:
+            from qcompile.backends.aer_noise import noisy_runner
+
+            return noisy_runner(prepared, shots or 1)
         try:
-            return AerRunner(job.circuit)
+            gates = read_gates(circuit)
         except NotUnitaryError as refusal:
-            return DynamicRunner(job.circuit, refusal)
+            simple = in_simple_gates(circuit)
+            measured = simple if measures(circuit) else simple.measure_all(inplace=False)
+            return ShotRunner(measured, circuit.parameters, outcome_bits(circuit), refusal)
+        bare = circuit.copy_empty_like()
+        for instruction in in_simple_gates(circuit).data:
+            if instruction.name not in ("measure", "barrier", "delay"):
+                bare._append(instruction)
+        return AerRunner(bare, circuit.parameters, gates.measured, gates.bits, method="statevector")

@@ -4,18 +4,25 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
 from qcompile.backends.acquisition import Acquisition
+from qcompile.backends.device import DEFAULT_SHOTS, Device, Options, Prepared, prepare
+from qcompile.engine.angles import values_for
+from qcompile.engine.fingerprint import fingerprint
 from qcompile.engine.gates import outcome_bits
 from qcompile.engine.sampling import row_streams, sample_counts
 from qcompile.errors import InputError, whole_number
 from qcompile.machine import require_memory, slices
 from qcompile.store.files import Store
+from qcompile.store.keys import array_key, key_of
+
+if TYPE_CHECKING:
+    from qcompile.backends.pricing import Price
 
 MOST_SHOTS = 10**9
 _CHUNK_OUTCOMES = 1 << 22
@@ -26,24 +33,24 @@ class Chunk(NamedTuple):
     outcomes: np.ndarray  # float32 probabilities or frequencies
 
 
-class Runner(ABC):
+class Runner:
     """One circuit, made ready for one simulator."""
 
     rows_a_call: int | None = None  # for simulators so slow that progress should show sooner
     cheap = False  # whether running again beats keeping the probabilities
 
-    @abstractmethod
-    def probabilities(self, values: np.ndarray) -> np.ndarray: ...
+    def probabilities(self, values: np.ndarray) -> np.ndarray:
+        raise InputError("this backend gives counts only: set shots")
 
     def counts(self, values: np.ndarray, streams: np.ndarray, shots: int) -> np.ndarray:
         return sample_counts(self.probabilities(values), streams, shots)
 
 
 class Backend(ABC):
-    default_shots: int | None = None
+    is_paid = False
 
-    def __init__(self, name: str, store: Store | None = None) -> None:
-        self.name, self.store = name, store
+    def __init__(self, name: str, chip: "ChipSource | None", options: Options, store: Store | None) -> None:
+        self.name, self.chip, self.options, self.store = name, chip, options, store
 
     def __repr__(self) -> str:
         return f"get_backend({self.name!r})"
@@ -51,20 +58,32 @@ class Backend(ABC):
     def __deepcopy__(self, memo: object) -> "Backend":
         return self  # Clones of an estimator share their backend, and so its budget.
 
+    @property
+    def default_shots(self) -> int | None:
+        return self.chip.shots if self.chip else None
+
     def identity(self) -> dict[str, Any]:
-        """What, of the backend, decides an acquisition."""
-        return {"name": self.name}
+        """What, of the backend, decides an acquisition: its name as typed, never a calibration."""
+        changed = {key: value for key, value in vars(self.options).items() if value != getattr(Options, key)}
+        changed.pop("rows_per_job", None)
+        return {"name": self.name, **changed} | (self.chip.identity if self.chip else {})
+
+    def prepare(self, circuit: QuantumCircuit) -> Prepared:
+        if self.chip and self.chip.pinned:
+            return self.chip.pinned
+        return prepare(circuit, self.chip.device(circuit) if self.chip else None, self.options)
 
     def job(self, circuit: QuantumCircuit, values: ArrayLike | None, shots: int | None, seed: int | None) -> "Job":
-        """Checks the request. Nothing runs until the job's outcomes are read."""
+        """Checks the request. Nothing runs, and nothing is stored, until the job's outcomes are read."""
         if not isinstance(circuit, QuantumCircuit) or not circuit.num_qubits:
             raise InputError(f"the circuit must be a QuantumCircuit with at least one qubit, not {circuit!r}")
         shots = self.default_shots if shots is None else whole_number("shots", shots)
         if shots and shots > MOST_SHOTS:
-            raise InputError(
-                f"{shots} shots are more than the limit of {MOST_SHOTS}: leave shots out for exact results"
-            )
-        seed = None if seed is None else whole_number("the seed", seed, least=0)
+            raise InputError(f"{shots} shots are more than the limit of {MOST_SHOTS}: leave shots out for exact results")
+        if seed is not None:
+            seed = whole_number("the seed", seed, least=0)
+        elif shots and not self.is_paid:  # Unseeded simulations differ each time, but a paid one is not repeated unasked.
+            seed = int(np.random.default_rng().integers(1 << 62))
         return Job(self, circuit, checked_values(circuit, values), shots, seed)
 
     @abstractmethod
@@ -74,10 +93,38 @@ class Backend(ABC):
     def is_cheap(self, job: "Job") -> bool:
         return False
 
+    def send(self, job: "Job") -> None:  # noqa: B027
+        """Start the job without waiting for it, on a backend that has a queue."""
+
+    def fetch(self, job: "Job") -> None:  # noqa: B027
+        """Store what has finished of the job, on a backend that has a queue, and start nothing."""
+
+    def price(self, job: "Job") -> "Price":
+        """What the job would still cost. For a simulated device, that is what the real one would charge."""
+        from qcompile.backends.pricing import Price, Tariff
+
+        if job.shots and self.default_shots:
+            return Tariff(job.prepared, job.shots, self.options).price(len(job.values))
+        return Price(executions=len(job.values) * (job.shots or 0))
+
+
+class ChipSource(ABC):
+    """Where a backend's chip comes from. It may be asked late, since a pinned acquisition needs no chip."""
+
+    is_live = False  # whether it needs the user's account
+
+    def __init__(self) -> None:
+        self.shots: int | None = DEFAULT_SHOTS
+        self.identity: dict[str, Any] = {}  # what decides an acquisition beside the name, such as a file's content
+        self.pinned: Prepared | None = None  # the one compiled circuit that it runs
+
+    @abstractmethod
+    def device(self, circuit: QuantumCircuit) -> Device: ...
+
 
 class Simulator(Backend):
     @abstractmethod
-    def runner(self, job: "Job") -> Runner: ...
+    def runner(self, prepared: Prepared, shots: int | None) -> Runner: ...
 
     def is_cheap(self, job: "Job") -> bool:
         return not job.shots and job.runner.cheap
@@ -85,13 +132,13 @@ class Simulator(Backend):
     def run(self, job: "Job", rows: np.ndarray, rows_a_chunk: int) -> Iterator[Chunk]:
         for part in slices(len(rows), min(rows_a_chunk, job.runner.rows_a_call or rows_a_chunk)):
             chosen = rows[part]
-            values = job.values[part] if len(rows) == len(job.values) else job.values[chosen]
+            values = job.prepared_values[part if len(rows) == len(job.values) else chosen]
             if not job.shots:
                 yield Chunk(chosen, job.runner.probabilities(values))
                 continue
             counts = job.runner.counts(values, job.streams[chosen], job.shots)
             if job.acquisition:
-                job.acquisition.save_counts(chosen, counts)
+                job.acquisition.save_counts(chosen, job.width, places := np.flatnonzero(counts), counts.ravel()[places])
             yield Chunk(chosen, frequencies(counts))
 
 
@@ -102,6 +149,7 @@ class Job:
     values: np.ndarray
     shots: int | None
     seed: int | None
+    strata: np.ndarray | None = None  # a number for each row's kind: a device takes the kinds in turn
 
     @cached_property
     def width(self) -> int:
@@ -112,35 +160,58 @@ class Job:
         return row_streams(self.values, self.seed)
 
     @cached_property
-    def runner(self) -> Runner:
-        assert isinstance(self.backend, Simulator)
-        return self.backend.runner(self)
+    def identity(self) -> dict[str, Any]:
+        request = {"circuit": fingerprint(self.circuit), "values": array_key(self.values), "shots": self.shots}
+        return request | {"backend": self.backend.identity(), "seed": self.seed if self.shots else None}
 
     @cached_property
     def acquisition(self) -> Acquisition | None:
-        """Unseeded shots are meant to differ each time, so they get a seed of their own."""
-        if not self.backend.store:
-            return None
-        if self.seed is None:
-            self.seed = int(np.random.default_rng().integers(1 << 62))
-        identity = self.backend.identity()
-        return Acquisition.open(self.backend.store, self.circuit, self.values, identity, self.shots, self.seed)
+        return Acquisition(self.backend.store, key_of(**self.identity)) if self.backend.store else None
+
+    @cached_property
+    def prepared(self) -> Prepared:
+        if self.backend.chip and self.acquisition and self.acquisition.is_begun():
+            return self.acquisition.prepared()
+        return self.backend.prepare(self.circuit)
+
+    @cached_property
+    def prepared_values(self) -> np.ndarray:
+        circuit = self.prepared.circuit
+        return self.values if circuit is self.circuit else values_for(circuit, self.circuit.parameters, self.values)
+
+    @cached_property
+    def runner(self) -> Runner:
+        assert isinstance(self.backend, Simulator)
+        return self.backend.runner(self.prepared, self.shots)
 
     @property
     def is_cheap(self) -> bool:
         """Whether reading the chunks twice beats keeping them."""
         return self.backend.is_cheap(self)
 
-    def chunks(self, rows_a_chunk: int | None = None) -> Iterator[Chunk]:
-        step = rows_a_chunk or max(1, _CHUNK_OUTCOMES // self.width)
-        missing = np.ones(len(self.values), bool)
+    def pin(self) -> None:
+        if self.acquisition:
+            self.acquisition.begin(self.identity, self.circuit, self.values, self.prepared)
+
+    def stored_chunks(self, missing: np.ndarray, rows_a_chunk: int | None = None) -> Iterator[Chunk]:
+        """What the store has of the rows that `missing` marks. Their marks are cleared."""
         for rows, counts in self.acquisition.sparse_chunks() if self.shots and self.acquisition else ():
             fresh = np.flatnonzero(missing[rows])
             missing[rows] = False
-            for part in slices(len(fresh), step):
+            for part in slices(len(fresh), rows_a_chunk or self._usual_chunk):
                 yield Chunk(rows[fresh[part]], frequencies(counts[fresh[part]].toarray()))
+
+    @property
+    def _usual_chunk(self) -> int:
+        return max(1, _CHUNK_OUTCOMES // self.width)
+
+    def chunks(self, rows_a_chunk: int | None = None) -> Iterator[Chunk]:
+        missing = np.ones(len(self.values), bool)
+        yield from self.stored_chunks(missing, rows_a_chunk)
         if missing.any():
-            yield from self.backend.run(self, np.flatnonzero(missing), step)
+            if not self.backend.is_paid:  # A device pins its calibration only when something is about to be sent.
+                self.pin()
+            yield from self.backend.run(self, np.flatnonzero(missing), rows_a_chunk or self._usual_chunk)
 
     def array(self, advance: Callable[[int], object] = lambda rows: None) -> np.ndarray:
         rows = len(self.values)

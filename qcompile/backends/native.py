@@ -3,7 +3,8 @@
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qcompile.backends.base import Job, Runner, Simulator
+from qcompile.backends.base import Runner, Simulator
+from qcompile.backends.device import Prepared
 from qcompile.engine.simulate import Simulation
 
 
@@ -18,5 +19,9 @@ class NativeRunner(Runner):
 
 
 class NativeBackend(Simulator):
-    def runner(self, job: Job) -> Runner:
-        return NativeRunner(job.circuit)
+    def runner(self, prepared: Prepared, shots: int | None) -> Runner:
+        if not (prepared.device and prepared.device.noisy):
+            return NativeRunner(prepared.circuit)
+        from qcompile.backends.native_noise import TrajectoryRunner
+
+        return TrajectoryRunner(prepared.circuit, prepared.device.layout, shots or 1)

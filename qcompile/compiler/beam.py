@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,34 +18,52 @@ _SLOPE_CELLS = 1 << 22
 
 
 class Weights(NamedTuple):
-    """The shape of the score. Fitted on reservoirs, feature maps and random graphs of 7 to 14 qubits."""
+    """The shape of the score."""
 
-    unpaid: float = 0.28  # an owed pair is worth this, plus its gathering cost to the power `concavity`
-    concavity: float = 0.28
-    mixed: float = 0.51  # the same two for a variable that is not alone on a wire
-    mixed_concavity: float = 0.79
-    straggling: float = 0.24  # a pair weighs (pairs its variable still owes) to minus this power
-    cz: float = 0.83
-    alone: float = 0.02  # the weight of being alone, for a variable that owes much
-    alone_finished: float = 0.1  # and what is added as it comes to owe nothing
-    alone_fading: float = 1.55
-    unfinished: float = 0.165
-    cz_bonus: float = 0.86
-    idle: float = 0.002
-    deeper: float = 0.07
-    gate: float = 0.6  # the score that a usual gate's cost is worth
+    unpaid: float  # an owed pair is worth this, plus its gathering cost to the power `concavity`
+    concavity: float
+    mixed: float  # the same two for a variable that is not alone on a wire
+    mixed_concavity: float
+    straggling: float  # a pair weighs (pairs its variable still owes) to minus this power
+    cz: float
+    alone: float  # the weight of being alone, for a variable that owes much
+    alone_finished: float  # and what is added as it comes to owe nothing
+    alone_fading: float
+    unfinished: float
+    cz_bonus: float
+    idle: float
+    deeper: float
+    clutter: float  # for a second variable on a wire
+    more_clutter: float  # and for each further one
+    owing: float  # for each end of an owed pair, with no weight
+    distance: float  # a linear part of a pair's value, which keeps far pairs in sight
+    gate: float  # the score that a usual gate's cost is worth
 
 
-WEIGHTS = Weights()
+# Each was fitted by an evolution strategy, on reservoirs, feature maps and random graphs of 9 to 16 qubits.
+FOR_SPARSE_BLOCKS = Weights(
+    unpaid=0.34, concavity=0.63, mixed=0.19, mixed_concavity=0.49, straggling=0.33, cz=1.1, alone=0.009, alone_finished=0.87, alone_fading=3.6, unfinished=0.14, cz_bonus=0.7, idle=0.002, deeper=0.009, clutter=0.105, more_clutter=1.1, owing=0.06, distance=0.013, gate=0.8,
+)
+FOR_DENSE_BLOCKS = Weights(
+    unpaid=0.12, concavity=0.215, mixed=0.065, mixed_concavity=0.77, straggling=0.47, cz=1.12, alone=0.013, alone_finished=0.058, alone_fading=7.5, unfinished=0.19, cz_bonus=0.67, idle=0.002, deeper=0.009, clutter=0.055, more_clutter=0.115, owing=0.36, distance=0.012, gate=0.6,
+)
 _JITTER = 0.25
+_KEPT_SHARE = -0.15, 0.85  # of a solution, before the rest is searched again
 _VALUE_SCALE, _WEIGHT_SCALE = 64, 256
 _BUCKET_BITS = 7  # Scores that differ only in this many low bits rank alike.
+
+
+@lru_cache(32)
+def _gathering_costs(neighbours: tuple[int, ...]) -> np.ndarray:
+    costs = np.empty(1 << len(neighbours), np.int8)
+    beam_kernels.fill_gathering_costs(np.array(neighbours), costs)
+    return costs
 
 
 class Patch:
     """A connected set of a chip's qubits, with the tables that every search on it shares. For one thread at a time."""
 
-    def __init__(self, chip: Chip, wires: Sequence[int], weights: Weights = WEIGHTS) -> None:
+    def __init__(self, chip: Chip, wires: Sequence[int], weights: Weights) -> None:
         self.wires, self.weights = list(wires), weights
         number = {wire: index for index, wire in enumerate(wires)}
         couplers = [(low, high) for low in wires for high in sorted(chip.graph[low]) if low < high and high in number]
@@ -54,11 +73,11 @@ class Patch:
         self.idle_cost = sum(chip.idle_costs[wire] for wire in wires)
         extra = (self.move_costs - self.move_costs.min()) * self._score_of(1) // GATE
         self._table = np.array([(number[move[0]], number[move[1]], cost) for move, cost in zip(self.moves, extra, strict=True)])
-        self._costs = np.empty(1 << len(wires), np.int8)
-        neighbours = [sum(1 << number[other] for other in chip.graph[wire] if other in number) for wire in wires]
-        beam_kernels.fill_gathering_costs(np.array(neighbours), self._costs)
+        self._costs = _gathering_costs(
+            tuple(sum(1 << number[other] for other in chip.graph[wire] if other in number) for wire in wires)
+        )
         costs = np.arange(2 * len(wires))
-        values = [weights.unpaid + costs**weights.concavity, weights.mixed + costs**weights.mixed_concavity]
+        values = [weights.unpaid + costs**weights.concavity + weights.distance * costs, weights.mixed + costs**weights.mixed_concavity]
         self._values = np.round(_VALUE_SCALE * np.stack(values, axis=1) * (costs > 0)[:, None]).astype(np.int64)
         width = -(-(2 * len(couplers) + 1) // SLOPE_BLOCK) * SLOPE_BLOCK
         self._slots = np.zeros(2 << len(wires), np.int32)
@@ -71,13 +90,14 @@ class Patch:
     def _drawn_weights(self, generator: np.random.Generator) -> np.ndarray:
         """Redrawn a little for each attempt, so that attempts differ."""
         w = Weights(*(np.array(self.weights) * generator.uniform(1 - _JITTER, 1 + _JITTER, len(self.weights))))
-        debts = np.arange(max(len(self.wires), 4))
+        debts = np.arange(len(self.wires))
         pair = np.maximum(debts, 1) ** -w.straggling
-        singles = np.zeros(len(debts))
-        singles[:4] = w.unfinished * _VALUE_SCALE, w.idle * _VALUE_SCALE, w.deeper * _VALUE_SCALE, w.cz_bonus
+        singles = _VALUE_SCALE * np.array([w.unfinished, w.idle, w.deeper, 0, w.owing])
+        singles[beam_kernels.CZ_BONUS] = w.cz_bonus
         singles[beam_kernels.DEEPER] += self._score_of(self.idle_cost / GATE) / _WEIGHT_SCALE
         rows = [pair, w.cz * pair, w.alone + w.alone_finished / (1 + debts) ** w.alone_fading]
-        table = np.concatenate([*(row[: len(self.wires)] for row in rows), singles])
+        rows.append(_VALUE_SCALE * (w.clutter * np.minimum(debts, 1) + w.more_clutter * np.maximum(debts - 1, 0)))
+        table = np.concatenate([*rows, singles])
         return np.round(_WEIGHT_SCALE * table).astype(np.int64)
 
     def search(
@@ -88,12 +108,12 @@ class Patch:
         states = np.empty((2, beam, PARTS * size + 2), np.int32)
         first = states[0, 0]
         first[:] = 0
-        first[start], first[size : 2 * size], first[2 * size : 4 * size] = 1 << np.arange(size), 1 << start, debts[:2].ravel()
+        first[start], first[size : 2 * size], first[2 * size : 5 * size] = 1 << np.arange(size), 1 << start, debts[:3].ravel()
         path = np.empty(longest, np.int32)
         path[: len(prefix)] = prefix
         levels = max(1, longest - len(prefix))
         length = beam_kernels.search(
-            self._table, self._costs, self._values, self._slots, self._slopes, self._used, debts[2], debts[3],
+            self._table, self._costs, self._values, self._slots, self._slopes, self._used, debts[3],
             self._drawn_weights(generator), _BUCKET_BITS, path, len(prefix), states, np.empty((longest, beam), np.int32),
             np.zeros(1 << min(18, (2 * levels * beam).bit_length()), np.int32), np.empty(beam * moves, np.int32),
             np.empty(beam * moves, np.int32), np.empty(BUCKETS + 1, np.int32), np.empty(size * (size + 1), np.int32),
@@ -163,7 +183,7 @@ class Climb:
             current, start, prefix, longest = self._current, self._start, np.zeros(0, np.int32), self._longest
             if current:
                 current = current.reversed() if self._movable and self._generator.random() < 0.7 else current
-                kept = int(len(current.path) * max(0, self._generator.uniform(-0.15, 0.85)))
+                kept = int(len(current.path) * max(0, self._generator.uniform(*_KEPT_SHARE)))
                 uneven = self._end_costs is not None or bool(np.ptp(self._patch.move_costs))
                 start, prefix, longest = current.start, current.path[:kept], len(current.path) + 4 * uneven
             found = self._patch.search(self._debts, start, prefix, longest, beam, self._generator)

@@ -1,11 +1,12 @@
 """A beam search for a network of CNOTs in which every owed pair's parity appears on some wire.
 
-A state is one row of integers, in five parts of one entry for each wire or variable:
+A state is one row of integers, in six parts of one entry for each wire or variable:
 
     parity   the variables whose XOR each wire holds
     inverse  the wires whose XOR gives each variable, so a pair is as far from paid as its two sets' XOR is from one wire
     owed     each variable's partners whose angle needs their parity on a wire
     owed CZ  its partners in the quadratic form of π/4 couplings
+    cared    its partners whose parity with it no wire has held, or must: on any other pair a CZ is free
     time     each wire's two-qubit depth
 
 and then the depth and the extra cost so far. Move 2e is a CNOT along coupler e, move 2e + 1 the CNOT back, and move
@@ -18,12 +19,13 @@ import numpy as np
 from qcompile.compiler.bits import count_bits, lowest_bit
 from qcompile.engine.lanes import LANES, Pointer, advance, inlined, kernel, like, load, pointer, step, store
 
-PARTS = 5
+PARTS = 6
 DEPTH, EXTRA = 0, 1  # after the parts
 SLOPE_BLOCK = 2 * LANES
-# Rows of `weights`, each indexed by how many pairs a variable still owes. The last row holds the single weights.
-PAIR_WEIGHT, CZ_WEIGHT, ALONE_WEIGHT, SINGLE_WEIGHTS = range(4)
-UNFINISHED, IDLE, DEEPER, CZ_BONUS = range(4)
+# Rows of `weights`, indexed by how many pairs a variable still owes or, for clutter, by how many variables a wire holds
+# beyond its first. The last row holds the single weights.
+PAIR_WEIGHT, CZ_WEIGHT, ALONE_WEIGHT, CLUTTER, SINGLE_WEIGHTS = range(5)
+UNFINISHED, IDLE, DEEPER, CZ_BONUS, OWING = range(5)
 BUCKETS = 512
 _NEVER = 1 << 30
 _MIX = 0x2545F4914F6CDD1D
@@ -56,7 +58,7 @@ def _toggled(variable: int, first: int, second: int, clique: bool) -> int:
 
 @step
 def _gain(owed_cz: Pointer, cared: Pointer, first: int, second: int, clique: bool) -> int:
-    """Twice the number of CZs that this pays, net. A pair with an angle of its own can absorb one, so it is not cared for."""
+    """Twice the number of CZs that this pays, net."""
     gain, members = 0, first | second
     while members:
         variable = lowest_bit(members)
@@ -94,12 +96,17 @@ def _pay(owed: Pointer, parity: int) -> bool:
     return higher != 0
 
 
+@inlined
+def _debts(state: Pointer, size: int) -> tuple[Pointer, Pointer, Pointer, Pointer]:
+    return advance(state, 2 * size), advance(state, 3 * size), advance(state, 4 * size), advance(state, 5 * size)
+
+
 @step
-def _apply(state: Pointer, size: int, move: int, moves: Pointer, couplers: int, cared: Pointer, direct: Pointer) -> bool:
+def _apply(state: Pointer, size: int, move: int, moves: Pointer, couplers: int, direct: Pointer) -> bool:
     """Make a move, and pay what it allows. A diagonal move that pays nothing is not made."""
     control, target = moves[3 * move], moves[3 * move + 1]
     first, second = np.int64(state[control]), np.int64(state[target])
-    owed, owed_cz, time = advance(state, 2 * size), advance(state, 3 * size), advance(state, 4 * size)
+    owed, owed_cz, cared, time = _debts(state, size)
     if move >= 2 * couplers:
         paid = _partner(direct, first ^ second) and _pay(owed, first ^ second)
         if not (paid or _toggle_if_it_pays(owed_cz, cared, first, second, np.bool_(False))):
@@ -109,6 +116,8 @@ def _apply(state: Pointer, size: int, move: int, moves: Pointer, couplers: int, 
         for variable in range(size, 2 * size):
             state[variable] ^= (state[variable] >> target & 1) << control
         _pay(owed, first ^ second)
+        if _pay(cared, first ^ second):
+            _pay(owed_cz, first ^ second)
         # S gates on both parities and on their XOR make a CZ, so a CNOT brings one for free.
         for clique in range(2):
             _toggle_if_it_pays(owed_cz, cared, first ^ second * clique, second * (1 - clique), clique == 1)
@@ -137,59 +146,77 @@ def _slope_row(
 
 
 @step
-def _list_terms(state: Pointer, size: int, weights: Pointer, terms: Pointer) -> tuple[int, int]:
-    """Write (set of wires and kind, weight) for each owed pair and each variable. Returns their number, and a constant."""
-    inverse, owed, owed_cz = advance(state, size), advance(state, 2 * size), advance(state, 3 * size)
-    count = unfinished = 0
+def _list_terms(
+    state: Pointer, size: int, weights: Pointer, costs: Pointer, values: Pointer, terms: Pointer, shifts: Pointer
+) -> tuple[int, int]:
+    """Write (set of wires and kind, weight) for each owed pair and each variable. Returns their number, and a constant.
+
+    `shifts` gets what each variable's terms change by when it pays one pair, since their weights then change.
+    """
+    inverse, (owed, owed_cz, _, _) = advance(state, size), _debts(state, size)
+    single, alone = advance(weights, SINGLE_WEIGHTS * size), advance(weights, ALONE_WEIGHT * size)
+    count = constant = 0
     for variable in range(size):
-        debts = count_bits(owed[variable] | owed_cz[variable])
-        unfinished += debts > 0
-        terms[2 * count], terms[2 * count + 1] = 2 * inverse[variable] + 1, weights[ALONE_WEIGHT * size + debts]
-        count += 1
+        shifts[variable] = -values[2]
         partners = (owed[variable] | owed_cz[variable]) & ((1 << variable) - 1)
+        debts = count_bits(owed[variable] | owed_cz[variable])
+        terms[2 * count], terms[2 * count + 1] = 2 * inverse[variable] + 1, alone[debts]
+        count += 1
         while partners:
             other = lowest_bit(partners)
             partners &= partners - 1
-            row = advance(weights, (owed_cz[variable] >> other & 1) * size)
-            terms[2 * count] = 2 * (inverse[variable] ^ inverse[other])
-            terms[2 * count + 1] = row[debts] + row[count_bits(owed[other] | owed_cz[other])]
+            wires, row = inverse[variable] ^ inverse[other], advance(weights, (owed_cz[variable] >> other & 1) * size)
+            terms[2 * count], terms[2 * count + 1] = 2 * wires, row[debts] + row[count_bits(owed[other] | owed_cz[other])]
+            shifts[variable] += values[2 * costs[wires]]
+            shifts[other] += values[2 * costs[wires]]
             count += 1
-    return count, unfinished * weights[SINGLE_WEIGHTS * size + UNFINISHED]
+    for variable in range(size):
+        debts = count_bits(owed[variable] | owed_cz[variable])
+        fewer = max(0, debts - 1)
+        constant += (debts > 0) * single[UNFINISHED] + debts * single[OWING]
+        shifts[variable] *= weights[fewer] - weights[debts]
+        shifts[variable] += (alone[fewer] - alone[debts]) * values[2 * costs[inverse[variable]] + 1]
+        shifts[variable] -= (debts == 1) * single[UNFINISHED] + single[OWING]
+    return count, constant
 
 
 @step
 def _score_moves(
-    state: Pointer, size: int, moves: Pointer, couplers: int, cared: Pointer, direct: Pointer, weights: Pointer,
-    base: int, sums: Pointer, paid_value: int, scores: Pointer,
+    state: Pointer, size: int, moves: Pointer, couplers: int, direct: Pointer, weights: Pointer, base: int,
+    sums: Pointer, shifts: Pointer, paid_value: int, scores: Pointer,
 ) -> int:  # fmt: skip
     """Each move's score, from `sums`, the weighted slopes. Returns the least."""
-    owed, owed_cz, time = advance(state, 2 * size), advance(state, 3 * size), advance(state, 4 * size)
+    owed, owed_cz, cared, time = _debts(state, size)
     single, least = advance(weights, SINGLE_WEIGHTS * size), _NEVER
+    clutter = advance(weights, CLUTTER * size - 1)
     base += np.int64(sums[2 * couplers]) + time[size + EXTRA]
+    for wire in range(size):
+        base += clutter[count_bits(state[wire])]
     for coupler in range(couplers):
         low, high = moves[6 * coupler], moves[6 * coupler + 1]
         first, second = np.int64(state[low]), np.int64(state[high])
         depth = max(time[size + DEPTH], max(time[low], time[high]) + 1)
         here = base + moves[6 * coupler + 2] + single[DEEPER] * depth + single[IDLE] * abs(time[low] - time[high])
-        diagonal, free, partners, members = _NEVER, 0, 0, first
+        partners, members = 0, first
         while members:
             partners |= owed_cz[lowest_bit(members)]
             members &= members - 1
-        gain = 0
-        if _partner(direct, first ^ second) and _partner(owed, first ^ second):
-            gain = 2
-        elif partners & second:
-            gain = _gain(owed_cz, cared, first, second, np.bool_(False))
-        if gain > 0:
-            for variable in lowest_bit(first), lowest_bit(second):
-                debts = max(1, count_bits(owed[variable] | owed_cz[variable]))
-                free += gain * weights[CZ_WEIGHT * size + debts] * paid_value // 2
-            diagonal = here - (free * single[CZ_BONUS] >> 8)  # The bonus is in 256ths.
-            if _partner(owed_cz, first ^ second) or _partner(owed, first ^ second):  # The slopes have counted that one.
-                free -= 2 * free // gain
+        gain = _gain(owed_cz, cared, first, second, np.bool_(False)) if partners & second else 0
+        angled = _partner(owed, first ^ second)
+        paid = angled | _partner(owed_cz, first ^ second)
+        ends = (lowest_bit(first ^ second), lowest_bit(paid)) if paid else (lowest_bit(first), lowest_bit(second))
+        shift = shifts[ends[0]] + shifts[ends[1]]
+        diagonal, cnot = _NEVER, here + clutter[count_bits(first ^ second)] + (shift if paid else 0)
+        if gain > 0 or angled & _partner(direct, first ^ second):
+            # CZs that a wider parity pays are valued as if they joined its first variables.
+            worth = -shift
+            for variable in ends:
+                worth += weights[CZ_WEIGHT * size + count_bits(owed[variable] | owed_cz[variable])] * paid_value
+            diagonal = here - (max(gain, 2) * worth * single[CZ_BONUS] >> 9)  # The bonus is in 256ths.
+            cnot -= max(0, gain - 2 * (paid != angled)) * worth // 2
         scores[2 * couplers + coupler] = diagonal
-        scores[2 * coupler] = here - free + np.int64(sums[2 * coupler])
-        scores[2 * coupler + 1] = here - free + np.int64(sums[2 * coupler + 1])
+        scores[2 * coupler] = cnot - clutter[count_bits(second)] + np.int64(sums[2 * coupler])
+        scores[2 * coupler + 1] = cnot - clutter[count_bits(first)] + np.int64(sums[2 * coupler + 1])
         least = min(least, min(diagonal, min(scores[2 * coupler], scores[2 * coupler + 1])))
     return least
 
@@ -226,7 +253,7 @@ def _is_done(state: Pointer, size: int) -> bool:
 @kernel
 def search(
     moves: np.ndarray, costs: np.ndarray, values: np.ndarray, slots: np.ndarray, slopes: np.ndarray, used: np.ndarray,
-    cared: np.ndarray, direct: np.ndarray, weights: np.ndarray, shift: int, path: np.ndarray, kept: int,
+    direct: np.ndarray, weights: np.ndarray, shift: int, path: np.ndarray, kept: int,
     states: np.ndarray, history: np.ndarray, seen: np.ndarray, scores: np.ndarray, order: np.ndarray,
     starts: np.ndarray, terms: np.ndarray, sums: np.ndarray,
 ) -> int:  # fmt: skip
@@ -234,11 +261,11 @@ def search(
 
     Returns the length found, with the moves in `path` and the last state in states[0, 0], or −1.
     """
-    size, couplers, beam, row = len(cared), len(moves) // 3, states.shape[1], states.shape[2]
-    table, care, rzz, width = pointer(moves), pointer(cared), pointer(direct), slopes.shape[1]
+    size, couplers, beam, row = len(direct), len(moves) // 3, states.shape[1], states.shape[2]
+    table, rzz, width = pointer(moves), pointer(direct), slopes.shape[1]
     length, first = 0, pointer(states)
     for index in range(kept):
-        if _apply(first, size, np.int64(path[index]), table, couplers, care, rzz):
+        if _apply(first, size, np.int64(path[index]), table, couplers, rzz):
             path[length] = path[index]
             length += 1
     if _is_done(first, size):
@@ -249,7 +276,7 @@ def search(
         least = _NEVER
         for parent in range(alive):
             state = advance(parents, parent * row)
-            count, base = _list_terms(state, size, pointer(weights), pointer(terms))
+            count, base = _list_terms(state, size, pointer(weights), pointer(costs), pointer(values), pointer(terms), pointer(starts))
             if used[0] + count > len(slopes):
                 used[0] = 0
                 for index in range(len(slots)):
@@ -268,7 +295,7 @@ def search(
                 store(pointer(sums), block, low)
                 store(pointer(sums), block + LANES, high)
             least = min(least, _score_moves(
-                state, size, table, couplers, care, rzz, pointer(weights), base, pointer(sums), values[1, 0],
+                state, size, table, couplers, rzz, pointer(weights), base, pointer(sums), pointer(starts), values[1, 0],
                 advance(pointer(scores), parent * len(moves)),
             ))  # fmt: skip
         ranked = _best_first(pointer(scores), alive * len(moves), least, shift, 5 * beam, pointer(starts), pointer(order))
@@ -278,7 +305,7 @@ def search(
             child = advance(children, alive * row)
             for index in range(row):
                 child[index] = parents[parent * row + index]
-            _apply(child, size, move, table, couplers, care, rzz)
+            _apply(child, size, move, table, couplers, rzz)
             code = 0
             for wire in range(size):
                 code = code * _MIX + (child[wire] ^ child[2 * size + wire] << 20 ^ child[3 * size + wire] << 40)

@@ -9,6 +9,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import ControlFlowOp
 
 from qcompile.compiler.parities import same_by_parities
+from qcompile.engine.angles import values_for
 from qcompile.engine.gates import NotUnitaryError
 from qcompile.engine.simulate import Simulation
 from qcompile.errors import RunError
@@ -52,12 +53,6 @@ def device_fault(circuit: QuantumCircuit, graph: nx.Graph, basis: Sequence[str],
         elif name == "rzz" and (instruction.is_parameterized() or not 0 <= instruction.params[0] <= np.pi / 2):
             return f"rzz({instruction.params[0]}) may lie outside [0, π/2]"
     return None
-
-
-def values_for(circuit: QuantumCircuit, parameters: Sequence[object], values: np.ndarray) -> np.ndarray:
-    """The columns that a circuit needs of values for `parameters`. Compiling can remove a parameter."""
-    column_of = {getattr(parameter, "name", parameter): column for column, parameter in enumerate(parameters)}
-    return values[:, [column_of[parameter.name] for parameter in circuit.parameters]]
 
 
 def check_outcomes(

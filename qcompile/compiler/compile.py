@@ -9,7 +9,6 @@ from typing import Any
 import networkx as nx
 import qiskit
 from qiskit import QuantumCircuit
-from qiskit.circuit import ParameterVector
 
 from qcompile import __version__, progress
 from qcompile.compiler import causes
@@ -21,6 +20,7 @@ from qcompile.compiler.dense import WIDEST_FITTED
 from qcompile.compiler.synthesis import EFFORTS
 from qcompile.engine.fingerprint import fingerprint
 from qcompile.engine.gates import NotUnitaryError, measures
+from qcompile.engine.rewriting import with_parameters
 from qcompile.errors import InputError, RunError, unknown, whole_number
 from qcompile.layouts.graph import to_document, working_part
 from qcompile.layouts.load import LayoutLike, load_layout
@@ -210,8 +210,4 @@ def _cached(cache: Store, key: str, original: QuantumCircuit) -> Result | None:
 
 def with_parts_of(original: QuantumCircuit, stored: QuantumCircuit) -> QuantumCircuit:
     by_name = {parameter.name: parameter for parameter in original.parameters}
-    others = {old: by_name[old.name] for old in stored.parameters if old != by_name[old.name]}
-    # Two parameters of one name cannot be in a circuit at once, so the old ones leave by way of stand-ins.
-    stand_ins = ParameterVector("stand-in", len(others))
-    rebound = stored.assign_parameters(dict(zip(others, stand_ins, strict=True)))
-    return tidied(rebound.assign_parameters(dict(zip(stand_ins, others.values(), strict=True))), original)
+    return tidied(with_parameters(stored, [by_name[old.name] for old in stored.parameters]), original)

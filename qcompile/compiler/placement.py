@@ -10,6 +10,7 @@ from qcompile.engine.lanes import inlined, kernel
 from qcompile.engine.sampling import uniform
 
 _MOST_ROOTS = 200
+_MOST_RACED = 24
 
 
 @inlined
@@ -103,19 +104,24 @@ class Placer:
     def placements(self, number: int, steps: int, generator: np.random.Generator) -> list[tuple[int, ...]]:
         """That many, each annealed for `steps` steps from one of the best patches."""
         patches = list(self._patches())[: max(1, number // (1 if self._chip.noisy else 2))]
-        # On a small block every qubit pulls on every other a little, which keeps the patch in one piece.
-        weights = self._weights + (2 if self._count <= 24 else 0) * (1 - np.eye(self._count, dtype=np.int64))
-        rows, columns = np.nonzero(weights)
-        starts, partners = np.searchsorted(rows, np.arange(self._count + 1)), np.stack([columns, weights[rows, columns]], axis=1)
-        heat = 1.5 * GATE * float(self._weights.max(initial=1))
         found = []
         for attempt in range(number):
             patch = patches[attempt % len(patches)]
             places = np.array([*patch, *sorted(set(self._chip.qubits) - set(patch))])
             holders = np.zeros(self._chip.width, np.int64)
             holders[places] = np.arange(len(places))
+            # A small block is raced from many starts, so these should differ: π/4 couplings may count in full, and
+            # distance more steeply. Every qubit also pulls on every other a little, which keeps the patch in one piece.
+            weights, lengths = self._weights, self._lengths
+            if self._count <= _MOST_RACED:
+                weights = np.where(weights > 0, np.maximum(weights, generator.choice([8, 16, 24, 32])), 0)
+                weights = (weights + generator.choice([1, 2, 4])) * (1 - np.eye(self._count, dtype=np.int64))
+                lengths = (lengths, self._chip.distances)[generator.integers(2)]
+            rows, columns = np.nonzero(weights)
+            starts = np.searchsorted(rows, np.arange(self._count + 1))
+            partners, heat = np.stack([columns, weights[rows, columns]], axis=1), 1.5 * GATE * weights.max(initial=1)
             stream = generator.integers(1 << 63, dtype=np.uint64)
-            _anneal(places, holders, starts, partners, self._lengths, self._nearest, self._wire_costs, self._homes, steps, heat, stream)
+            _anneal(places, holders, starts, partners, lengths, self._nearest, self._wire_costs, self._homes, steps, heat, stream)
             found.append(tuple(places.tolist()))
         return found
 

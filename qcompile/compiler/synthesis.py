@@ -1,14 +1,14 @@
 """Finds parity networks for a block of any size. Effort is counted in states expanded, never in seconds."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import cycle, pairwise
 from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
 
 from qcompile import progress
-from qcompile.compiler.beam import LARGEST_PATCH, Climb, Patch
+from qcompile.compiler.beam import FOR_DENSE_BLOCKS, FOR_SPARSE_BLOCKS, LARGEST_PATCH, Climb, Patch
 from qcompile.compiler.chip import GATE, Chip
 from qcompile.compiler.network import Demand, Move, Network, swap_moves
 from qcompile.compiler.placement import Placer
@@ -39,9 +39,9 @@ class Synthesis:
 
     def placements(self) -> list[tuple[int, ...]]:
         """The best first."""
-        number = self._effort.starts if self._count <= LARGEST_PATCH else max(2, self._effort.starts // 4)
+        number = self._effort.starts if self._count <= 16 else max(2, self._effort.starts // 4)
         steps = _ANNEALING_STEPS * self._count * min(self._count, 100)
-        return sorted(self._placer.placements(2 * number, steps, self._generator), key=self._placer.cost)[:number]
+        return sorted(self._placer.placements(number, steps, self._generator), key=self._placer.cost)
 
     def networks(self, demand: Demand, placement: Sequence[int] | None, share: float) -> list[Network]:
         """A few, the cheapest first: from a given placement, or from wherever is best. `share` scales the effort."""
@@ -58,10 +58,10 @@ class Synthesis:
 
     def _race(self, demand: Demand, starts: list[tuple[tuple[int, ...], list[int]]], share: float, movable: bool) -> list[Network]:
         """Successive halving: each round has the same work, shared by half as many climbs."""
-        generators = self._generator.spawn(len(starts))
+        scores = cycle([FOR_SPARSE_BLOCKS, FOR_DENSE_BLOCKS])
         climbs = [
-            Climb(Patch(self._chip, wires), demand, start, generator, movable, self._placer.stray_costs)
-            for (start, wires), generator in zip(starts, generators, strict=True)
+            Climb(Patch(self._chip, wires, next(scores)), demand, start, generator, movable, self._placer.stray_costs)
+            for (start, wires), generator in zip(starts, self._generator.spawn(len(starts)), strict=True)
         ]
         rounds = max(1, (len(climbs) - 1).bit_length())
         work = share * self._effort.work * min(1.0, (len(demand.pairs) / 32) ** 1.5) / rounds
@@ -92,7 +92,8 @@ class Synthesis:
                     wires = self._window(path, places, partners)
                     inside = demand.among(qubit for qubit in partners if places[qubit] in wires)
                     ends = self._pulls(demand.without(inside.pairs), places)
-                    climb = Climb(Patch(chip, wires), inside, places, self._generator, False, ends)
+                    weights = FOR_DENSE_BLOCKS if len(inside.pairs) > 3 * len(wires) else FOR_SPARSE_BLOCKS
+                    climb = Climb(Patch(chip, wires, weights), inside, places, self._generator, False, ends)
                     work = share * self._effort.work * len(inside.pairs) / max(total, 100) / 2
                     climb.advance(int(work), self._effort.beam // 3)
                     if climb.best:
@@ -108,7 +109,7 @@ class Synthesis:
             inside = {qubit for qubit in partners if places[qubit] in wires}
             offers = []
             for qubit in sorted(nx.node_boundary(partners, inside)):
-                nearest = min(sorted(wires), key=lambda wire: self._chip.distances[wire, places[qubit]])  # noqa: B023
+                nearest = min(sorted(wires), key=lambda wire: self._chip.distances[wire, places[qubit]])
                 added = set(self._chip.path(nearest, places[qubit])) - wires
                 if len(wires) + len(added) <= _WINDOW:
                     offers.append((-len(inside.intersection(partners[qubit])) / len(added), qubit, added))

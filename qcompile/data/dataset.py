@@ -11,6 +11,7 @@ from qcompile.data.settings import DataSettings
 from qcompile.data.sources import read_source
 from qcompile.errors import InputError
 from qcompile.store.keys import array_key
+from qcompile.strata import stratified_order
 
 
 @dataclass(frozen=True)
@@ -105,15 +106,6 @@ def _stratified_split(
             f"{len(classes)} classes: choose a count from {len(classes)} to {len(labels) - len(classes)}"
         )
     return train_test_split(np.arange(len(labels)), test_size=size, stratify=labels, random_state=settings.seed)
-
-
-def stratified_order(labels: np.ndarray, seed: int) -> np.ndarray:
-    """A random order of the rows in which every leading part has the classes in proportion."""
-    shuffled = np.random.default_rng(seed).permutation(len(labels))
-    _, codes, sizes = np.unique(labels[shuffled], return_inverse=True, return_counts=True)
-    rank = np.empty(len(labels))
-    rank[np.argsort(codes, kind="stable")] = np.concatenate([np.arange(size) / size for size in sizes])
-    return shuffled[np.argsort(rank, kind="stable")]
 
 
 def _subset(part: Part, count: int | None, seed: int) -> Part:

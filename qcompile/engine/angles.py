@@ -5,12 +5,19 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter, ParameterExpression
 
 from qcompile.errors import InputError
 
 # Beyond this, the kernels' reduction of an angle to one turn loses digits.
 _LARGEST_ANGLE = 1e8
+
+
+def values_for(circuit: QuantumCircuit, parameters: Sequence[Parameter], values: np.ndarray) -> np.ndarray:
+    """The columns that a circuit needs, of values for `parameters`. Compiling can remove a parameter."""
+    column_of = {parameter.name: column for column, parameter in enumerate(parameters)}
+    return values[:, [column_of[parameter.name] for parameter in circuit.parameters]]
 
 
 class AngleColumns:
@@ -45,12 +52,43 @@ class AngleColumns:
     def _evaluate(self) -> Callable[[np.ndarray], np.ndarray]:
         return evaluator(self.parameters, self.expressions)
 
+    @cached_property
+    def _slopes(self) -> Callable[[np.ndarray], np.ndarray]:
+        slopes = [expression.gradient(parameter) for expression in self.expressions for parameter in self.parameters]
+        return evaluator(self.parameters, slopes)
+
+    def gradient(self, values: np.ndarray, by_column: np.ndarray) -> np.ndarray:
+        """From a gradient by the columns to one by the parameters, for one row of values."""
+        if not self.expressions:
+            return by_column
+        count = len(self.parameters)
+        return by_column[:count] + by_column[count:] @ self._slopes(values[None]).reshape(-1, count)
+
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """The (rows, columns) float64 array that the kernels read."""
         columns = np.hstack([values, self._evaluate(values)]) if self.expressions else values
         if columns.size and max(columns.max(), -columns.min()) * self._largest_scale > _LARGEST_ANGLE:
             raise InputError(f"an angle is beyond ±{_LARGEST_ANGLE:g} radians: scale the values down")
         return np.require(columns, np.float64, ["C", "W"])
+
+
+class LinearAngles:
+    """A function from rows of values to the values of some symbolic angles."""
+
+    def __init__(self, columns: AngleColumns, angles: Sequence[ParameterExpression]) -> None:
+        forms = [columns.linear_form(angle) for angle in angles]
+        self._columns, self._offsets = columns, np.array([offset for offset, _ in forms])
+        self._scales = np.zeros((len(columns), len(forms)))
+        for angle, (_, terms) in enumerate(forms):
+            for column, scale in terms:
+                self._scales[column, angle] = scale
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        return self._columns(values) @ self._scales + self._offsets
+
+    def gradient(self, values: np.ndarray, by_angle: np.ndarray) -> np.ndarray:
+        """From a gradient by the angles to one by the parameters, for one row of values."""
+        return self._columns.gradient(values, self._scales @ by_angle)
 
 
 def evaluator(parameters: Sequence[Parameter], expressions: Sequence[Any]) -> Callable[[np.ndarray], np.ndarray]:

@@ -88,6 +88,11 @@ def smaller(left: Vector, right: Vector) -> Vector:
     raise TypeError("only kernels can call this")
 
 
+def below(left: Vector, right: Vector) -> Vector:
+    """1 in the lanes where left < right, and 0 in the others."""
+    raise TypeError("only kernels can call this")
+
+
 for _functions, _instruction in (
     ((operator.add, operator.iadd), "fadd"),
     ((operator.sub, operator.isub), "fsub"),
@@ -97,6 +102,7 @@ for _functions, _instruction in (
     for _function in _functions:
         _define_binary(_function, lambda b, x, y, name=_instruction: getattr(b, name)(x, y, flags=_FUSABLE))  # type: ignore[misc]
 _define_binary(larger, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
+_define_binary(below, lambda b, x, y: b.uitofp(b.fcmp_ordered("<", x, y), x.type))
 _define_binary(smaller, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
 
 

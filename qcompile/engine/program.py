@@ -96,6 +96,10 @@ class ProgramWriter:
         self._step(kernels.TAKE_LANE, row, source.start)
         return row
 
+    def mark(self, code: int, register: Register, gate: Operation) -> None:
+        """A step of the caller's own, with the gate's qubits as a mask, and its number."""
+        self._step(code, register, sum(map(register.bit, gate.qubits)), self._gates[gate])
+
     def exchange(self, register: Register, leaving: Sequence[int], entering: Sequence[int]) -> None:
         """Move the qubits `leaving` into the lanes, and the lanes' qubits, `entering`, into their places."""
         offsets = register.offsets(leaving)

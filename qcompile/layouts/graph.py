@@ -127,15 +127,20 @@ def dead_couplers(graph: nx.Graph) -> list[tuple[int, int]]:
     return [(low, high) for low, high, error in graph.edges(data="error", default=0) if error >= _DEAD_COUPLER]
 
 
-def working_part(graph: nx.Graph, needed: int) -> nx.Graph:
-    """The largest connected piece without dead qubits and couplers. Qubits keep their numbers."""
-    if len(graph) < needed:
-        raise InputError(f"the circuit has {needed} qubits, and the layout {graph.name} has {len(graph)}: choose a larger layout or a smaller circuit")
+def alive_part(graph: nx.Graph) -> nx.Graph:
     alive = graph.copy()
     alive.remove_edges_from(dead_couplers(graph))
     alive.remove_nodes_from(
         [qubit for qubit, data in graph.nodes(data=True) if max(data.get("error", 0), data.get("readout_error", 0)) >= _DEAD_QUBIT]
     )
+    return alive
+
+
+def working_part(graph: nx.Graph, needed: int) -> nx.Graph:
+    """The largest connected piece without dead qubits and couplers. Qubits keep their numbers."""
+    if len(graph) < needed:
+        raise InputError(f"the circuit has {needed} qubits, and the layout {graph.name} has {len(graph)}: choose a larger layout or a smaller circuit")
+    alive = alive_part(graph)
     largest = max(nx.connected_components(alive), key=len, default=set())
     if len(largest) < needed:
         raise InputError(

@@ -24,7 +24,7 @@ def fourier_features(values: np.ndarray, count: int, labels: Labels, schedule: S
     """`count` random features of an RBF kernel whose width is set by the training rows' total variance."""
     from sklearn.kernel_approximation import RBFSampler
 
-    training = values[: labels.training_rows]
+    training = values[labels.training]
     gamma = 0.5 / max(float(training.var(axis=0).sum()), 1e-12)
     sampler = RBFSampler(
         gamma=gamma, n_components=count, random_state=np.random.RandomState(np.random.MT19937(schedule.seed))

@@ -1,6 +1,7 @@
 """What our scikit-learn classifiers have in common."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from qcompile import progress
+from qcompile.backends.base import Job
 from qcompile.errors import InputError
 from qcompile.learn.labels import Labels
 from qcompile.learn.training import Evaluation
@@ -17,7 +20,23 @@ from qcompile.learn.training import Evaluation
 EvalSet = tuple[ArrayLike, ArrayLike] | None
 
 
-class Classifier(ClassifierMixin, BaseEstimator, ABC):
+def prediction_seed(seed: int | None) -> int | None:
+    """Another seed than in fit, so that even a training row gets fresh shots."""
+    return None if seed is None else seed + (1 << 32)
+
+
+class Estimator(BaseEstimator):
+    def _keep_arguments(self, arguments: dict[str, Any]) -> None:
+        """scikit-learn reads an estimator's arguments from its signature, and wants each kept under its own name."""
+        vars(self).update({name: arguments[name] for name in self._get_param_names()})
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.non_deterministic = getattr(self, "shots", None) is not None
+        return tags
+
+
+class Classifier(ClassifierMixin, Estimator, ABC):
     classes_: np.ndarray
     _accepted_types: Any = (np.float64, np.float32, np.uint8)
 
@@ -40,6 +59,14 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     def _checked_scores(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self, "classes_")
         return self._scores(validate_data(self, X, dtype=list(self._accepted_types), reset=False))
+
+    def _scored(self, job: Job, score: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        scores = np.empty((len(job.values), len(self.classes_)))
+        with progress.task("Predicting", len(scores)) as advance:
+            for rows, outcomes in job.chunks():
+                scores[rows] = score(outcomes)
+                advance(len(rows))
+        return scores
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         best = self._checked_scores(X).argmax(axis=1)

@@ -1,17 +1,19 @@
 """Labels of training rows followed by held-out rows, as class numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from qcompile.errors import InputError
+from qcompile.strata import stratified_order
 
 
 @dataclass(frozen=True)
 class Labels:
     classes: np.ndarray  # of the training rows, sorted
     codes: np.ndarray  # A class that only held-out rows have is numbered after them, so no prediction matches it.
-    training_rows: int
+    training: np.ndarray  # row numbers; a row that is listed twice weighs twice
+    held_out: np.ndarray
 
     @classmethod
     def of(cls, training: np.ndarray, held_out: np.ndarray | None = None) -> "Labels":
@@ -24,16 +26,25 @@ class Labels:
             for name in names.tolist():
                 number.setdefault(name, len(number))
             codes = np.concatenate([codes, np.array([number[name] for name in names.tolist()], np.int64)[places]])
-        return cls(classes, codes.astype(np.int64), len(training))
+        return cls(classes, codes.astype(np.int64), np.arange(len(training)), np.arange(len(training), len(codes)))
 
     @property
     def is_training(self) -> np.ndarray:
-        return np.arange(len(self.codes)) < self.training_rows
+        return np.bincount(self.training, minlength=len(self.codes)) > 0
 
-    @property
-    def training(self) -> np.ndarray:
-        return np.arange(self.training_rows)
+    def fair_sample(self, count: int) -> np.ndarray:
+        """That many of the training rows, with the classes in proportion. A smaller sample lies inside a larger one."""
+        rows = np.unique(self.training)
+        return rows[stratified_order(self.codes[rows], 0)[:count]]
 
-    @property
-    def held_out(self) -> np.ndarray:
-        return np.arange(self.training_rows, len(self.codes))
+    def for_validation(self, share: float, most: int, fold: int = 0) -> "Labels":
+        """With some of the training rows held out in place of the test rows, which then play no part."""
+        order = self.fair_sample(len(self.training))[::-1]  # From the end, so that each class keeps a training row.
+        size = max(1, min(most, int(share * len(order))))
+        held_out = np.sort(order[fold * size : (fold + 1) * size])
+        return replace(self, training=self.training[~np.isin(self.training, held_out)], held_out=held_out)
+
+    def of_rows(self, training: np.ndarray, held_out: np.ndarray) -> tuple[np.ndarray, "Labels"]:
+        """Those rows, and their labels numbered afresh."""
+        rows = np.concatenate([training, held_out])
+        return rows, Labels(self.classes, self.codes[rows], np.arange(len(training)), np.arange(len(training), len(rows)))

@@ -18,21 +18,8 @@ class LinearReadout:
     layer: SoftmaxLayer
 
     @classmethod
-    def fit(
-        cls, chunks: Chunks, labels: Labels, schedule: Schedule, noise: float = 0.0
-    ) -> tuple["LinearReadout", Evaluation | None]:
-        """Further runs serve η alone, so without held-out rows there is one."""
-        with progress.task("Standardising the features", 2 * len(labels.codes)) as advance:
-            counted = counting(chunks, advance)
-            standardizer = Standardizer.fit(counted, labels.is_training, noise)
-            features = standardizer.pack_all(counted, len(labels.codes))
-        width = len(standardizer.mean)
-        runs = [
-            SoftmaxTraining(width, len(labels.classes), schedule.batch, schedule.rate or default_rate(width), generator)
-            for generator in schedule.generators(schedule.runs if len(labels.held_out) else 1)
-        ]
-        evaluation = train(runs, features, labels.codes, labels.training, labels.held_out, schedule)
-        return cls(standardizer, runs[0].layer), evaluation
+    def fit(cls, chunks: Chunks, labels: Labels, schedule: Schedule) -> tuple["LinearReadout", Evaluation | None]:
+        return LinearTrainer(chunks, labels).fit(labels, schedule)
 
     def scores(self, block: np.ndarray) -> np.ndarray:
         return self.layer.scores(self.standardizer.pack(block))
@@ -48,3 +35,24 @@ class LinearReadout:
         weights = arrays["weights"].reshape(len(arrays["bias"]), len(mean))
         standardizer = Standardizer(mean, arrays["scale"].astype(float).reshape(mean.shape))
         return cls(standardizer, SoftmaxLayer.of(weights, arrays["bias"].ravel()))
+
+
+class LinearTrainer:
+    """Standardises once, for any number of trainings."""
+
+    def __init__(self, chunks: Chunks, labels: Labels, noise: float = 0.0) -> None:
+        with progress.task("Standardising the features", 2 * len(labels.codes)) as advance:
+            counted = counting(chunks, advance)
+            self._standardizer = Standardizer.fit(counted, labels.is_training, noise)
+            self._features = self._standardizer.pack_all(counted, len(labels.codes))
+
+    def fit(self, labels: Labels, schedule: Schedule, pace: float = 1.0) -> tuple[LinearReadout, Evaluation | None]:
+        """`pace` scales the rate. Further runs serve η alone, so without held-out rows there is one."""
+        width = len(self._standardizer.mean)
+        rate = pace * (schedule.rate or default_rate(width))
+        runs = [
+            SoftmaxTraining(width, len(labels.classes), schedule.batch, rate, generator)
+            for generator in schedule.generators(schedule.runs if len(labels.held_out) else 1)
+        ]
+        evaluation = train(runs, self._features, labels, schedule)
+        return LinearReadout(self._standardizer, runs[0].layer), evaluation

@@ -72,14 +72,14 @@ class Projection:
     def components(self, features: np.ndarray) -> np.ndarray:
         return _components(features, self.mean, self.axes)
 
-    def scaled(self, components: np.ndarray, spread: float | None = None) -> np.ndarray:
+    def scaled(self, components: np.ndarray, spread: float | None = None, precision: type = np.float32) -> np.ndarray:
         """Values from 0 to 1: min-max and clip, or Φ(spread·c/σ), which uses more of the range."""
         varies = self.span > 0
         if spread is None:
             values = np.clip((components - self.low) / np.where(varies, self.span, np.inf), 0, 1)
         else:
             values = scipy.special.ndtr(spread * components / np.where(varies, self.deviation, np.inf))
-        return values.astype(np.float32)  # Rounding hides the last bits, which differ with how rows are grouped.
+        return values.astype(precision)  # Rounding hides the last bits, which differ with how rows are grouped.
 
 
 def repeated_to(values: np.ndarray, width: int) -> np.ndarray:

@@ -1,95 +1,46 @@
-"""The modular reservoir as scikit-learn estimators."""
+"""The modular reservoir as a scikit-learn classifier."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import fields
-from numbers import Real
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from qcompile import progress
 from qcompile.backends.base import Backend, Job
-from qcompile.backends.registry import get_backend
+from qcompile.backends.misreading import mitigated
+from qcompile.backends.registry import rehearsal
 from qcompile.circuits.links import Links
-from qcompile.circuits.reservoir import reservoir_circuit
-from qcompile.errors import InputError, unknown
-from qcompile.learn.estimator import Classifier, EvalSet, ReportsEta
+from qcompile.errors import InputError, unknown, whole_number
+from qcompile.learn.choice import READOUTS, stored_readout, train_readout
+from qcompile.learn.estimator import Classifier, EvalSet, ReportsEta, prediction_seed
 from qcompile.learn.labels import Labels
-from qcompile.learn.linear import LinearReadout
-from qcompile.learn.projection import Projection, repeated_to
+from qcompile.learn.projection import Projection
+from qcompile.learn.reservoir_features import ReservoirFeatures
 from qcompile.learn.standardize import Chunks, chunks_of
 from qcompile.learn.training import Schedule
 from qcompile.machine import large_empty, require_memory, require_room
 
-READOUTS = ("auto", "softmax")
-# An outcome that can never happen still gets about 1e-15 from rounding.
-PROBABILITY_NOISE = 1e-12
-_CIRCUIT_KEYS = ("dynamics", "alpha", "theta_j", "reach", "links", "theta_c", "rx")
+_DEVICE_SHARE = 0.25  # of the training weight that a few device rows are raised to
+_MOST_REPEATS = 10
 
 
-class ReservoirFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """PCA to 2n components, scaling, and the reservoir: each row becomes its 2^n outcome probabilities.
-
-    The arguments are those of `reservoir_circuit` (with `circuit_seed` for its seed) and of `execute`. `spread=None`
-    scales by min-max; a number s scales by Φ(s·c/σ). Follow it with a `StandardScaler` for most classifiers.
-    """
-
-    def __init__(
-        self, modules: Sequence[int] = (5, 5), *, dynamics: str = "zz", alpha: float = 1.5,
-        theta_j: float | str = "2*pi", reach: int | None = None, links: Links = "parallel",
-        theta_c: float | str = "pi/4", rx: float | str = "pi/4", spread: float | None = None, circuit_seed: int = 0,
-        backend: str | Backend = "native", shots: int | None = None, seed: int | None = 0,
-    ) -> None:  # fmt: skip
-        self.modules, self.dynamics, self.alpha, self.theta_j, self.reach = modules, dynamics, alpha, theta_j, reach
-        self.links, self.theta_c, self.rx, self.spread, self.circuit_seed = links, theta_c, rx, spread, circuit_seed
-        self.backend, self.shots, self.seed = backend, shots, seed
-
-    def build_circuit(self) -> QuantumCircuit:
-        if self.spread is not None and not (isinstance(self.spread, Real) and 0 < self.spread < np.inf):
-            raise InputError(f"spread must be a positive number, or None for min-max scaling, not {self.spread!r}")
-        settings = {name: getattr(self, name) for name in _CIRCUIT_KEYS}
-        return reservoir_circuit(self.modules, seed=self.circuit_seed, **settings)
-
-    def fit(self, X: ArrayLike, y: object = None) -> Self:
-        features = validate_data(self, X, dtype=[np.float64, np.float32, np.uint8], ensure_min_samples=2)
-        circuit = self.build_circuit()
-        return self.adopt(circuit, Projection.fit(features, circuit.num_parameters)[0])
-
-    def adopt(self, circuit: QuantumCircuit, projection: Projection) -> Self:
-        """Become fitted with parts that were made or stored elsewhere."""
-        self.circuit_, self.projection_ = circuit, projection
-        self.n_features_in_, self._n_features_out = len(projection.mean), 1 << circuit.num_qubits
-        return self
-
-    def job(self, components: np.ndarray, seed: int | None) -> Job:
-        values = repeated_to(self.projection_.scaled(components, self.spread), self.circuit_.num_parameters)
-        return get_backend(self.backend).job(self.circuit_, values, self.shots, seed)
-
-    def transform(self, X: ArrayLike) -> np.ndarray:
-        check_is_fitted(self)
-        features = validate_data(self, X, dtype=[np.float64, np.float32, np.uint8], reset=False)
-        return self.job(self.projection_.components(features), self.seed).array()
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float32"]
-        tags.non_deterministic = self.shots is not None
-        return tags
+def feature_bytes(qubits: int, rows: int, cheap: bool) -> int:
+    """Standardised features take 16 bits, and outcomes that are costly to run again 32 more."""
+    return (2 if cheap else 6) * rows << qubits
 
 
-def require_room_for(qubits: int, rows: int, classes: int, runs: int) -> None:
-    """Refuse, before anything runs, a job whose features or readout cannot fit."""
+def require_room_for(qubits: int, rows: int, classes: int, runs: int, cheap: bool) -> None:
+    """Refuse, before anything runs or is paid for, a job whose features or readout cannot fit."""
     way_out = "use fewer qubits or rows"
-    require_room(2 * rows << qubits, f"the features of {rows} rows on {qubits} qubits", way_out)
+    require_room(feature_bytes(qubits, rows, cheap), f"the features of {rows} rows on {qubits} qubits", way_out)
     require_memory((8 * runs * (classes + 4) + 64) << qubits, f"the readout for {qubits} qubits", way_out)
 
 
-def rereadable(job: Job) -> Chunks:
-    """The job's chunks, to be read more than once and run only once unless that is the quicker way."""
+def _rereadable(job: Job) -> Chunks:
+    """The job's chunks, to be read more than once and run only once, unless running again is the quicker way."""
     if job.is_cheap:
         return job.chunks
     outcomes = large_empty((len(job.values), job.width), np.float32, "the outcomes")
@@ -105,6 +56,10 @@ class ReservoirClassifier(ReportsEta, Classifier):
 
     It takes the arguments of `ReservoirFeatures` and of `SoftmaxReadout`. `fit(X, y, eval_set=(X_test, y_test))` also
     sets `eta_`, `eta_spread_` and `balanced_accuracy_`.
+
+    `readout="auto"` is the paper's softmax on exact outcomes and, on counts, the kind that does best on validation
+    rows: see `readout_kind_`. `mitigate` undoes a device's readout errors first. With `device_rows`, the backend runs
+    only that many training rows, and all of them are also simulated under its noise.
     """
 
     def __init__(
@@ -112,12 +67,12 @@ class ReservoirClassifier(ReportsEta, Classifier):
         theta_j: float | str = "2*pi", reach: int | None = None, links: Links = "parallel",
         theta_c: float | str = "pi/4", rx: float | str = "pi/4", spread: float | None = None, circuit_seed: int = 0,
         readout: str = "auto", runs: int = 3, epochs: int = 100, window: int = 20, batch: int = 100,
-        rate: float | None = None, backend: str | Backend = "native", shots: int | None = None, seed: int | None = 0,
+        rate: float | None = None, mitigate: bool = False, device_rows: int | None = None,
+        backend: str | Backend = "native", layout: Any = None, shots: int | None = None, seed: int | None = 0,
     ) -> None:  # fmt: skip
-        # scikit-learn reads the arguments from this signature, and wants each kept under its own name.
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self._keep_arguments(locals())
 
-    def _settings(self, names: Any) -> dict[str, Any]:
+    def _settings(self, names: Iterable[str]) -> dict[str, Any]:
         return {name: getattr(self, name) for name in names}
 
     def unfitted_features(self) -> ReservoirFeatures:
@@ -132,36 +87,76 @@ class ReservoirClassifier(ReportsEta, Classifier):
         features, schedule = self.unfitted_features(), self.schedule()
         circuit = features.build_circuit()
         (training, *held_out), labels = self._checked_fit(X, y, eval_set)
-        require_room_for(circuit.num_qubits, len(labels.codes), len(labels.classes), schedule.runs)
+        cheap = self.backend == "native" and not self.shots
+        require_room_for(circuit.num_qubits, len(labels.codes), len(labels.classes), schedule.runs, cheap)
         projection, components = Projection.fit(training, circuit.num_parameters)
         components = np.concatenate([components, *map(projection.components, held_out)])
-        return self.fit_job(features.adopt(circuit, projection), features.job(components, schedule.seed), labels)
+        features.adopt(circuit, projection)
+        return self.fit_job(features, self.job(features, components, labels), components, labels)
 
-    def fit_job(self, features: ReservoirFeatures, job: Job, labels: Labels) -> Self:
-        """Train the readout on a job's outcomes: one row for each of the labels."""
-        self.readout_, self.evaluation_ = LinearReadout.fit(rereadable(job), labels, self.schedule(), PROBABILITY_NOISE)
+    def _run_rows(self, labels: Labels) -> tuple[np.ndarray, Labels]:
+        """The rows that the backend runs, and their labels."""
+        if self.device_rows is None:
+            return labels.of_rows(labels.training, labels.held_out)
+        return labels.of_rows(labels.fair_sample(whole_number("device_rows", self.device_rows, least=0)), labels.held_out)
+
+    def job(self, features: ReservoirFeatures, components: np.ndarray, labels: Labels) -> Job:
+        rows, run = self._run_rows(labels)
+        return replace(features.job(components[rows], self.seed), strata=2 * run.codes + run.is_training)
+
+    def fit_job(self, features: ReservoirFeatures, job: Job, components: np.ndarray, labels: Labels, counted: np.ndarray | None = None) -> Self:
+        """Train the readout on the job's outcomes or, for a run that was cut short, on its `counted` rows alone."""
+        noisy = job.prepared.device is not None and job.prepared.device.noisy
+        if (self.mitigate or self.device_rows is not None) and not noisy:
+            raise InputError("mitigate and device_rows need a backend with a device's noise, such as native:torino")
+        run = self._run_rows(labels)[1]
+        if counted is None:
+            chunks = _rereadable(job)
+        else:
+            run = replace(run, training=np.intersect1d(run.training, counted), held_out=np.intersect1d(run.held_out, counted))
+            chunks = lambda: job.stored_chunks(np.ones(len(job.values), bool))  # noqa: E731
+        self.scored_rows_ = run.held_out
+        if self.device_rows is not None:
+            chunks, run = self._with_rehearsal(features.job(components[labels.training], self.seed), job, chunks, run, labels)
+        self.flip_rates_ = job.prepared.bit_flip_rates() if self.mitigate else np.zeros(0)
+        corrected: Chunks = lambda: ((rows, mitigated(block, self.flip_rates_)) for rows, block in chunks())  # noqa: E731
+        self.trained_ = train_readout(self.readout, corrected, job.width, job.shots, run, self.schedule())
         self.features_, self.classes_, self.n_features_in_ = features, labels.classes, features.n_features_in_
         return self
 
+    def _with_rehearsal(self, training: Job, job: Job, chunks: Chunks, run: Labels, labels: Labels) -> tuple[Chunks, Labels]:
+        """Adds every training row, simulated under the job's calibration, and repeats the device's few."""
+        simulator = rehearsal(job.prepared, "native", job.backend.store)
+        simulated = _rereadable(simulator.job(job.circuit, training.values, job.shots, prediction_seed(prediction_seed(self.seed))))
+        start, count = len(run.codes), len(labels.training)
+        repeats = int(np.clip(_DEVICE_SHARE / (1 - _DEVICE_SHARE) * count / max(1, len(run.training)), 1, _MOST_REPEATS))
+
+        def both() -> Iterable[tuple[np.ndarray, np.ndarray]]:
+            yield from chunks()
+            yield from ((start + rows, block) for rows, block in simulated())
+
+        codes = np.concatenate([run.codes, labels.codes[labels.training]])
+        return both, replace(run, codes=codes, training=np.concatenate([np.tile(run.training, repeats), start + np.arange(count)]))
+
+    @property
+    def evaluation_(self) -> Any:  # type: ignore[override]
+        return self.trained_.evaluation
+
+    @property
+    def readout_kind_(self) -> str:
+        return self.trained_.kind
+
     def _scores(self, features: np.ndarray) -> np.ndarray:
-        # Another seed than in fit, so that even a training row gets fresh shots.
-        seed = None if self.seed is None else self.seed + (1 << 32)
         reservoir = self.unfitted_features().adopt(self.features_.circuit_, self.features_.projection_)
-        job = reservoir.job(reservoir.projection_.components(features), seed)
-        scores = np.empty((len(features), len(self.classes_)), np.float32)
-        with progress.task("Predicting", len(features)) as advance:
-            for rows, block in job.chunks():
-                scores[rows] = self.readout_.scores(block)
-                advance(len(rows))
-        return scores
+        job = reservoir.job(reservoir.projection_.components(features), prediction_seed(self.seed))
+        return self._scored(job, lambda outcomes: self.trained_.readout.scores(mitigated(outcomes, self.flip_rates_)))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        own = {"classes": self.classes_, "readout": np.array(self.trained_.kind), "flip_rates": self.flip_rates_}
+        return self.trained_.readout.arrays() | own
 
     def restore(self, circuit: QuantumCircuit, projection: Projection, arrays: Mapping[str, np.ndarray]) -> Self:
-        """Become the fitted model whose `readout_.arrays()` and classes were stored."""
+        """Become the fitted model whose `arrays()` were stored."""
         self.features_, self.n_features_in_ = self.unfitted_features().adopt(circuit, projection), len(projection.mean)
-        self.readout_, self.classes_, self.evaluation_ = LinearReadout.from_arrays(arrays), arrays["classes"], None
+        self.trained_, self.classes_, self.flip_rates_ = stored_readout(arrays), arrays["classes"], arrays["flip_rates"]
         return self
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.non_deterministic = self.shots is not None
-        return tags

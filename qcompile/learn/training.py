@@ -11,6 +11,7 @@ import numpy as np
 
 from qcompile import progress
 from qcompile.errors import InputError, whole_number
+from qcompile.learn.labels import Labels
 from qcompile.machine import thread_count, thread_map
 
 _CURVE_STEP = 5
@@ -56,23 +57,25 @@ class Evaluation:
     eta: float  # mean accuracy over the last `window` epochs and over the runs
     spread: float  # standard deviation of η between runs
     balanced_accuracy: float  # as η, with every class weighing the same
-    predictions: np.ndarray  # class numbers from the model that is kept: the first run, after its last epoch
+    scores: np.ndarray  # (rows, classes), from the model that is kept: the first run, after its last epoch
     model_accuracy: float
     epochs: list[int]
     curves: np.ndarray  # (runs, epochs) accuracies
 
+    @property
+    def predictions(self) -> np.ndarray:
+        return self.scores.argmax(axis=1)
 
-def train(
-    runs: Sequence[Run], features: np.ndarray, labels: np.ndarray, training: np.ndarray, held_out: np.ndarray,
-    schedule: Schedule, description: str = "Training the readout",
-) -> Evaluation | None:  # fmt: skip
-    """`training` and `held_out` are row numbers. Threads take turns at the runs, an epoch at a time."""
+
+def train(runs: Sequence[Run], features: np.ndarray, labelled: Labels, schedule: Schedule) -> Evaluation | None:
+    """Threads take turns at the runs, an epoch at a time."""
+    labels, training, held_out = labelled.codes, labelled.training, labelled.held_out
     scored = {epoch: column for column, epoch in enumerate(schedule.scored_epochs if len(held_out) else ())}
     truth = labels[held_out]
     sizes = np.bincount(truth)
     balanced_weights = 1 / (sizes[truth] * np.count_nonzero(sizes))
     accuracies = np.zeros((2, len(runs), len(scored)))
-    predictions = [truth] * len(runs)
+    last_scores = [np.zeros((0, 0))] * len(runs)
     waiting, stopped = deque((number, 1) for number in range(len(runs))), threading.Event()
 
     def work(_: int) -> None:
@@ -83,14 +86,14 @@ def train(
                 return
             runs[number].epoch(features, training, labels)
             if epoch in scored:
-                predictions[number] = runs[number].scores(features, held_out).argmax(axis=1)
-                right = predictions[number] == truth
+                last_scores[number] = runs[number].scores(features, held_out)
+                right = last_scores[number].argmax(axis=1) == truth
                 accuracies[:, number, scored[epoch]] = right.mean(), balanced_weights[right].sum()
             advance(1)
             if epoch < schedule.epochs:
                 waiting.append((number, epoch + 1))
 
-    with progress.task(description, len(runs) * schedule.epochs) as advance:
+    with progress.task("Training the readout", len(runs) * schedule.epochs) as advance:
         try:
             list(thread_map(work, range(min(thread_count(), len(runs)))))
         finally:
@@ -100,6 +103,6 @@ def train(
     etas, balanced = accuracies[:, :, -schedule.window :].mean(axis=2)
     spread = float(etas.std(ddof=1)) if len(runs) > 1 else 0.0
     return Evaluation(
-        float(etas.mean()), spread, float(balanced.mean()), predictions[0], float(accuracies[0, 0, -1]),
+        float(etas.mean()), spread, float(balanced.mean()), last_scores[0], float(accuracies[0, 0, -1]),
         list(scored), accuracies[0],
     )  # fmt: skip

@@ -16,7 +16,6 @@ import platformdirs
 
 from qcompile import progress
 from qcompile.errors import InputError, RunError
-from qcompile.store.keys import array_key
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -98,7 +97,10 @@ class Store:
         except DamagedFileError:
             return None
 
-    def write_arrays(self, arrays: Mapping[str, Any], *parts: str, durable: bool = False) -> None:
+    def write_arrays(self, arrays: Mapping[str, Any], *parts: str, durable: bool = False, keep: bool = False) -> None:
+        """With `keep`, the name is a hash of the content, so a file that is there is left."""
+        if keep and self.path(*parts).exists():
+            return
         with atomic_file(self.path(*parts), durable) as file:
             np.savez(file, allow_pickle=False, **arrays)
 
@@ -115,16 +117,6 @@ class Store:
             return self.read_arrays(*parts)
         except DamagedFileError:
             return None
-
-    def keep_arrays(self, **arrays: np.ndarray) -> str:
-        """Store arrays under their own hash, once however many records share them."""
-        key = array_key(*arrays.values())
-        if not self.path("arrays", f"{key}.npz").exists():
-            self.write_arrays(arrays, "arrays", f"{key}.npz")
-        return key
-
-    def kept_arrays(self, key: str) -> dict[str, np.ndarray]:
-        return self.read_arrays("arrays", f"{key}.npz")
 
     def write_circuit(self, circuit: "QuantumCircuit", *parts: str, durable: bool = False) -> None:
         from qiskit import qpy
@@ -173,3 +165,6 @@ class Store:
                 return False
         except OSError as error:
             return isinstance(error, filelock.Timeout)
+
+
+StoreLike = Store | str | os.PathLike[str] | None

@@ -4,24 +4,29 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from qcompile.errors import InputError, RunError
-from qcompile.store.files import Store
+from qcompile.store.files import DamagedFileError, Store, StoreLike
+from qcompile.store.runs import find_run, point_file, split_point
 
 if TYPE_CHECKING:
     from qcompile.backends.acquisition import Acquisition
     from qcompile.backends.base import Backend
     from qcompile.study.spec import Spec
 
-StoreLike = Store | str | os.PathLike[str] | None
 
 
-def point_file(run: str, index: int) -> tuple[str, ...]:
-    return "runs", run, "points", f"{index:06}.json"
+def _flat(document: dict[str, Any], skipped: set[str]) -> dict[str, Any]:
+    flat = {}
+    for key, value in document.items():
+        if key == "controls":
+            flat |= {f"control.{control['control']}.{control['features']}": control["accuracy"] for control in value}
+        elif key not in skipped:
+            flat |= {f"{key}.{name}": inner for name, inner in value.items()} if isinstance(value, dict) else {key: value}
+    return flat
 
 
 class StoredPoint:
@@ -61,13 +66,18 @@ class StoredPoint:
 
     @cached_property
     def rows(self) -> dict[str, np.ndarray]:
-        """`train_ids`, `test_ids`, `train_labels` and `test_labels`."""
+        """`train_ids`, `test_ids`, `train_labels`, `test_labels` and `test_checksums`."""
         return self._store.read_arrays("data", f"{self.analysis['data']}.npz")
 
     @property
     def predictions(self) -> np.ndarray:
         """The stored model's labels for the test rows."""
         return self.arrays["classes"][self.arrays["predictions"]]
+
+    @property
+    def truth(self) -> np.ndarray:
+        """The labels of the rows that `predictions` are for: all test rows, unless the run was cut short."""
+        return self.rows["test_labels"][self.arrays["tested"]]
 
     @property
     def acquisition(self) -> "Acquisition":
@@ -78,23 +88,30 @@ class StoredPoint:
     @property
     def counts(self) -> Any:
         """A SciPy sparse array with a row for each row that was run, training rows first. None for an exact run."""
-        return self.acquisition.counts()
+        counts = self.acquisition.counts()
+        whole = counts is not None and np.diff(counts.indptr).all()
+        if self.acquisition.description()["shots"] and not whole and "counted_rows" not in self.result:
+            raise DamagedFileError(self._store.path(*self.acquisition.folder, "counts"), "some rows lack counts")
+        return counts
 
     @cached_property
     def model(self) -> Any:
-        """The fitted scikit-learn model, preprocessing included."""
+        """The fitted scikit-learn model, preprocessing included. A device run's predicts under its stored noise."""
         return self.model_on(None)
 
     def model_on(self, backend: "Backend | str | None") -> Any:
         from sklearn.pipeline import make_pipeline
 
+        from qcompile.backends.registry import rehearsal
         from qcompile.study.models import EXPERIMENTS
         from qcompile.study.workbench import Encoding
 
         key = self.analysis["encoding"]
         encoding = Encoding.from_arrays(key, self._store.read_arrays("encodings", f"{key}.npz"))
+        backend = backend or rehearsal(self.acquisition.prepared(), self.spec.run.backend)
+        spec = self.spec.at({"run.shots": self.acquisition.description()["shots"]})
         classifier = EXPERIMENTS[self.spec.model.kind].restore(
-            self.spec, backend or self.spec.run.backend, self.acquisition.circuit(), encoding.projection, self.arrays
+            spec, backend, self.acquisition.circuit(), encoding.projection, self.arrays
         )
         return make_pipeline(encoding.scaler, classifier) if encoding.scaler else classifier
 
@@ -121,9 +138,12 @@ class Record:
 
     @cached_property
     def _ended(self) -> dict[int, dict[str, Any]]:
-        names = self.store.names("runs", self.id, "points")
-        found = ((name, self.store.find_json("runs", self.id, "points", name)) for name in names)
-        return {int(name.removesuffix(".json")): document for name, document in found if document}
+        found = (self.store.find_json(*point_file(key)) for key in self.manifest["keys"])
+        return {index: end for index, end in enumerate(found) if end}
+
+    def acquisitions(self) -> list[str]:
+        """The keys of those that its points have begun."""
+        return list(dict.fromkeys(end["acquisition"] for end in self._ended.values() if "acquisition" in end))
 
     @cached_property
     def points(self) -> list[StoredPoint]:
@@ -148,7 +168,7 @@ class Record:
             raise InputError(f"run {self.id} is a sweep: choose one of its points, 0 to {total - 1}, as {self.id}:0")
         if not 0 <= (index or 0) < total:
             raise InputError(f"run {self.id} has the points 0 to {total - 1}, and no point {index}")
-        end = self.store.find_json(*point_file(self.id, index or 0)) or {}
+        end = self.store.find_json(*point_file(self.manifest["keys"][index or 0])) or {}
         if "analysis" not in end:
             cause = end.get("error", f"it is {self.state}")
             raise InputError(f"run {self.id} has no result for that point ({cause}): try qrun resume {self.id}")
@@ -162,6 +182,25 @@ class Record:
     def counts(self) -> Any:
         return self.point().counts
 
+    def rows(self, fits: bool = False) -> list[dict[str, Any]]:
+        """One flat dict for each point or, with `fits`, for each OQMD fit."""
+        rows = []
+        for point in self.points:
+            result = {key: value for key, value in point.result.items() if key != "point"}
+            start = {"point": point.index, **point.changes}
+            if fits:
+                cost = {"two_qubit": result["written_cost"]["two_qubit"]}
+                rows += [start | cost | _flat(fit, skipped={"confusion", "history"}) for fit in point.details.get("fits", ())]
+            else:
+                rows.append(start | _flat(result, skipped={"fits"}))
+        return rows
+
+    def to_frame(self, fits: bool = False) -> Any:
+        """`rows` as a pandas DataFrame."""
+        import pandas as pd
+
+        return pd.DataFrame(self.rows(fits))
+
     def summary(self) -> dict[str, Any]:
         """One line of `qrun list`."""
         spec, manifest = self.spec, self.manifest
@@ -173,7 +212,7 @@ class Record:
             "model": spec["model"]["kind"],
             "backend": spec["run"]["backend"],
             "points": len(manifest["points"]),
-            "ended": len(self.store.names("runs", self.id, "points")),
+            "ended": len(manifest["points"] if manifest["state"] == "done" else self.points),
             "accuracy": manifest.get("accuracy"),
         }
 
@@ -199,21 +238,10 @@ def stored_runs(store: StoreLike = None) -> Iterator[Record]:
 
 def load_run(run: str | os.PathLike[str], store: StoreLike = None) -> Record:
     """A record, by its id (or the start of it, or "last"), or by the path of its folder in any store."""
-    path = Path(run)
-    folder = (path.parent if path.name == "manifest.json" else path).resolve()
-    if folder.parent.name == "runs" and (folder / "manifest.json").exists():
-        return Record(Store(folder.parent.parent), folder.name)
-    store = Store(store)
-    if str(run) == "last" and (records := list(stored_runs(store))):
-        return max(records, key=lambda record: record.manifest["updated"])
-    found = [name for name in store.names("runs") if str(run) and name.startswith(str(run))]
-    if str(run) not in found and len(found) != 1:
-        problem = f"{len(found)} runs start with" if found else "no run is called"
-        raise InputError(f"{problem} {str(run)!r} in {store.root}: see qrun list, or pass --store")
-    return Record(store, found[0])
+    return Record(*find_run(Store(store), os.fspath(run)))
 
 
 def load_point(name: str, store: StoreLike = None) -> StoredPoint:
     """From RUN, or RUN:K for point K of a sweep."""
-    run, colon, index = name.rpartition(":")
-    return load_run(run, store).point(int(index)) if colon and index.isdecimal() else load_run(name, store).point()
+    run, index = split_point(name)
+    return load_run(run, store).point(index)

@@ -12,15 +12,20 @@ from qcompile.backends.base import Backend, Job
 from qcompile.circuits.links import link_pairs
 from qcompile.engine.entropy import entanglement_entropy
 from qcompile.learn import controls
+from qcompile.learn.labels import Labels
 from qcompile.learn.projection import Projection
-from qcompile.learn.reservoir import ReservoirClassifier, ReservoirFeatures, require_room_for
+from qcompile.learn.reservoir import ReservoirClassifier, feature_bytes, require_room_for
+from qcompile.learn.reservoir_features import ReservoirFeatures
+from qcompile.learn.softmax import SoftmaxTraining
+from qcompile.learn.standardize import FEATURE_BLOCK, padded
 from qcompile.learn.training import Evaluation
-from qcompile.study.experiment import Analysis, Experiment
+from qcompile.machine import thread_count
+from qcompile.study.experiment import Analysis, Experiment, Validation, running_seconds, timed
 from qcompile.study.spec import Spec
 from qcompile.study.workbench import Encoding
 
 _MODEL_KEYS = ("modules", "dynamics", "alpha", "theta_j", "reach", "links", "theta_c", "rx", "spread")
-_TRAIN_KEYS = ("readout", "runs", "epochs", "window", "batch", "rate")
+_TRAIN_KEYS = ("readout", "runs", "epochs", "window", "batch", "rate", "mitigate", "device_rows")
 
 
 def _accuracies(evaluation: Evaluation) -> dict[str, float]:
@@ -71,27 +76,52 @@ class ReservoirExperiment(Experiment):
 
     @cached_property
     def job(self) -> Job:
-        return self.features.job(self.encoding.components, self.spec.run.seed)
+        return self.classifier.job(self.features, self.encoding.components, self.labels)
 
-    def check(self) -> None:
-        qubits = self.circuit.num_qubits
-        require_room_for(qubits, len(self.labels.codes), len(self.labels.classes), self.classifier.schedule().runs)
+    @property
+    def _is_cheap(self) -> bool:
+        return self.backend.name == "native" and not self.spec.run.shots
 
-    def analysis_settings(self) -> dict[str, Any]:
-        return super().analysis_settings() | self.spec.model.model_dump(include={"entropy", "modules"})
+    def check_model(self) -> None:
+        sizes = self.circuit.num_qubits, len(self.labels.codes), len(self.labels.classes), self.classifier.schedule().runs
+        self.bench.once(("room", *sizes, self._is_cheap), partial(require_room_for, *sizes, self._is_cheap))
 
-    def analyse(self) -> Analysis:
-        classifier = self.classifier.fit_job(self.features, self.job, self.labels)
-        evaluation = classifier.evaluation_
-        assert evaluation
+    def memory(self) -> int:
+        return feature_bytes(self.circuit.num_qubits, len(self.labels.codes), self._is_cheap)
+
+    def estimate_seconds(self) -> float:
+        schedule, width, rows = self.classifier.schedule(), self.job.width, len(self.labels.training)
+        sample = min(rows, max(100, (1 << 23) // width))
+        run = SoftmaxTraining(width, len(self.labels.classes), schedule.batch, 0.01, np.random.default_rng(0))
+        features, order = np.zeros((sample, padded(width, FEATURE_BLOCK)), np.uint16), np.arange(sample)
+        epoch = timed(lambda: run.epoch(features, order, self.labels.codes)) * rows / sample
+        # Choosing a readout on counts costs about four more runs, and scoring and standardising about a third more.
+        runs = schedule.runs + 4 * bool(self.job.shots and self.spec.train.readout == "auto") + 3 * self.spec.controls.fourier
+        return 1.35 * epoch * schedule.epochs * runs / min(thread_count(), runs) + running_seconds(self.job) * (1 + self._is_cheap)
+
+    def validate(self, labels: Labels, share: float, backend: Backend, shots: int | None) -> Validation:
+        epochs = max(4, round(share * self.spec.train.epochs))
+        kind = self.spec.train.readout if self.spec.train.readout != "auto" else "network" if shots else "softmax"
+        settings = {"epochs": epochs, "window": max(1, epochs // 4), "runs": 1, "readout": kind, "mitigate": False, "device_rows": None}
+        classifier = self.estimator(self.spec, backend).set_params(shots=shots, **settings)
+        features = classifier.unfitted_features().adopt(self.circuit, self.encoding.projection)
+        job = classifier.job(features, self.encoding.components, labels)
+        evaluation = classifier.fit_job(features, job, self.encoding.components, labels).evaluation_
+        return Validation.of(evaluation.scores, labels.codes[labels.held_out], evaluation.eta)
+
+    def analyse(self, counted: np.ndarray | None = None) -> Analysis:
+        classifier = self.classifier.fit_job(self.features, self.job, self.encoding.components, self.labels, counted)
+        evaluation, trained = classifier.evaluation_, classifier.trained_
         result: dict[str, Any] = _accuracies(evaluation) | {"model_accuracy": evaluation.model_accuracy}
+        result |= {"readout": trained.kind} | ({"readout_validation": trained.validation} if trained.validation else {})
         result |= self._links()
         if self.spec.model.entropy and len(self.spec.model.modules) > 1:
             result |= self._entropy()
         if found := self._controls():
             result["controls"] = found
         details = {"epochs": evaluation.epochs, "curves": evaluation.curves.round(6).tolist()}
-        arrays = classifier.readout_.arrays() | {"classes": classifier.classes_, "predictions": evaluation.predictions}
+        arrays = classifier.arrays() | {"predictions": evaluation.predictions, "job_rows": classifier.scored_rows_}
+        arrays["tested"] = classifier.scored_rows_ - (len(self.job.values) - len(self.labels.held_out))
         return Analysis(result, details, arrays)
 
     def _links(self) -> dict[str, Any]:
@@ -105,17 +135,23 @@ class ReservoirExperiment(Experiment):
     def _entropy(self) -> dict[str, Any]:
         """Of the ideal state, whatever the backend. With more than two modules, their mean."""
         modules = self.circuit.metadata["modules"]
-        values = self.job.values[self.labels.held_out]
+        values = self.job.values[-len(self.labels.held_out) :]
         entropies = entanglement_entropy(self.circuit, values, modules[:1] if len(modules) == 2 else modules)
         result = {"entropy": float(entropies.mean()), "entropy_sd": float(entropies.mean(axis=1).std())}
         by_module = [{"entropy": float(column.mean()), "entropy_sd": float(column.std())} for column in entropies.T]
         return result | ({"entropy_by_module": by_module} if len(modules) > 2 else {})
 
+    def _control_counts(self) -> list[int]:
+        wanted = self.spec.controls.pca
+        return [self.component_count] if wanted is True else np.atleast_1d(wanted or []).tolist()
+
+    def encoding_counts(self) -> list[int | None]:
+        return list(dict.fromkeys([self.component_count, *self._control_counts()]))
+
     def _controls(self) -> list[dict[str, Any]]:
-        wanted = self.spec.controls
-        counts = [self.component_count] if wanted.pca is True else np.atleast_1d(wanted.pca or []).tolist()
+        wanted, counts = self.spec.controls, self._control_counts()
         kinds = [("pca", count) for count in counts] + [("fourier", self.component_count)] * wanted.fourier
-        shared = (self.bench.facts(self.spec.data).key, self.classifier.schedule())
+        shared = (self.facts.key, self.classifier.schedule())
         return [
             self.bench.once(
                 (kind, count, kind == "fourier" and self.job.width, *shared), partial(self._control, kind, count)

@@ -1,115 +1,121 @@
 """Runs a spec and stores its record, a point at a time."""
 
+import math
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from qcompile import __version__, progress
-from qcompile.errors import InputError, RunError
-from qcompile.store.files import Store
-from qcompile.store.keys import key_of
-from qcompile.study.models import EXPERIMENTS, experiment_for
-from qcompile.study.record import Record, StoreLike, point_file
-from qcompile.study.spec import Spec, SpecLike, dotted, load_spec
-from qcompile.study.sweep import Point, describe, points_of
-from qcompile.study.workbench import Workbench
+from qcompile.backends.pricing import Price
+from qcompile.errors import Detached, InputError
+from qcompile.store.files import Store, StoreLike
+from qcompile.store.ledger import OverBudgetError
+from qcompile.study.dispatch import Dispatch
+from qcompile.study.prepared_run import PreparedRun
+from qcompile.study.record import Record, load_run
+from qcompile.study.spec import Spec, SpecLike, load_spec
 
-_ID_LENGTH = 12
+BUDGET_MARGIN = 1.25  # A job may run longer than its estimate, so an offer asks for this much of it.
 
-
-@contextmanager
-def naming(point: Point) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        if point.changes:
-            raise InputError(f"at {describe(point.changes)}: {error}") from None
-        raise
+# Shown the run, its price and a budget that would cover it; says whether to go ahead.
+Approve = Callable[[PreparedRun, Price, float], bool]
 
 
-def checked_points(spec: Spec, bench: Workbench) -> list[Point]:
-    """The spec's points, once nothing is found that would stop one of them."""
-    points = points_of(spec)
-    kinds = {point.spec.model.kind for point in points}
-    defaults = dict(dotted(Spec().model_dump()))
-    given = {key for key, value in dotted(spec.model_dump()) if value != defaults[key]}.union(
-        *(point.changes for point in points)
-    )
-    for kind, experiment in EXPERIMENTS.items():
-        if kind not in kinds and (idle := sorted(given & experiment.own_keys)):
-            raise InputError(
-                f"{idle[0]} is a key of {kind} models, and would do nothing here: remove it, or set model.kind={kind}"
-            )
-    with progress.task("Checking the spec", len(points)) as advance:
-        for point in points:
-            with naming(point):
-                experiment_for(point.spec, bench).check()
-            advance(1)
-    return points
+@dataclass(frozen=True)
+class How:
+    """What changes how a run goes, and never what it finds."""
+
+    budget: float | None = None  # QPU seconds, for the whole run with all its resumes
+    approve: Approve | None = None  # asked when a real device has no budget
+    detach: bool = False  # return once the device has the jobs
+    partial: bool = False  # analyse the counts that there are, and send nothing
+    workers: int | None = 1  # local processes; None lets the sweep's pace decide
+    scheduler: str | None = None  # a dask scheduler's address
 
 
-def submit(spec: SpecLike = None, overrides: Mapping[str, Any] | None = None, *, store: StoreLike = None) -> Record:
-    """Run a spec (a TOML file, or its tables as a dict) and return its record.
+def submit(spec: SpecLike = None, overrides: Mapping[str, Any] | None = None, *, store: StoreLike = None, again: bool = False, **how: Any) -> Record:
+    """Run a spec (a TOML file, or its tables as a dict) and return its record. See `How` for the other keywords.
 
-    What the store already holds is not run again, so the same call resumes a run that was cut short.
+    What the store already holds is not run again, so the same call resumes a run that was cut short. `again` repeats a
+    finished run as a new record.
     """
-    started, resolved, bench = time.perf_counter(), load_spec(spec, overrides), Workbench(Store(store))
-    points = checked_points(resolved, bench)
-    facts = {found.key: found for found in (bench.facts(point.spec.data) for point in points)}
-    run = key_of(spec=resolved.model_dump(), data=list(facts), version=__version__)[:_ID_LENGTH]
-    with bench.store.lock(run):
-        earlier = bench.store.find_json("runs", run, "manifest.json") or {}
-        manifest = {
-            "id": run,
-            "created": earlier.get("created") or _now(),
-            "spec": resolved.model_dump(),
-            "points": [point.changes for point in points],
-            "notes": list(dict.fromkeys(note for found in facts.values() for note in found.description["notes"])),
-        }
+    started, prepared = time.perf_counter(), PreparedRun(load_spec(spec, overrides), Store(store))
+    while again and (prepared.store.find_json("runs", prepared.id, "manifest.json") or {}).get("state") in ("done", "cancelled"):
+        prepared = PreparedRun(load_spec(prepared.spec, {"run.repeat": prepared.spec.run.repeat + 1}), prepared.store, prepared.bench)
+    return execute_run(prepared, prepared.id, How(**how), started)
+
+
+def resume(run: str, *, store: StoreLike = None, **how: Any) -> Record:
+    """Go on with a stored run, within the budget that it was given unless there is a new one."""
+    started, record = time.perf_counter(), load_run(run, store)
+    if record.state == "done" and len(record.points) == len(record.manifest["keys"]) > 1:
+        return record
+    prepared = PreparedRun(Spec.checked(record.spec), record.store)
+    if list(prepared.facts) != record.manifest["data"]:
+        raise InputError(f"the data of run {record.id} has changed since it was submitted: put it back, or submit anew")
+    return execute_run(prepared, record.id, How(**how), started)
+
+
+def _arrange_budget(prepared: PreparedRun, run: str, how: How) -> None:
+    """Nothing is sent unless the whole run fits in a budget that the user gave."""
+    ledger = prepared.bench.ledger
+    if how.budget is not None and not (math.isfinite(how.budget) and how.budget >= 0):
+        raise InputError(f"the budget must be a number of QPU seconds, not {how.budget!r}")
+    ledger.account = run
+    ledger.budget = ledger.granted() if how.budget is None else how.budget
+    price = Price() if how.partial else prepared.unpaid()
+    if price.jobs:
+        try:
+            ledger.require(price.qpu_seconds)
+        except OverBudgetError:
+            offer = math.ceil(ledger.spent() + BUDGET_MARGIN * price.qpu_seconds)
+            if how.budget is None and how.approve:
+                if not how.approve(prepared, price, offer):
+                    raise InputError("the plan was declined, so nothing was sent") from None
+                ledger.budget = offer
+            elif not ledger.attempts():  # With jobs out, their results are still worth fetching.
+                raise
+    if ledger.budget is not None:
+        ledger.grant(ledger.budget)
+    for device in prepared.bench.devices:
+        device.planned = ledger.spent() + price.qpu_seconds
+
+
+def execute_run(prepared: PreparedRun, run: str, how: How, started: float, extras: Mapping[str, Any] | None = None) -> Record:
+    store = prepared.store
+    dispatch = Dispatch(prepared, how.workers, how.scheduler)
+    with store.lock(run), dispatch.connected():
+        if prepared.paid:
+            _arrange_budget(prepared, run, how)
+        earlier = store.find_json("runs", run, "manifest.json") or {}
+        manifest = {"created": datetime.now(UTC).isoformat(timespec="milliseconds")} | earlier | dict(extras or {})
+        manifest |= {"id": run, "spec": prepared.spec.model_dump(), "notes": prepared.notes, "data": list(prepared.facts)}
+        manifest |= {"points": [point.changes for point in prepared.points], "keys": prepared.keys}
 
         def save(state: str, **more: Any) -> None:
             total = earlier.get("seconds", {}).get("total", 0) + time.perf_counter() - started
             seconds = earlier["seconds"] if earlier.get("state") == "done" else {"total": round(total, 3)}
-            changing = {"state": state, "updated": _now(), "seconds": seconds}
-            bench.store.write_json(manifest | changing | more, "runs", run, "manifest.json")
+            if prepared.paid:
+                seconds = seconds | {"qpu": prepared.bench.ledger.spent()}
+            changing = {"state": state, "seconds": seconds, **more}
+            store.write_json(manifest | changing, "runs", run, "manifest.json", durable=bool(prepared.paid))
 
         save("running")
         try:
-            _run_points(run, points, bench)
+            dispatch.run(how.detach, how.partial)
+        except Detached:
+            save("waiting")
+            return Record(store, run)
         except KeyboardInterrupt as interrupt:
-            save("interrupted")
             interrupt.add_note(f"Interrupted. What had ended is stored: go on with qrun resume {run}")
+            save("interrupted")
             raise
-        except Exception:
+        except Exception as error:
+            error.add_note(f"Go on with qrun resume {run}")
             save("failed")
             raise
-        record = Record(bench.store, run)
-        single = record.results[0]["accuracy"] if len(points) == len(record.points) == 1 else None
-        save("failed" if record.failures else "done", accuracy=single)
-    return Record(bench.store, run)
-
-
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds")
-
-
-def _is_stored(store: Store, run: str, index: int) -> bool:
-    analysis = (store.find_json(*point_file(run, index)) or {}).get("analysis")
-    return bool(analysis and store.find_json("analyses", f"{analysis}.json"))
-
-
-def _run_points(run: str, points: list[Point], bench: Workbench) -> None:
-    if len(points) == 1:
-        bench.store.write_json({"analysis": experiment_for(points[0].spec, bench).run()}, *point_file(run, 0))
-        return
-    waiting = [index for index in range(len(points)) if not _is_stored(bench.store, run, index)]
-    with progress.task("Running the sweep", len(waiting)) as advance:
-        for index in waiting:
-            try:
-                end = {"analysis": experiment_for(points[index].spec, bench).run()}
-            except (InputError, RunError) as error:
-                end = {"error": str(error)}
-            bench.store.write_json(end, *point_file(run, index))
-            advance(1)
+        record = Record(store, run)
+        single = record.results[0]["accuracy"] if len(prepared.points) == len(record.points) == 1 else None
+        save("failed" if record.failures else "partial" if how.partial and prepared.waiting() else "done", accuracy=single)
+    return Record(store, run)

@@ -21,7 +21,7 @@ _PATH_KEYS = ("data.source", "data.test_source", "run.layout", "run.backend", "t
 
 
 class ModelSettings(Settings):
-    kind: Literal["reservoir"] = "reservoir"
+    kind: Literal["reservoir", "oqmd"] = "reservoir"
     modules: list[Count] = Field(default_factory=lambda: [5, 5])
     dynamics: Literal["zz", "cue"] = "zz"
     seed: Seed = 0
@@ -33,21 +33,44 @@ class ModelSettings(Settings):
     rx: Angle = "pi/4"
     spread: Annotated[Positive | None, or_word("none")] = None
     entropy: bool = False
+    qubits: Annotated[Count | None, or_word("auto")] = None
+    feature_map: str = "z"
+    feature_reps: Count = 1
+    ansatz_reps: Whole = 0
+    rotations: str = "ZXZ"
+    decoder: Literal["learned", "modulo"] = "learned"
 
 
 class TrainSettings(Settings):
-    readout: Literal["auto", "softmax"] = "auto"
+    readout: Literal["auto", "softmax", "slow-softmax", "network"] = "auto"
     runs: Annotated[int, Field(ge=1, le=1000)] = 3
     epochs: Annotated[int, Field(ge=1, le=10**6)] = 100
     window: Count = 20
     batch: Count = 100
     rate: Annotated[Positive | None, or_word("auto")] = None
+    mitigate: bool = False
+    device_rows: Annotated[Whole | None, or_word("all")] = None
+    optimizer: str = "L-BFGS-B"
+    iterations: Count = 200
+    seeds: Annotated[int, Field(ge=1, le=100_000)] = 1
+    monitor: Count = 50
+    penalty: Annotated[Annotated[float, Field(ge=0)] | None, or_word("auto")] = None
+    backend: str = "native"
+    shots: Annotated[Count | None, or_word("exact")] = None
 
 
 class RunSettings(Settings):
     backend: str = "native"
     shots: Annotated[Count | None, or_word("exact")] = None
     seed: Seed = 0
+    layout: Annotated[str | None, or_word("none")] = None
+    qubits: Annotated[list[Whole] | None, or_word("all")] = None
+    effort: Literal["quick", "thorough"] = "quick"
+    fractional: bool = False
+    dynamical_decoupling: bool = False
+    twirling: bool = False
+    rows_per_job: Count | None = None
+    repeat: Whole = 0
 
 
 class ControlSettings(Settings):
@@ -122,6 +145,8 @@ def load_spec(source: SpecLike = None, overrides: Mapping[str, Any] | None = Non
             if isinstance(case, dict):
                 case.pop(key, None)
     known = set(Spec.dotted_keys()) - {"sweep"}
+    if any(key.rpartition(".")[2] == "budget" for key in [*settings, *sweep]):
+        raise InputError("a budget never comes from a spec, so that no file can spend QPU time: pass --budget SECONDS")
     if strays := [key for key in settings if key not in known]:
         inner = settings[strays[0]]
         raise Spec.unknown_key(f"{strays[0]}.{next(iter(inner))}" if isinstance(inner, dict) and inner else strays[0])
@@ -138,6 +163,9 @@ def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
         text = os.fspath(value) if isinstance(value, os.PathLike) else value
         if not isinstance(text, str) or not text or (is_name(text) if key.startswith("data.") else "." not in text):
             return text
+        engine, colon, profile = text.partition(":")
+        if colon and key.endswith("backend") and engine in ("native", "aer", "ibm"):
+            return f"{engine}:{anchor(key, profile)}"
         places = (base / Path(text).expanduser() for base in (folder, Path()))
         return next((str(place.resolve()) for place in places if os.path.exists(place)), text)  # noqa: PTH110
 

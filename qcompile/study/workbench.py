@@ -1,8 +1,9 @@
 """Work that the points of a run share, each piece done once: reading, splitting, PCA and backends."""
 
-from collections.abc import Callable, Hashable
+import zlib
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import asdict, dataclass, fields
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,7 +18,8 @@ from qcompile.data.settings import DataSettings
 from qcompile.learn.labels import Labels
 from qcompile.learn.projection import Projection
 from qcompile.store.files import Store
-from qcompile.store.keys import key_of
+from qcompile.store.keys import array_key, key_of
+from qcompile.store.ledger import Ledger
 from qcompile.study.spec import RunSettings
 
 Shared = TypeVar("Shared")
@@ -64,10 +66,12 @@ class Encoding:
 class DataFacts:
     """All that a point needs of its data but the features, which only PCA reads."""
 
-    features_key: str
-    labels: Labels
     arrays: dict[str, np.ndarray]  # labels and ids of the training and the test rows
     description: dict[str, Any]
+
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels.of(self.arrays["train_labels"], self.arrays["test_labels"])
 
     @property
     def key(self) -> str:
@@ -80,7 +84,7 @@ class DataFacts:
 
 class Workbench:
     def __init__(self, store: Store) -> None:
-        self.store = store
+        self.store, self.ledger, self.devices = store, Ledger(store), list[Any]()
         self._shared: dict[Hashable, Any] = {}
         self._circuits: dict[str, QuantumCircuit] = {}
         self._parts = lru_cache(_KEPT_IN_MEMORY)(self._read)
@@ -121,34 +125,58 @@ class Workbench:
         self.once(("kept", facts.key), write)
         return facts.key
 
-    def encoding(self, settings: DataSettings, count: int | None) -> Encoding:
+    def encoding(self, settings: DataSettings, count: int | None, stored: bool = True) -> Encoding:
         """Stored when first fitted, so that no later library's rounding changes what a paid acquisition ran."""
-        return self._encoding(settings.model_dump_json(), count)
+        text = settings.model_dump_json()
+        return self._shared.get(("encoding", text, count)) or self._encoding(text, count, stored)
 
-    def _find_encoding(self, text: str, count: int | None) -> Encoding:
-        key = key_of(features=self.facts(DataSettings.model_validate_json(text)).features_key, components=count)
+    def _find_encoding(self, text: str, count: int | None, stored: bool) -> Encoding:
+        key = key_of(features=self.facts(DataSettings.model_validate_json(text)).description["features"], components=count)
         if arrays := self.store.find_arrays("encodings", f"{key}.npz"):
             return Encoding.from_arrays(key, arrays)
         with progress.task("Fitting the preprocessing"):
             encoding = Encoding.fit(key, self._dataset(text), count)
-        self.store.write_arrays(encoding.arrays(), "encodings", f"{key}.npz", durable=True)
+        if stored:
+            self.store.write_arrays(encoding.arrays(), "encodings", f"{key}.npz", durable=True)
         return encoding
 
-    def backend(self, settings: RunSettings) -> Backend:
-        return self.once(("backend", settings.backend), lambda: get_backend(settings.backend, store=self.store))
+    def backend(self, settings: RunSettings, stored: bool = True) -> Backend:
+        """All real devices of a run share its ledger, and so its budget."""
+        options = settings.model_dump(exclude={"backend", "shots", "seed"})
+
+        def make() -> Backend:
+            backend = get_backend(settings.backend, store=self.store, **options)
+            if backend.is_paid:
+                backend.ledger = self.ledger  # type: ignore[attr-defined]
+                self.devices.append(backend)
+            elif not stored:
+                backend.store = None
+            return backend
+
+        return self.once(("backend", settings.backend, str(options), stored), make)
+
+    def adopt(self, settings: DataSettings, facts: DataFacts, encodings: Mapping[int | None, Encoding]) -> None:
+        """Take the data's facts and encodings as given, so that its source is never read."""
+        text = settings.model_dump_json()
+        self._shared |= {("facts", text): facts} | {("encoding", text, count): found for count, found in encodings.items()}
+
+    def backends(self) -> dict[Hashable, Backend]:
+        return {key: value for key, value in self._shared.items() if isinstance(value, Backend)}
 
 
 def _facts(dataset: Dataset) -> DataFacts:
     train, test = dataset.train, dataset.test
-    labels = Labels.of(train.labels, test.labels)
     arrays = {"train_labels": train.labels, "test_labels": test.labels, "train_ids": train.ids, "test_ids": test.ids}
+    # These let two runs be compared row by row once the source is gone.
+    arrays["test_checksums"] = np.array([zlib.crc32(row) for row in np.ascontiguousarray(test.features, np.float32)], np.uint32)
     description = {
         "features": dataset.features_key,
         "labels": dataset.labels_key,
+        "ids": array_key(train.ids, test.ids),
         "schema": asdict(dataset.schema),
-        "classes": labels.classes.tolist(),
+        "classes": np.unique(train.labels).tolist(),
         "train_rows": len(train.ids),
         "test_rows": len(test.ids),
         "notes": dataset.notes,
     }
-    return DataFacts(dataset.features_key, labels, arrays, description | {"key": key_of(**description)})
+    return DataFacts(arrays, description | {"key": key_of(**description)})

@@ -92,7 +92,7 @@ def cut_off_idx(folder):
         (["--data", "nan.csv"], "nan.csv, row 2, column 'ash': the value is missing"),
         (["--set", "model.links=[[0, 12]]"], "names qubit 12"),
         (["--set", "model.link=none"], "unknown key 'model.link': did you mean 'model.links'?"),
-        (["--set", "shots=10"], "did you mean 'run.shots'?"),
+        (["--set", "shots=10"], "or 'run.shots'?"),
         (["--set", "model.theta_c=nan"], "model.theta_c cannot be nan"),
         (["--set", "model.modules=[5,0]"], "model.modules cannot be 0"),
         (["--set", "model.modules=[25,25]"], "would need"),

@@ -1,0 +1,100 @@
+"""A chip that a backend runs on, and a circuit made ready for it."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from qiskit import QuantumCircuit
+
+from qcompile.engine.gates import read_gates
+from qcompile.errors import InputError
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+DEFAULT_SHOTS = 1024
+USUAL_REP_DELAY = 250e-6
+
+
+@dataclass(frozen=True)
+class Options:
+    """The spec's [run] keys that shape how a backend runs a circuit."""
+
+    qubits: tuple[int, ...] | None = None  # physical qubits that the circuit must stay on
+    effort: str = "quick"
+    fractional: bool = False
+    dynamical_decoupling: bool = False
+    twirling: bool = False
+    rows_per_job: int | None = None
+    repeat: int = 0  # Another number makes another acquisition of the same thing.
+
+
+@dataclass(frozen=True)
+class Device:
+    layout: "nx.Graph"
+    noisy: bool = True  # False for a layout that is only compiled for
+    rep_delay: float = USUAL_REP_DELAY  # seconds between shots
+
+    @property
+    def name(self) -> str:
+        return str(self.layout.name)
+
+    def to_json(self) -> dict[str, Any]:
+        from qcompile.layouts.graph import to_document
+
+        return {"layout": to_document(self.layout), "noisy": self.noisy, "rep_delay": self.rep_delay}
+
+    @classmethod
+    def from_json(cls, document: dict[str, Any]) -> "Device":
+        from qcompile.layouts.files import from_document
+
+        return cls(from_document(document["layout"], document["layout"]["name"]), document["noisy"], document["rep_delay"])
+
+    def require_fits(self, circuit: QuantumCircuit, options: Options) -> "nx.Graph":
+        """The layout that the circuit may use."""
+        from qcompile.layouts.graph import confined, working_part
+
+        layout = confined(self.layout, list(options.qubits)) if options.qubits else self.layout
+        working_part(layout, circuit.num_qubits)
+        return layout
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """The circuit that really runs. Its parameters are some of the logical circuit's."""
+
+    circuit: QuantumCircuit
+    device: Device | None = None
+    placement: tuple[int, ...] | None = None  # where each logical qubit starts
+
+    def read_qubits(self) -> dict[int, int]:
+        """The physical qubit that each classical bit reads."""
+        return read_gates(self.circuit).measured
+
+    def bit_flip_rates(self) -> np.ndarray:
+        assert self.device
+        rates = np.zeros(self.circuit.num_clbits)
+        for bit, qubit in self.read_qubits().items():
+            rates[bit] = self.device.layout.nodes[qubit].get("readout_error", 0)
+        return rates
+
+
+def prepare(circuit: QuantumCircuit, device: Device | None, options: Options) -> Prepared:
+    """Compiled for the device, unless it already has the device's width, gates and live couplers."""
+    if device is None:
+        if options.qubits or options.fractional:
+            raise InputError("run.qubits and run.fractional need a chip: name a device in the backend, or give a layout")
+        return Prepared(circuit)
+    from qcompile.compiler.basis import basis_of
+    from qcompile.compiler.check import device_fault
+    from qcompile.compiler.compile import compile_circuit
+    from qcompile.layouts.graph import alive_part, confined
+
+    basis = basis_of(device.layout, None)
+    basis = (*basis, "rzz") if options.fractional and "rzz" not in basis else basis
+    if circuit.num_qubits == len(device.layout):
+        usable = alive_part(confined(device.layout, list(options.qubits)) if options.qubits else device.layout)
+        if circuit.num_clbits and not device_fault(circuit, usable, basis):
+            return Prepared(circuit, device)
+    compiled = compile_circuit(circuit, device.require_fits(circuit, options), effort=options.effort, basis=basis)
+    return Prepared(compiled.circuit, device, compiled.placement)

@@ -1,0 +1,81 @@
+"""A device's noise on the native engine. The channels are those that Aer builds from the same calibration."""
+
+import math
+
+import networkx as nx
+import numpy as np
+from qiskit import QuantumCircuit
+
+from qcompile.backends.base import Runner
+from qcompile.backends.pruning import Pruned
+from qcompile.compiler.steps import Coupling, Steps
+from qcompile.compiler.timing import Timed, decays
+from qcompile.engine.gates import Fixed, Gate, read_gates
+from qcompile.engine.noise import NoisyCircuit
+from qcompile.machine import thread_count
+
+_HADAMARD = np.array([[1, 1], [1, -1]]) / math.sqrt(2)
+
+
+def depolarizing_strength(error: float, relaxations: list[tuple[float, float]]) -> float:
+    """What, with the relaxation during a gate, makes up its reported error."""
+    size = 1 << len(relaxations)
+    process = math.prod((1 + excitation + 2 * coherence) / 4 for excitation, coherence in relaxations)
+    fidelity = (size * process + 1) / (size + 1)
+    rest = min(error, size / (size + 1)) - (1 - fidelity)
+    return min(size * rest / (size * fidelity - 1), size**2 / (size**2 - 1)) if rest > 0 else 0.0
+
+
+def _alone(instruction: object, qubits: int) -> QuantumCircuit:
+    circuit = QuantumCircuit(qubits)
+    circuit.append(instruction.operation, range(qubits), copy=False)  # type: ignore[attr-defined]
+    return circuit
+
+
+def _one_qubit_gates(gate: Timed) -> list[Gate]:
+    if not gate.instruction.is_parameterized() and gate.instruction.is_standard_gate():
+        return [Fixed(gate.qubits, gate.instruction.matrix)]
+    return [part._replace(qubits=gate.qubits) for part in read_gates(_alone(gate.instruction, 1)).gates]
+
+
+def _add_two_qubit_gate(noisy: NoisyCircuit, gate: Timed, strength: float) -> None:
+    """As one controlled phase between one-qubit gates. Depolarising a pair commutes with any gate on it."""
+    for step in Steps.of(_alone(gate.instruction, 2)).items:
+        on = [gate.qubits[qubit] for qubit in step.qubits]
+        if isinstance(step, Coupling):
+            for qubit in on:
+                noisy.gate(Fixed((qubit,), np.diag([1, np.exp(1j * step.angle)])))
+            noisy.controlled_phase(on[0], on[1], -2 * step.angle, strength)
+        elif len(on) == 2:
+            noisy.gate(Fixed((on[1],), _HADAMARD))
+            noisy.controlled_phase(on[0], on[1], math.pi, strength)
+            noisy.gate(Fixed((on[1],), _HADAMARD))
+        else:
+            noisy.gate(Fixed((on[0],), step.operation.to_matrix()))
+
+
+class TrajectoryRunner(Runner):
+    def __init__(self, circuit: QuantumCircuit, layout: nx.Graph, shots: int) -> None:
+        pruned = Pruned.of(circuit, layout)
+        self._noisy = noisy = NoisyCircuit(len(pruned.layout), circuit.parameters)
+        for gate in pruned.gates:
+            qubits = [pruned.layout.nodes[qubit] for qubit in gate.qubits]
+            for qubit, data, wait in zip(gate.qubits, qubits, gate.waits, strict=True):
+                noisy.relax(qubit, *decays(data, wait))
+            if gate.instruction.name in ("measure", "delay"):
+                continue
+            relaxations = [decays(data, gate.duration) for data in qubits]
+            strength = depolarizing_strength(gate.error, relaxations)
+            if len(qubits) == 2:
+                _add_two_qubit_gate(noisy, gate, strength)
+            else:
+                for part in _one_qubit_gates(gate):
+                    noisy.gate(part)
+                noisy.depolarize(gate.qubits[0], strength)
+            for qubit, relaxation in zip(gate.qubits, relaxations, strict=True):
+                noisy.relax(qubit, *relaxation)
+        noisy.measure(pruned.measured, pruned.bits, pruned.flip_rates)
+        self.rows_a_call = 64 * thread_count() * noisy.rows_a_task(shots) // (1 + 15 * (noisy.width > 12))
+
+    def counts(self, values: np.ndarray, streams: np.ndarray, shots: int) -> np.ndarray:
+        return self._noisy.counts(values, streams, shots)

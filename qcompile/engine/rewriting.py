@@ -1,0 +1,48 @@
+"""Circuits rewritten so that their symbolic angles are simple to handle."""
+
+from collections.abc import Sequence
+
+from qiskit import QuantumCircuit, transpile
+from qiskit.circuit import Parameter, ParameterVector, get_control_flow_name_mapping
+from qiskit.circuit.library import UnitaryGate
+from qiskit.transpiler import Target
+
+from qcompile.engine.angles import AngleColumns, LinearAngles
+from qcompile.engine.gates import is_symbolic
+
+# Each angle of these is that of one Pauli rotation, so the parameter-shift rule holds for it. Aer binds them rightly
+# too, whereas it runs a symbolic cp, crx, cry, crz, cu1 or cu3 with angle 0.
+_SIMPLE_GATES = [
+    *("id", "x", "y", "z", "h", "s", "sdg", "t", "tdg", "sx", "sxdg", "rx", "ry", "rz", "p", "u", "u1", "u2", "u3"),
+    *("cx", "cy", "cz", "ecr", "swap", "rxx", "ryy", "rzz", "rzx", "ccx", "measure", "reset", "delay"),
+]
+
+
+def in_simple_gates(circuit: QuantumCircuit) -> QuantumCircuit:
+    if set(circuit.count_ops()) <= {*_SIMPLE_GATES, "barrier", "unitary"}:
+        return circuit
+    others = {"unitary": UnitaryGate, **get_control_flow_name_mapping()}
+    target = Target.from_configuration([*_SIMPLE_GATES, *others], custom_name_mapping=others)
+    return transpile(circuit, target=target, optimization_level=0)
+
+
+def with_parameters(circuit: QuantumCircuit, parameters: Sequence[Parameter]) -> QuantumCircuit:
+    """A copy with these in place of `circuit.parameters`, by way of stand-ins, as old and new may share names."""
+    return circuit.assign_parameters(ParameterVector("stand-in", len(parameters))).assign_parameters(list(parameters))
+
+
+class OwnAngles:
+    """A circuit in which each symbolic angle is a plain parameter of its own, and the way from values to those angles."""
+
+    def __init__(self, circuit: QuantumCircuit, parameters: Sequence[Parameter], name: str = "angle") -> None:
+        """`circuit` is in simple gates. `parameters` name the columns of the values."""
+        symbolic = [value for item in circuit.data for value in item.params if is_symbolic(value)]
+        self.angles, self.parameters = LinearAngles(AngleColumns(parameters), symbolic), ParameterVector(name, len(symbolic))
+        self.circuit, unused = circuit.copy_empty_like(), iter(self.parameters)
+        self.circuit.global_phase = 0
+        for instruction in circuit.data:
+            if instruction.is_parameterized():
+                operation = instruction.operation.copy()
+                operation.params = [next(unused) if is_symbolic(value) else value for value in operation.params]
+                instruction = instruction.replace(operation=operation)
+            self.circuit._append(instruction)

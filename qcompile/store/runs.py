@@ -1,0 +1,33 @@
+"""Where a run's files lie, and how a run is found from what the user typed."""
+
+from pathlib import Path
+
+from qcompile.errors import InputError
+from qcompile.store.files import Store
+
+
+def point_file(key: str) -> tuple[str, ...]:
+    """How a point ended. It is named by what decides the point, so every run that has that point shares it."""
+    return "points", f"{key}.json"
+
+
+def split_point(name: str) -> tuple[str, int | None]:
+    """RUN:K names point K of a sweep."""
+    run, colon, index = name.rpartition(":")
+    return (run, int(index)) if colon and index.isdecimal() else (name, None)
+
+
+def find_run(store: Store, name: str) -> tuple[Store, str]:
+    """From an id, the start of one, "last", or the path of a run's folder in any store."""
+    folder = Path(name.removesuffix("manifest.json")).resolve()
+    if folder.parent.name == "runs" and (folder / "manifest.json").exists():
+        return Store(folder.parent.parent), folder.name
+    manifests = {run: store.path("runs", run, "manifest.json") for run in store.names("runs")}
+    runs = [run for run, path in manifests.items() if path.exists()]
+    if name == "last" and runs:
+        return store, max(runs, key=lambda run: manifests[run].stat().st_mtime_ns)
+    found = [run for run in runs if name and run.startswith(name)]
+    if len(found) != 1:
+        problem = f"{len(found)} runs start with" if found else "no run is called"
+        raise InputError(f"{problem} {name!r} in {store.root}: see qrun list, or pass --store")
+    return store, found[0]

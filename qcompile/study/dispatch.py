@@ -1,0 +1,117 @@
+"""Decides where each point of a run is worked: here, or on dask workers. Points on a real device always stay here."""
+
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any
+
+from qcompile import progress
+from qcompile.errors import Detached, InputError, RunError, whole_number
+from qcompile.machine import free_memory, thread_count
+from qcompile.store.ledger import OverBudgetError
+from qcompile.store.runs import point_file
+from qcompile.study.experiment import Experiment
+from qcompile.study.prepared_run import PreparedRun
+
+if TYPE_CHECKING:
+    from qcompile.study.cluster import Cluster
+
+_CLUSTER_START = 6.0  # seconds, mostly the workers' imports
+_WORKER_MEMORY = 500 << 20
+
+
+def ended(experiment: Experiment, what_there_is: bool = False) -> dict[str, str]:
+    """A point that fails is reported, and the others go on."""
+    try:
+        return experiment.run(what_there_is)
+    except OverBudgetError:
+        raise
+    except (InputError, RunError, MemoryError) as error:
+        return {"error": str(error) or "out of memory"}
+
+
+class Dispatch:
+    def __init__(self, prepared: PreparedRun, workers: int | None, scheduler: str | None) -> None:
+        self._prepared, self._scheduler = prepared, scheduler
+        self._workers = None if workers is None else whole_number("workers", workers)
+        self._cluster: Cluster | None = None
+        self._stack = ExitStack()
+
+    @contextmanager
+    def connected(self) -> Iterator[None]:
+        """A scheduler is reached first, so that one that does not answer leaves no record."""
+        with self._stack:
+            if self._scheduler:
+                self._connect(0)
+            yield
+
+    def _connect(self, workers: int) -> None:
+        from qcompile.study.cluster import connect
+
+        self._cluster = self._stack.enter_context(connect(self._scheduler, workers))
+
+    def _end(self, index: int, end: dict[str, Any]) -> None:
+        self._prepared.store.write_json(end, *point_file(self._prepared.keys[index]))
+
+    def run(self, detach: bool, partial: bool) -> None:
+        prepared = self._prepared
+        # A single point always goes through its files, which makes good any that are damaged.
+        waiting = prepared.waiting() if len(prepared.points) > 1 else [0]
+        on_device = [index for index in waiting if index in prepared.paid]
+        if on_device and not partial:
+            self._send(on_device)
+        with progress.task("Running the sweep", len(waiting)) if len(waiting) > 1 else progress.silent("", None) as advance:
+            self._run_simulated(deque(index for index in waiting if index not in prepared.need_account), advance)
+            for device in prepared.bench.devices:
+                device.detach = detach or partial
+            left = 0
+            for index in (index for index in waiting if index in prepared.need_account):
+                try:
+                    self._run_here(index, partial and index in prepared.paid)
+                except Detached:
+                    left += 1
+                advance(1)
+            if left:
+                raise Detached(f"{left} points wait for a device")
+
+    def _send(self, indices: list[int]) -> None:
+        """Every point's jobs join the queue before any is waited for."""
+        for device in self._prepared.bench.devices:
+            device.detach = True
+        for index in indices if len(self._prepared.points) > 1 else ():
+            try:
+                job = self._prepared.experiment(index).job
+                job.backend.send(job)
+            except Detached:  # It trains on the device, a step at a time.
+                continue
+
+    def _run_here(self, index: int, what_there_is: bool = False) -> None:
+        experiment = self._prepared.experiment(index)
+        if index in self._prepared.paid and experiment.job.acquisition and not self._prepared.is_stored(index):
+            self._end(index, {"acquisition": experiment.job.acquisition.key})  # so that @RUN finds it while it waits
+        single = len(self._prepared.points) == 1
+        self._end(index, experiment.run(what_there_is) if single else ended(experiment, what_there_is))
+
+    def _run_simulated(self, waiting: deque[int], advance: progress.Advance) -> None:
+        """Points run here until their pace shows that more processes would repay their start."""
+        if not self._cluster and self._workers and min(self._workers, len(waiting)) > 1:
+            self._connect(min(self._workers, len(waiting)))
+        done, wall, busy = 0, 0.0, 0.0
+        while waiting and not self._cluster:
+            started, used = time.perf_counter(), time.process_time()
+            self._run_here(waiting.popleft())
+            advance(1)
+            done += 1
+            if done > 1:  # The first point also loads the kernels.
+                wall, busy = wall + time.perf_counter() - started, busy + time.process_time() - used
+            if self._workers is None and waiting and wall > 1:
+                workers = min(thread_count(), len(waiting))
+                if len(waiting) * (wall - busy / workers) / (done - 1) > _CLUSTER_START + 0.15 * len(waiting) * wall / (done - 1):
+                    fitting = int(0.8 * free_memory()) // (_WORKER_MEMORY + self._prepared.experiment(waiting[0]).memory())
+                    if min(workers, fitting) > 1:
+                        self._connect(min(workers, fitting))
+        if waiting and self._cluster:
+            for index, end in self._cluster.run(self._prepared, list(waiting), wall / (done - 1) if done > 1 else None):
+                self._end(index, end)
+                advance(1)

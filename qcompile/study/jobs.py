@@ -1,0 +1,59 @@
+"""A run's jobs on a real device: how they stand, and cancelling them."""
+
+from dataclasses import asdict
+from typing import Any
+
+from qcompile.errors import InputError
+from qcompile.store.ledger import Attempt, Ledger, State
+from qcompile.study.record import Record
+
+_OUT = (State.SENDING, State.SENT)
+
+
+def _attempts(record: Record, ledger: Ledger) -> list[Attempt]:
+    """Its own, and those of other runs for acquisitions that it shares."""
+    if not record.store.names("ledger"):
+        return []
+    found = [*ledger.attempts(), *(attempt for key in record.acquisitions() for attempt in ledger.attempts(key))]
+    return list({attempt.tag: attempt for attempt in found}.values())
+
+
+def _tracker(ledger: Ledger) -> Any:
+    from qcompile.backends.ibm.attempts import Tracker
+    from qcompile.backends.ibm.service import Service
+
+    return Tracker(Service(), ledger)
+
+
+def status(record: Record) -> dict[str, Any]:
+    """The service is asked only about jobs that are out, and nothing is changed."""
+    ledger = Ledger(record.store, account=record.id)
+    attempts = _attempts(record, ledger)
+    jobs = [asdict(attempt) for attempt in attempts]
+    if any(attempt.state == State.SENT for attempt in attempts):
+        tracker = _tracker(ledger)
+        for job, attempt in zip(jobs, attempts, strict=True):
+            if attempt.state == State.SENT:
+                job["service_status"] = tracker.service.ask("asking for a job's status", tracker.job(attempt).status)
+    summary = record.summary() | {"failed": len(record.failures) if record.manifest["state"] != "done" else 0}
+    return summary | ({"jobs": jobs, "qpu_seconds": ledger.spent(), "budget": ledger.granted()} if jobs else {})
+
+
+def cancel(record: Record) -> dict[str, Any]:
+    """Cancel the jobs that are out and end the run's budget. Counts that have come, or are ready, are kept."""
+    if record.state == "done":
+        raise InputError(f"run {record.id} is done, so there is nothing to cancel")
+    if record.state == "running":
+        raise InputError(f"run {record.id} is running in another process: stop that with Ctrl-C, then cancel")
+    ledger = Ledger(record.store, account=record.id)
+    with record.store.lock(record.id):
+        ledger.revoke()
+        if out := [attempt for attempt in _attempts(record, ledger) if attempt.state in (*_OUT, State.LOST)]:
+            tracker = _tracker(ledger)
+            for attempt in out:
+                if attempt.state == State.SENT:
+                    tracker.cancel(attempt)
+                else:
+                    tracker.reconcile(attempt, wanted=False)
+        record.store.write_json(record.manifest | {"state": "cancelled"}, "runs", record.id, "manifest.json")
+    return status(Record(record.store, record.id))

@@ -24,6 +24,7 @@ _HOMES = {
     "oqmd_circuit": "circuits.oqmd",
     "reservoir_circuit": "circuits.reservoir",
     "resume": "study.run",
+    "search": "study.search",
     "submit": "study.run",
 }
 __all__ = list(_HOMES)

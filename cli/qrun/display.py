@@ -14,6 +14,7 @@ from qcompile import progress
 
 _SECONDS_BETWEEN_LINES = 10
 _SECONDS_BEFORE_A_BAR = 0.15
+_live: list[Any] = []
 
 
 @dataclass(eq=False)
@@ -76,8 +77,12 @@ def showing_progress() -> Iterator[None]:
             from rich.console import Console
             from rich.live import Live
 
-            with Live(console=Console(stderr=True), get_renderable=board.bars, transient=True, redirect_stdout=False):
-                yield
+            with Live(console=Console(stderr=True), get_renderable=board.bars, transient=True, redirect_stdout=False) as live:
+                _live.append(live)
+                try:
+                    yield
+                finally:
+                    _live.pop()
             return
         stopped = threading.Event()
         threading.Thread(target=board.print_lines, args=[stopped], daemon=True).start()
@@ -85,3 +90,15 @@ def showing_progress() -> Iterator[None]:
             yield
         finally:
             stopped.set()
+
+
+@contextmanager
+def paused() -> Iterator[None]:
+    """For a question, which the bars would draw over."""
+    for live in _live:
+        live.stop()
+    try:
+        yield
+    finally:
+        for live in _live:
+            live.start()

@@ -7,7 +7,7 @@ import click
 
 from qcompile import __version__
 from qcompile.errors import InputError, RunError
-from qrun import catalogue, records, running
+from qrun import analysis, catalogue, compiling, records, running
 from qrun.output import printable
 
 
@@ -18,15 +18,19 @@ class Commands(click.Group):
         try:
             return super().invoke(context)
         except InputError as error:
-            _stop(f"Error: {error}", 2)
+            _stop(_with_notes(f"Error: {error}", error), 2)
         except BrokenPipeError:
             raise
         except (RunError, OSError) as error:
-            _stop(f"Error: {error}", 1)
+            _stop(_with_notes(f"Error: {error}", error), 1)
         except MemoryError as error:
             _stop(f"Error: out of memory ({error or 'no size given'}): use fewer rows or qubits", 1)
         except KeyboardInterrupt as interrupt:
             _stop(" ".join(getattr(interrupt, "__notes__", ["Interrupted."])), 130)
+
+
+def _with_notes(message: str, error: Exception) -> str:
+    return ". ".join([message.rstrip("."), *getattr(error, "__notes__", ())]) if hasattr(error, "__notes__") else message
 
 
 def _stop(message: str, status: int) -> None:
@@ -40,10 +44,14 @@ def qrun() -> None:
     """Build, compile and run quantum classifiers.
 
     Start with `qrun submit`, which trains a modular reservoir on the embedded digits.
+
+    \b
+    Shell completion, for bash (or zsh_source, fish_source):
+      eval "$(_QRUN_COMPLETE=bash_source qrun)"
     """
 
 
-for module in running, records, catalogue:
+for module in running, compiling, records, analysis, catalogue:
     for command in vars(module).values():
         if isinstance(command, click.Command):
             qrun.add_command(command)

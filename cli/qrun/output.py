@@ -5,11 +5,17 @@ import re
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+if TYPE_CHECKING:
+    from qcompile.report.page import Page
+    from qcompile.report.plots import Plot
+    from qcompile.report.tables import Table
+
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_MOST_ROWS = 200
 _PIPE_WIDTH = 10_000  # Only a terminal's width may fold a cell.
 
 
@@ -25,23 +31,35 @@ def print_json(document: Mapping[str, Any]) -> None:
     click.echo(json.dumps(document, indent=2, allow_nan=False))
 
 
-def print_table(rows: Iterable[Mapping[str, Any]], title: str | None = None) -> None:
+def print_tables(tables: Iterable["Table"], titled: bool = True) -> None:
+    import rich.table
     from rich import box
     from rich.console import Console
-    from rich.table import Table
     from rich.text import Text
 
-    rows = list(rows)
-    columns = list(dict.fromkeys(column for row in rows for column in row))
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for column in columns:
-        numeric = all(re.fullmatch(r"[-+±0-9.,e%]*", str(row.get(column, ""))) for row in rows)
-        table.add_column(Text(printable(column)), justify="right" if numeric else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(printable(row.get(column, ""))) for column in columns))
-    if title:
-        say(f"\n{title}")
-    Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH).print(table)
+    for table in tables:
+        grid = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for column in table.columns:
+            grid.add_column(Text(printable(column)), justify="right" if table.is_numeric(column) else "left", overflow="fold")
+        for row in table.cells(_MOST_ROWS):
+            grid.add_row(*(Text(printable(cell)) for cell in row))
+        if titled:
+            say(f"\n{table.title}")
+        Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH).print(grid)
+        if len(table.rows) > _MOST_ROWS:
+            say(f"...and {len(table.rows) - _MOST_ROWS:,} more rows: --json and qrun export give them all")
+        if table.note:
+            say(table.note)
+
+
+def write_page(page: "Page", path: Path) -> None:
+    folder = page.write(path)
+    click.echo(printable(f"Wrote {path}, with its plots and tables in {folder}"), err=True)
+
+
+def write_plot(plot: "Plot", path: Path) -> None:
+    kind = path.suffix.lower().removeprefix(".")
+    write_file(path, plot.files([kind])[kind])
 
 
 def write_file(path: Path, content: str | bytes) -> None:

@@ -4,45 +4,35 @@ from typing import TYPE_CHECKING
 
 import click
 
-from qrun.output import print_json, print_table, say
+from qrun.output import print_json, print_tables, say
 
 if TYPE_CHECKING:
     from qcompile.study.record import Record
 
-_MOST_ROWS = 100
 
+def _print_record(record: "Record") -> None:
+    from qcompile.report.tables import record_tables
 
-def print_record(record: "Record", as_json: bool) -> None:
-    if as_json:
-        print_json(record.to_json())
-        return
-    from qcompile.report import tables
-    from qcompile.study.sweep import describe
-
-    summary = record.summary()
-    say(
-        f"Run {record.id}, {record.state} in {record.manifest['seconds']['total']:.1f} s: {summary['model']} on {summary['data']}, backend {summary['backend']}"
-    )
+    summary, seconds = record.summary(), record.manifest["seconds"]
+    spent = f" and {seconds['qpu']:.0f} QPU seconds" if "qpu" in seconds else ""
+    say(f"Run {record.id}, {record.state} after {seconds['total']:.1f} s{spent}: {summary['model']} on {summary['data']}, backend {summary['backend']}")
     for note in record.manifest["notes"]:
         say(f"Note: {note}")
-    if rows := tables.result_rows(record):
-        say()
-        print_table(rows[:_MOST_ROWS])
-    if len(rows) > _MOST_ROWS:
-        say(f"...and {len(rows) - _MOST_ROWS:,} more points: see qrun export {record.id}")
-    if controls := tables.control_rows(record):
-        print_table(controls, "Classical controls, with the same readout")
-    elif rows and summary["model"] == "reservoir":
-        say("\nAdd --controls to see what the reservoir earned over classical features.")
-    for failure in record.failures[:_MOST_ROWS]:
-        say(f"Failed at {describe(failure['point'])}: {failure['error']}")
+    print_tables(record_tables(record))
+    if record.state == "waiting":
+        say(f"The device has the jobs. See qrun status {record.id}, and collect them with qrun resume {record.id}")
+    elif len(record.points) == 1 and summary["model"] == "reservoir" and "controls" not in record.results[0]:
+        say("\nAdd --controls to a submit to see what the reservoir earned over classical features.")
+    elif sum(result.get("starts", 0) for result in record.results) > 1:
+        say(f"\nFor the paper's statistics: qrun stats {record.id}")
 
 
 def finish(record: "Record", as_json: bool) -> None:
     """Print the record, and exit with 1 if a point failed."""
-    print_record(record, as_json)
+    if as_json:
+        print_json(record.to_json())
+    else:
+        _print_record(record)
     if record.failures:
-        click.echo(
-            f"Error: {len(record.failures)} points failed. Try them again with qrun resume {record.id}", err=True
-        )
+        click.echo(f"Error: {len(record.failures)} points failed. Try them again with qrun resume {record.id}", err=True)
         raise click.exceptions.Exit(1)

@@ -1,28 +1,50 @@
-"""Commands that run a spec."""
+"""Commands that run, or price, a spec."""
 
+import contextlib
+import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
-from qrun.display import showing_progress
-from qrun.options import json_option, spec_options, store_option
+from qrun.display import paused, showing_progress
+from qrun.options import (
+    budget_option,
+    html_option,
+    json_option,
+    output_file,
+    running_options,
+    spec_options,
+    store_option,
+)
+from qrun.output import print_json, print_tables, write_file, write_page
 from qrun.results import finish
+
+
+def _ask(prepared: Any, price: Any, budget: float) -> bool:
+    from qcompile.report.cost_tables import plan_tables
+    from qcompile.study.plan import plan_of
+
+    tables = plan_tables(plan_of(prepared, timed=False))
+    with paused(), contextlib.redirect_stdout(sys.stderr):
+        print_tables(tables)
+        return click.confirm(f"Spend about {price.qpu_seconds:.0f} QPU seconds, and at most {budget:.0f} on this run in all?", err=True)
+
+
+def _approval() -> Any:
+    return _ask if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty() else None
 
 
 @click.command()
 @spec_options
-@click.option(
-    "--controls", is_flag=True, help="Also score the readout with no reservoir, and on random Fourier features."
-)
-@store_option
-@json_option
-def submit(
-    spec_file: Path | None, overrides: dict[str, Any], controls: bool, store: Path | None, as_json: bool
-) -> None:
+@click.option("--controls", is_flag=True, help="Also score the readout with no reservoir, and on random Fourier features.")
+@click.option("--again", is_flag=True, help="Repeat a finished run, as a new record.")
+@running_options
+def submit(spec_file: Path | None, overrides: dict[str, Any], controls: bool, as_json: bool, **how: Any) -> None:
     """Run a spec, store its record and print the result.
 
-    With no spec: a reservoir on the embedded digits. The same submit again resumes, or returns what is stored.
+    With no spec: a reservoir on the embedded digits. The same submit again resumes, or returns what is stored. Before a
+    real device is used it shows the plan and asks; with no terminal it needs --budget.
 
     \b
     Example:
@@ -34,5 +56,91 @@ def submit(
     with showing_progress():
         from qcompile.study import run
 
-        record = run.submit(spec, store=store)
+        record = run.submit(spec, approve=_approval(), **how)
+    finish(record, as_json)
+
+
+@click.command()
+@click.argument("run")
+@click.option("--partial", is_flag=True, help="Analyse the counts that there are, and send nothing.")
+@running_options
+def resume(run: str, as_json: bool, **how: Any) -> None:
+    """Go on with a run that was detached, interrupted or failed.
+
+    It keeps to the budget that the run was given. --budget replaces that total.
+
+    \b
+    Example:
+      qrun resume last
+    """
+    with showing_progress():
+        from qcompile.study import run as runs
+
+        record = runs.resume(run, approve=_approval(), **how)
+    finish(record, as_json)
+
+
+@click.command()
+@spec_options
+@budget_option
+@store_option
+@json_option
+def plan(spec_file: Path | None, overrides: dict[str, Any], budget: float | None, store: Path | None, as_json: bool) -> None:
+    """Say what a submit would cost: jobs, executions, QPU seconds, fidelity, memory and time.
+
+    It sends nothing and stores no run. A simulated device is priced as the real one, with no account. With --budget it
+    proposes the rows, shots and encoding that simulation finds most accurate.
+
+    \b
+    Example:
+      qrun plan --data mnist --backend native:torino --budget 600
+    """
+    from qcompile.study.spec import load_spec
+
+    spec = load_spec(spec_file, overrides)
+    with showing_progress():
+        from qcompile.report.cost_tables import plan_tables
+        from qcompile.store.files import Store
+        from qcompile.study.advice import advice_for
+        from qcompile.study.plan import plan_of
+        from qcompile.study.prepared_run import PreparedRun
+
+        prepared = PreparedRun(spec, Store(store))
+        found = ({} if budget is None else {"advice": advice_for(prepared, budget)}) | plan_of(prepared)
+    if as_json:
+        print_json(found)
+    else:
+        print_tables(plan_tables(found))
+
+
+@click.command()
+@spec_options
+@click.option("--max-two-qubit", type=int, help="The most two-qubit gates, after compiling.")
+@click.option("--output", "-o", type=output_file, help="Where the winner's spec goes. [default: best-ID.toml]")
+@html_option
+@store_option
+@json_option
+def search(spec_file: Path | None, overrides: dict[str, Any], max_two_qubit: int | None, output: Path | None, html: Path | None, store: Path | None, as_json: bool) -> None:
+    """Find the most accurate model for the gates it costs on a layout or device.
+
+    For a reservoir it searches links and θ_c, and for OQMD rungs and codes. A spec's own sweep replaces those.
+
+    \b
+    Example:
+      qrun search --layout heavyhex:3 --max-two-qubit 30 -o best.toml
+    """
+    from qcompile.study.spec import load_spec
+
+    spec = load_spec(spec_file, overrides)
+    if output and spec_file and output.resolve() == spec_file.resolve():
+        raise click.BadParameter(f"it would overwrite {spec_file}", param_hint="--output")
+    with showing_progress():
+        from qcompile.study import search as searching
+
+        record = searching.search(spec, max_two_qubit=max_two_qubit, store=store)
+        write_file(output or Path(f"best-{record.id}.toml"), searching.winner_spec(record))
+        if html:
+            from qcompile.report.pages import run_page
+
+            write_page(run_page(record), html)
     finish(record, as_json)

@@ -213,6 +213,13 @@ class Job:
                 self.pin()
             yield from self.backend.run(self, np.flatnonzero(missing), rows_a_chunk or self._usual_chunk)
 
+    def chunks_of(self, rows: np.ndarray) -> Iterator[Chunk]:
+        """Only these rows. A device has run them already; a simulator may run them now."""
+        missing = np.isin(np.arange(len(self.values)), rows)
+        yield from self.stored_chunks(missing)
+        if missing.any() and not self.backend.is_paid:
+            yield from self.backend.run(self, np.flatnonzero(missing), self._usual_chunk)
+
     def array(self, advance: Callable[[int], object] = lambda rows: None) -> np.ndarray:
         rows = len(self.values)
         what = f"the outcomes, {rows} rows of 2^{self.width.bit_length() - 1},"

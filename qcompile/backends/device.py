@@ -90,8 +90,7 @@ def prepare(circuit: QuantumCircuit, device: Device | None, options: Options) ->
     from qcompile.compiler.compile import compile_circuit
     from qcompile.layouts.graph import alive_part, confined
 
-    basis = basis_of(device.layout, None)
-    basis = (*basis, "rzz") if options.fractional and "rzz" not in basis else basis
+    basis = basis_of(device.layout, None, options.fractional)
     if circuit.num_qubits == len(device.layout):
         usable = alive_part(confined(device.layout, list(options.qubits)) if options.qubits else device.layout)
         if circuit.num_clbits and not device_fault(circuit, usable, basis):

@@ -20,7 +20,7 @@ VIRTUAL_GATES = {"rz", "u1", "p"}  # done by turning the frame: no time and no e
 _ONE_QUBIT_DEFAULTS = DEFAULT_BASIS[1:]
 
 
-def basis_of(graph: nx.Graph, given: Sequence[str] | str | None) -> tuple[str, ...]:
+def basis_of(graph: nx.Graph, given: Sequence[str] | str | None, fractional: bool = False) -> tuple[str, ...]:
     """Naming only the two-qubit gate keeps rz, sx and x. Naming only rzz adds it to the layout's own gates."""
     own = graph.graph.get("basis", DEFAULT_BASIS)
     names = given.replace(",", " ").split() if isinstance(given, str) else list(given or own)
@@ -35,7 +35,7 @@ def basis_of(graph: nx.Graph, given: Sequence[str] | str | None) -> tuple[str, .
         names += [name for name in own if name in TWO_QUBIT_GATES]
     if all(gates[name].num_qubits == 2 for name in names):
         names += _ONE_QUBIT_DEFAULTS
-    return tuple(dict.fromkeys(names))
+    return tuple(dict.fromkeys(names + ["rzz"] * fractional))
 
 
 def target_of(graph: nx.Graph, width: int, basis: Sequence[str], dynamic: bool = False) -> Target:

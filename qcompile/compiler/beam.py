@@ -45,7 +45,7 @@ FOR_SPARSE_BLOCKS = Weights(
     unpaid=0.34, concavity=0.63, mixed=0.19, mixed_concavity=0.49, straggling=0.33, cz=1.1, alone=0.009, alone_finished=0.87, alone_fading=3.6, unfinished=0.14, cz_bonus=0.7, idle=0.002, deeper=0.009, clutter=0.105, more_clutter=1.1, owing=0.06, distance=0.013, gate=0.8,
 )
 FOR_DENSE_BLOCKS = Weights(
-    unpaid=0.12, concavity=0.215, mixed=0.065, mixed_concavity=0.77, straggling=0.47, cz=1.12, alone=0.013, alone_finished=0.058, alone_fading=7.5, unfinished=0.19, cz_bonus=0.67, idle=0.002, deeper=0.009, clutter=0.055, more_clutter=0.115, owing=0.36, distance=0.012, gate=0.6,
+    unpaid=0.4, concavity=0.26, mixed=0.038, mixed_concavity=0.58, straggling=0.69, cz=1.1, alone=0.025, alone_finished=0.1, alone_fading=4.7, unfinished=0.24, cz_bonus=0.76, idle=0.002, deeper=0.009, clutter=0.038, more_clutter=0.23, owing=0.28, distance=0.004, gate=0.6,
 )
 _JITTER = 0.25
 _KEPT_SHARE = -0.15, 0.85  # of a solution, before the rest is searched again

@@ -13,13 +13,11 @@ from qcompile.learn.standardize import Chunks, counting
 from qcompile.learn.training import Evaluation, Schedule, train
 from qcompile.machine import one_blas_thread, slices
 
-MOST_DIRECTIONS = 96
+MOST_DIRECTIONS = 80
 HIDDEN_UNITS = 384
 _FEWEST_DIRECTIONS = 12
 _CELLS_FOR_DIRECTIONS = 1 << 26
-_BATCH, _MOST_STEPS, _RATE, _DECAY = 256, 7_000, 0.008, 0.05
-_WHITENING = 0.5  # Directions are divided by this power of their spread, so weak ones are lifted only halfway.
-_EXTRA_NOISE = 0.6  # added in training, as a share of the shot noise, so that no row's own noise is learned
+_BATCH, _MOST_STEPS, _RATE, _DECAY = 256, 7_000, 0.008, 0.2
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ def _forward(hidden: np.ndarray, output: np.ndarray, inputs: np.ndarray) -> tupl
 
 
 class _Run:
-    """AdamW, with a rate that falls along a cosine."""
+    """AdamW with a cosine decay. Each epoch adds the shot noise once more, so that no row's own noise is learned."""
 
     def __init__(self, noise: np.ndarray, classes: int, steps: int, generator: np.random.Generator) -> None:
         shapes = (len(noise) + 1, HIDDEN_UNITS), (HIDDEN_UNITS + 1, classes)
@@ -94,11 +92,10 @@ class NetworkTrainer:
             projection = Projection.fit(np.multiply(sample, weights, out=sample), MOST_DIRECTIONS)[0]
             noise = 1 / math.sqrt(shots or math.inf)
             kept = max(_FEWEST_DIRECTIONS, np.count_nonzero(projection.deviation > noise * (1 + math.sqrt(width / len(rows)))))
-            spreads = np.maximum(projection.deviation[:kept], 1e-12)
-            scales = spreads**-_WHITENING / np.sqrt(np.mean(spreads ** (2 - 2 * _WHITENING)))
-            self._directions = (weights[:, None] * projection.axes[:kept].T * scales).astype(np.float32)
-            self._noise = (_EXTRA_NOISE * noise * scales).astype(np.float32)
-            self._features = np.zeros((len(labels.codes), len(scales)), np.float32)
+            scale = 1 / max(float(np.sqrt(np.mean(projection.deviation[:kept] ** 2))), 1e-12)
+            self._directions = (scale * weights[:, None] * projection.axes[:kept].T).astype(np.float32)
+            self._noise = np.full(self._directions.shape[1], scale * noise, np.float32)
+            self._features = np.zeros((len(labels.codes), len(self._noise)), np.float32)
             for numbers, block in counted():
                 self._features[numbers] = (block - self._centre) @ self._directions
 

@@ -23,7 +23,7 @@ from qcompile.learn.projection import Projection, repeated_to
 from qcompile.machine import one_blas_thread
 
 DEFAULT_QUBITS = 8  # A wider table is reduced to this many principal components.
-DEFAULT_PENALTY = 1e-4
+DEFAULT_PENALTY = 0.01  # settled on made-up tables, by benchmarks/oqmd_accuracy.py
 
 
 class OQMDClassifier(Classifier):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -114,7 +115,9 @@ class ReservoirClassifier(ReportsEta, Classifier):
             chunks = _rereadable(job)
         else:
             run = replace(run, training=np.intersect1d(run.training, counted), held_out=np.intersect1d(run.held_out, counted))
-            chunks = lambda: job.stored_chunks(np.ones(len(job.values), bool))  # noqa: E731
+            chunks = partial(job.chunks_of, counted)
+        if counted is not None and not (len(run.held_out) and (len(run.training) or self.device_rows is not None)):
+            raise InputError("the rows with counts include no training or no test row: resume the run")
         self.scored_rows_ = run.held_out
         if self.device_rows is not None:
             chunks, run = self._with_rehearsal(features.job(components[labels.training], self.seed), job, chunks, run, labels)

@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from qcompile.study.sweep import value_text
+from qcompile.study.values import value_text
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

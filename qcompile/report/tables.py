@@ -1,50 +1,117 @@
-"""Results as rows of text, for the terminal and for pages alike."""
+"""Results as tables, for the terminal, for pages and for CSV alike."""
 
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from qcompile.study.record import Record
-from qcompile.study.sweep import value_text
+from qcompile.study.values import value_text
 
 Row = dict[str, Any]
 
 _CONTROLS = {"pca": "no reservoir, {features} components", "fourier": "{features} random Fourier features"}
 
 
-def percent(share: float | None) -> str:
-    return "" if share is None else f"{100 * share:.2f}%"
+@dataclass(frozen=True)
+class Shown:
+    """A value with the text that people read. CSV gets the value."""
+
+    value: Any
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    rows: list[Row]
+    note: str = ""
+    columns: list[str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        filled = (column for row in self.rows for column, value in row.items() if value is not None)
+        object.__setattr__(self, "columns", list(dict.fromkeys(filled)))
+
+    def cells(self, most: int | None = None) -> list[list[str]]:
+        return [["" if row.get(column) is None else str(row[column]) for column in self.columns] for row in self.rows[:most]]
+
+    def is_numeric(self, column: str) -> bool:
+        values = (getattr(row.get(column), "value", row.get(column)) for row in self.rows)
+        return all(value is None or isinstance(value, int | float) for value in values)
+
+    def values(self) -> list[Row]:
+        return [{column: getattr(row.get(column), "value", row.get(column)) for column in self.columns} for row in self.rows]
+
+
+def _shown(text: Callable[[Any], str]) -> Callable[[Any], Shown | None]:
+    return lambda value: None if value is None else Shown(value, text(value))
+
+
+percent = _shown(lambda share: f"{100 * share:.2f}%")
+points = _shown(lambda share: f"{100 * share:+.2f}")
+spread = _shown(lambda share: f"±{100 * share:.2f}")
+figure = _shown(lambda number: f"{number:.3g}")
+interval = _shown(lambda ends: f"{100 * ends[0]:.2f} to {100 * ends[1]:.2f}")
+setting = _shown(value_text)
+
+
+def settings(changes: Mapping[str, Any]) -> Row:
+    return {key: setting(value) for key, value in changes.items()}
 
 
 def _accuracy_cells(result: Row) -> Row:
-    return {
-        "accuracy": percent(result["accuracy"]),
-        "spread": f"±{100 * result['spread']:.2f}",
-        "balanced": percent(result["balanced_accuracy"]),
-    }
+    return {"accuracy": percent(result["accuracy"]), "spread": spread(result["spread"]), "balanced": percent(result["balanced_accuracy"])}
 
 
-def result_rows(record: Record) -> list[Row]:
-    rows = []
-    for point in record.points:
-        result = point.result
-        row = {"point": point.index} if len(record.manifest["points"]) > 1 else {}
-        row |= {key: value_text(value) for key, value in point.changes.items()} | _accuracy_cells(result)
-        row["stored model"] = percent(result["model_accuracy"])
-        if "entropy" in result:
-            row["entropy, bits"] = f"{result['entropy']:.3f} ± {result['entropy_sd']:.3f}"
-        rows.append(row | {"two-qubit gates": result["cost"]["two_qubit"]})
-    return rows
+def _result_row(result: Row) -> Row:
+    row = settings(result["point"]) | {"validation": percent(result.get("validation_accuracy"))} | _accuracy_cells(result)
+    row["95% interval"] = interval(result.get("interval"))
+    row["stored model"] = percent(result["model_accuracy"])
+    row["peak"] = percent(result["peak_accuracy"]) if result.get("starts", 1) > 1 else None
+    row["readout"] = result.get("readout") if "shots" in result else None
+    if "entropy" in result:
+        row["entropy, bits"] = Shown(result["entropy"], f"{result['entropy']:.3f} ± {result['entropy_sd']:.3f}")
+    return row | {"two-qubit gates": result["cost"]["two_qubit"], "fidelity": figure(result["cost"]["fidelity"])}
 
 
-def control_rows(record: Record) -> list[Row]:
+def results_table(record: Record) -> Table:
+    several, results = len(record.manifest["points"]) > 1, record.results
+    rows = [({"point": point.index} if several else {}) | _result_row(point.result) for point in record.points]
+    notes = []
+    if "search" in record.manifest:
+        notes.append("The front of accuracy against two-qubit gates, the best on validation rows first.")
+    if any(result.get("starts", 1) > 1 for result in results):
+        notes.append("The stored model is the start with the lowest training loss. The peak is picked on test rows, so it flatters.")
+    if len(results) == 1 and (tried := results[0].get("readout_validation")):
+        scores = ", ".join(f"{kind} {percent(share)}" for kind, share in tried.items())
+        notes.append(f"The {results[0]['readout']} readout was chosen on validation rows: {scores}.")
+    if any("counted_rows" in result for result in results):
+        notes.append("The run was cut short: these results use only the rows that have counts.")
+    return Table("Results", rows, " ".join(notes))
+
+
+def controls_table(record: Record) -> Table:
     """Each different control once. With one point, also what the reservoir gains over it."""
-    rows: dict[tuple[Any, ...], Row] = {}
+    rows: dict[str, Row] = {}
     for point in record.points:
         for control in point.result.get("controls", ()):
-            row = {
-                key: value_text(value) for key, value in point.changes.items() if key.startswith(("data.", "train."))
-            }
+            row = settings({key: value for key, value in point.changes.items() if key.startswith(("data.", "train."))})
             row |= {"control": _CONTROLS[control["control"]].format(**control)} | _accuracy_cells(control)
             if len(record.points) == 1:
-                row["reservoir's gain"] = f"{100 * (point.result['accuracy'] - control['accuracy']):+.2f}"
-            rows.setdefault(tuple(row.values()), row)
-    return list(rows.values())
+                row["reservoir's gain"] = points(point.result["accuracy"] - control["accuracy"])
+            rows.setdefault(str(row), row)
+    return Table("Classical controls, with the same readout", list(rows.values()))
+
+
+def failures_table(record: Record) -> Table:
+    return Table("Points that failed", [settings(failure["point"]) | {"error": failure["error"]} for failure in record.failures])
+
+
+def record_tables(record: Record) -> list[Table]:
+    return filled([results_table(record), controls_table(record), failures_table(record)])
+
+
+def filled(tables: Iterable[Table]) -> list[Table]:
+    return [table for table in tables if table.rows]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
 FORMAT = 1
-_QPY_VERSION = 17
+QPY_VERSION = 17
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 
 
@@ -122,7 +122,7 @@ class Store:
         from qiskit import qpy
 
         with atomic_file(self.path(*parts), durable) as file:
-            qpy.dump(circuit, file, version=_QPY_VERSION)
+            qpy.dump(circuit, file, version=QPY_VERSION)
 
     def read_circuit(self, *parts: str) -> "QuantumCircuit":
         from qiskit import qpy

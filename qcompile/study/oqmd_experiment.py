@@ -78,12 +78,12 @@ class OQMDExperiment(Experiment):
         return self._adopted(self.spec, self.backend)
 
     @cached_property
-    def _fits_key(self) -> str:
+    def fits_key(self) -> str:
         """With no version in it: trained weights are pinned, as they decide what a paid acquisition runs."""
         return key_of(settings=self.settings, data=self.facts.key, seed=self.spec.run.seed, backend=self.train_backend.identity())
 
     def _stored_fits(self) -> list[Fit] | None:
-        store, key = self.bench.store, self._fits_key
+        store, key = self.bench.store, self.fits_key
         histories, arrays = store.find_json("fits", f"{key}.json"), store.find_arrays("fits", f"{key}.npz")
         if not histories or not arrays:
             return None
@@ -96,8 +96,8 @@ class OQMDExperiment(Experiment):
             fits = self.classifier.train(self.encoding.components, self.labels)
             histories = [{name: value for name, value in vars(fit).items() if name != "points"} for fit in fits]
             durable = self.backend.is_paid
-            self.bench.store.write_arrays({"points": np.vstack([fit.points for fit in fits])}, "fits", f"{self._fits_key}.npz", durable=durable)
-            self.bench.store.write_json({"fits": histories}, "fits", f"{self._fits_key}.json", durable=durable)
+            self.bench.store.write_arrays({"points": np.vstack([fit.points for fit in fits])}, "fits", f"{self.fits_key}.npz", durable=durable)
+            self.bench.store.write_json({"fits": histories}, "fits", f"{self.fits_key}.json", durable=durable)
         return fits
 
     def _job_for(self, points: list[np.ndarray]) -> Job:
@@ -114,7 +114,7 @@ class OQMDExperiment(Experiment):
         if self._stored_fits():
             return [(self.job, 1)]
         # Stand-in weights, which differ from point to point as the trained ones will.
-        start, train = self.classifier.decoder_.start(int(self._fits_key, 16)), self.spec.train
+        start, train = self.classifier.decoder_.start(int(self.fits_key, 16)), self.spec.train
         jobs = [(self._job_for([start] * train.seeds), 1)]
         if objective := self.classifier.measured_objective(self.encoding.components, self.labels, 0):
             name = optimizer_name(train.optimizer)
@@ -144,7 +144,7 @@ class OQMDExperiment(Experiment):
     def analyse(self, counted: np.ndarray | None = None) -> Analysis:
         fits, decoder, truth = self.fits, self.classifier.decoder_, self.labels.codes[self.labels.held_out]
         predictions = np.full(len(fits) * len(truth), -1)
-        for rows, outcomes in self.job.chunks() if counted is None else self.job.stored_chunks(np.ones(len(predictions), bool)):
+        for rows, outcomes in self.job.chunks() if counted is None else self.job.chunks_of(counted):
             for number in np.unique(rows // len(truth)):
                 own = rows // len(truth) == number
                 predictions[rows[own]] = decoder.log_probabilities(outcomes[own], decoder.split(fits[number].point)[1]).argmax(axis=1)
@@ -166,4 +166,4 @@ class OQMDExperiment(Experiment):
         tested = np.flatnonzero(predictions[best] >= 0)
         arrays = {"classes": self.labels.classes, "point": fits[best].point, "loss": np.array(fits[best].loss)}
         arrays |= {"predictions": predictions[best][tested], "tested": tested, "job_rows": best * len(truth) + tested}
-        return Analysis(result, {"fits": reports, "weights": self._fits_key}, arrays)
+        return Analysis(result, {"fits": reports, "weights": self.fits_key}, arrays)

@@ -14,7 +14,8 @@ from qcompile.store.runs import point_file
 from qcompile.study.experiment import Experiment
 from qcompile.study.models import EXPERIMENTS, experiment_for
 from qcompile.study.spec import Spec, dotted
-from qcompile.study.sweep import Point, describe, points_of
+from qcompile.study.sweep import Point, points_of
+from qcompile.study.values import describe
 from qcompile.study.workbench import DataFacts, Workbench
 
 _ID_LENGTH = 12

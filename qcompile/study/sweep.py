@@ -107,11 +107,3 @@ def points_of(spec: Spec) -> list[Point]:
         points.update({json.dumps(point, sort_keys=True, default=str): point for point in expanded})
         _require_few(len(points))
     return [Point(changes, spec.at(changes)) for changes in points.values()]
-
-
-def describe(changes: Mapping[str, Any]) -> str:
-    return ", ".join(f"{key}={value_text(value)}" for key, value in changes.items())
-
-
-def value_text(value: Any) -> str:
-    return value if isinstance(value, str) else f"{value:.6g}" if isinstance(value, float) else json.dumps(value)

@@ -1,0 +1,66 @@
+"""What the benchmarks share. Importing it gives each run a fresh cache and store, and NumPy its best BLAS kernels."""
+
+import atexit
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+for variable in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE":
+    os.environ.pop(variable, None)
+SCRATCH = Path(tempfile.mkdtemp(prefix="qrun-bench-"))
+atexit.register(shutil.rmtree, SCRATCH, ignore_errors=True)
+os.environ |= {"QRUN_CACHE": str(SCRATCH / "cache"), "QRUN_STORE": str(SCRATCH / "store")}
+ROOT = Path(__file__).parent.parent
+
+
+def data_folder(variable="QRUN_TEST_MNIST", name="mnist"):
+    return os.environ.get(variable, name)
+
+
+def seconds(work, repeats=1):
+    """The least of several timings."""
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def process(*arguments, **environment):
+    """Runs Python. Returns the seconds, the peak memory in GB, and what it printed."""
+    started = time.perf_counter()
+    with tempfile.TemporaryFile("w+") as errors:
+        child = subprocess.Popen(
+            [sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, stderr=errors, text=True, env=os.environ | environment
+        )
+        output = child.stdout.read()
+        _, status, usage = os.wait4(child.pid, 0)
+        if status:
+            errors.seek(0)
+            sys.exit(errors.read())
+    return time.perf_counter() - started, usage.ru_maxrss / 1e6, output
+
+
+def qrun(*arguments, store=None, **environment):
+    """With an empty store, unless one is given."""
+    return process("-m", "qrun", *arguments, QRUN_STORE=store or tempfile.mkdtemp(dir=SCRATCH), **environment)
+
+
+def report(work, value, floor=None, aim=None, lower_is_better=False, unit="×", detail=""):
+    def meets(target):
+        return target is not None and (value <= target if lower_is_better else value >= target)
+
+    verdict = "" if floor is None else "meets the aim" if meets(aim) else "meets the floor" if meets(floor) else "MISSES THE FLOOR"
+    targets = ", ".join(f"{name} {target:g}" for name, target in (("floor", floor), ("aim", aim)) if target is not None)
+    print(f"{work}: {value:.4g}{unit}" + (f" [{targets}: {verdict}]" if targets else "") + (f"  {detail}" if detail else ""), flush=True)
+
+
+def main(**parts):
+    """Runs the parts named on the command line, or all."""
+    for name in sys.argv[1:] or parts:
+        parts[name]()

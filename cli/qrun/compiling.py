@@ -1,0 +1,75 @@
+"""The command that reports gate costs."""
+
+import re
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from qcompile.errors import InputError
+from qrun.display import showing_progress
+from qrun.options import draw_option, ending_in, html_option, json_option, output_file, spec_options, store_option
+from qrun.output import print_json, print_tables, say, write_file, write_page, write_plot
+
+
+def _for_layout(path: Path, layout: str, several: bool) -> Path:
+    return path.with_stem(f"{path.stem}-{re.sub(r'[^A-Za-z0-9]+', '-', layout)}") if several else path
+
+
+@click.command("compile")
+@spec_options
+@click.option("--effort", type=click.Choice(["quick", "thorough"]), help="[default: quick]")
+@click.option("--basis", metavar="GATES", help="Such as cx, ecr, or rzz for fractional gates. [default: the layout's]")
+@click.option("--csv", "as_csv", is_flag=True, help="Print the costs as CSV.")
+@click.option("--output", "-o", type=output_file, callback=ending_in(".qpy", ".qasm", ".qasm3"), help="Export as QPY or OpenQASM 3.")
+@draw_option
+@html_option
+@store_option
+@json_option
+def compile_command(
+    spec_file: Path | None, overrides: dict[str, Any], effort: str | None, basis: str | None, as_csv: bool,
+    output: Path | None, draw: Path | None, html: Path | None, store: Path | None, as_json: bool,
+) -> None:  # fmt: skip
+    """Report the gate costs of a spec's circuit, or of a .qpy or .qasm file, on one layout or several.
+
+    With several layouts, each one's name is added to those of --output and --draw.
+
+    \b
+    Example:
+      qrun compile --layout line:10 --layout grid:4x5 --layout torino
+    """
+    if output and spec_file and output.resolve() == spec_file.resolve():
+        raise InputError(f"--output would overwrite {spec_file}: choose another name")
+    with showing_progress():
+        from qcompile.compiler.cost import cost_of
+        from qcompile.report.cost_tables import compile_tables
+        from qcompile.store.files import Store
+        from qcompile.study.compiling import circuit_bytes, compile_spec
+
+        circuit, extras, compilations = compile_spec(spec_file, overrides | ({"run.effort": effort} if effort else {}), basis, Store(store))
+        if draw and not compilations:
+            raise InputError("--draw shows a circuit on a chip: give a --layout")
+        for compiled in compilations:
+            if output:
+                write_file(_for_layout(output, compiled.layout.name, len(compilations) > 1), circuit_bytes(compiled.circuit, output.suffix))
+            if draw:
+                from qcompile.report.pages import placement_plot
+
+                write_plot(placement_plot(compiled), _for_layout(draw, compiled.layout.name, len(compilations) > 1))
+        if output and not compilations:
+            write_file(output, circuit_bytes(circuit, output.suffix))
+        report = {"written": asdict(cost_of(circuit)), "layouts": [compiled.summary() for compiled in compilations], **extras}
+        if html:
+            from qcompile.report.pages import compile_page
+
+            write_page(compile_page(circuit, report, compilations), html)
+    if as_json:
+        print_json(report)
+    elif as_csv:
+        from qcompile.report.cost_tables import cost_rows_with_causes
+        from qcompile.report.csv_text import csv_text
+
+        say(csv_text(cost_rows_with_causes(report)).rstrip("\n"))
+    else:
+        print_tables(compile_tables(report))

@@ -1,0 +1,57 @@
+"""One self-contained HTML page, with its plots also as SVG and PNG and its tables as CSV."""
+
+import base64
+import re
+from dataclasses import dataclass, field
+from importlib.resources import files
+from pathlib import Path
+
+import jinja2
+
+from qcompile import progress
+from qcompile.report.csv_text import csv_text
+from qcompile.report.plots import Plot
+from qcompile.report.tables import Table
+from qcompile.store.files import atomic_file
+
+_MOST_ROWS = 500
+
+
+@dataclass(frozen=True)
+class Listing:
+    title: str
+    text: str
+
+
+Part = Table | Plot | Listing
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    subtitle: str
+    parts: list[Part]
+    warnings: list[str] = field(default_factory=list)
+    downloads: list[Table] = field(default_factory=list)  # as CSV only
+
+    def write(self, path: Path) -> Path:
+        """Writes the page, and its files in a folder beside it, which it returns."""
+        folder, images = path.with_name(f"{path.stem}-files"), {}
+        with progress.task("Drawing the report", len(self.parts) + len(self.downloads)) as advance:
+            for index, part in enumerate([*self.parts, *self.downloads]):
+                contents = part.files(["svg", "png"]) if isinstance(part, Plot) else {}
+                if isinstance(part, Plot):
+                    images[index] = base64.b64encode(contents["svg"]).decode()
+                elif isinstance(part, Table):
+                    contents = {"csv": csv_text(part.values()).encode("utf-8-sig")}
+                name = "-".join([f"{index + 1:02}", *re.findall("[a-z0-9]+", part.title.lower())])[:80]
+                for suffix, content in contents.items():
+                    with atomic_file(folder / f"{name}.{suffix}") as file:
+                        file.write(content)
+                advance(1)
+        environment = jinja2.Environment(autoescape=True, trim_blocks=True)
+        environment.filters["numeric_in"] = lambda column, table: table.is_numeric(column)
+        template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
+        with atomic_file(path) as file:
+            file.write(template.render(page=self, images=images, most_rows=_MOST_ROWS).encode())
+        return folder

@@ -1,0 +1,60 @@
+"""What a submit would cost, found without running it."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from qcompile import progress
+from qcompile.backends.pricing import Price
+from qcompile.compiler.cost import cost_of
+from qcompile.machine import thread_count
+from qcompile.study.prepared_run import PreparedRun, naming
+
+_TIMED_POINTS = 8
+_BASE_MEMORY = 400 << 20  # Python and the libraries
+
+
+def plan_of(prepared: PreparedRun, timed: bool = True) -> dict[str, Any]:
+    """For the points that the store lacks. A simulated device is priced as the real one."""
+    waiting, price, fidelities, gates, devices = prepared.waiting(), Price(), [], [], set()
+    with progress.task("Pricing the run"):
+        counted = [index for index in waiting if _has_shots(prepared, index)]
+        for job, times in prepared.planned_jobs(counted):
+            price += job.backend.price(job) * times
+            if device := job.prepared.device:
+                cost = cost_of(job.prepared.circuit, device.layout)
+                fidelities, gates, devices = [*fidelities, cost.fidelity], [*gates, cost.two_qubit], devices | {device.name}
+    experiments = [prepared.experiment(index) for index in _spread(list(range(len(prepared.points))), 200)]
+    data = max(facts.columns * len(facts.labels.codes) for facts in prepared.facts.values())
+    plan = asdict(price) | {
+        "points": len(prepared.points),
+        "points_to_run": len(waiting),
+        "real_device": bool(prepared.paid),
+        "devices": sorted(devices),
+        "two_qubit": max(gates, default=None),
+        "fidelity": min(filter(None, fidelities), default=None),
+        "memory_bytes": _BASE_MEMORY + 2 * data + max(experiment.memory() for experiment in experiments),
+        "notes": prepared.notes,
+    }
+    return plan | ({"local_seconds": _local_seconds(prepared, waiting), "cores": thread_count()} if timed else {})
+
+
+def _has_shots(prepared: PreparedRun, index: int) -> bool:
+    spec = prepared.points[index].spec
+    return bool(spec.run.shots or spec.train.shots or any(backend.default_shots for backend in prepared.experiment(index).backends()))
+
+
+def _spread(indices: list[int], count: int) -> list[int]:
+    """At random, since even steps could keep meeting one value of the fastest list."""
+    return sorted(np.random.default_rng(0).permutation(indices)[:count].tolist())
+
+
+def _local_seconds(prepared: PreparedRun, waiting: list[int]) -> float:
+    estimates = []
+    with progress.task("Timing a few points", min(len(waiting), _TIMED_POINTS)) as advance:
+        for index in _spread(waiting, _TIMED_POINTS):
+            with naming(prepared.points[index]):
+                estimates.append(prepared.experiment(index).estimate_seconds())
+            advance(1)
+    return float(np.mean(estimates or [0]) * len(waiting))

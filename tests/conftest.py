@@ -59,3 +59,19 @@ def needs():
         return Path(os.environ[variable])
 
     return find
+
+
+@pytest.fixture
+def mock(tmp_path, monkeypatch):
+    """IBM Runtime on loopback, with every other address out of reach and time running fast."""
+    import ibm_mock
+
+    with ibm_mock.Mock() as server:
+        ibm_mock.only_reach(server.server_port)
+        for name, value in ibm_mock.environment(server.server_port, tmp_path).items():
+            monkeypatch.setenv(name, value)
+        monkeypatch.setattr("qiskit_ibm_runtime.accounts.management._DEFAULT_ACCOUNT_CONFIG_JSON_FILE", str(tmp_path / "account.json"))
+        ibm_mock.speed_up(monkeypatch.setattr)
+        yield server
+        ibm_mock.only_reach()
+        server.shutdown()

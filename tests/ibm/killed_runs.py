@@ -1,0 +1,48 @@
+"""Submits a run for each moment given, kills it there with SIGKILL, and then ends it. Run as a script, beside a mock."""
+
+import itertools
+import os
+import signal
+import sys
+
+import ibm_mock
+
+from qcompile.backends.ibm import backend  # noqa: F401 - imported once, for all the children
+from qcompile.study import run
+
+SETTINGS = {"data.source": "iris", "model.modules": [2, 1], "train.epochs": 2, "train.readout": "softmax"}
+SETTINGS |= {"run.backend": "ibm:manila", "run.shots": 20, "run.rows_per_job": 50}
+
+
+def die_at(moment):
+    """The moments are those just before each file is opened or takes its name, and before each request."""
+    moments = itertools.count()
+
+    def hook(event, arguments):
+        ours = event in ("open", "os.rename") and str(arguments[0]).endswith(".partial")
+        if (ours or event == "socket.connect") and next(moments) == moment:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.addaudithook(hook)
+
+
+def in_child(work):
+    if not (child := os.fork()):
+        work()
+        os._exit(0)
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+
+def main(port, *moments):
+    ibm_mock.only_reach(port)
+    ibm_mock.speed_up()
+    for moment in moments:
+
+        def submit(moment=moment):
+            assert run.submit(None, SETTINGS | {"run.seed": moment}, budget=10).state == "done"
+
+        print(in_child(lambda moment=moment: (die_at(moment), submit())), in_child(submit), flush=True)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

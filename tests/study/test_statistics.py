@@ -1,0 +1,50 @@
+import json
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from qcompile.study import statistics
+from qcompile.study.compare import paired
+
+
+def test_a_summary_worked_by_hand():
+    found = statistics.summary([0.2, 0.4, 0.4, 1.0])
+    sd = np.sqrt(0.36 / 3)
+    assert [found[name] for name in ("peak", "mean", "median", "mode", "sd")] == pytest.approx([1, 0.5, 0.4, 0.4, sd])
+    assert found["interval"] == pytest.approx([0.5 - 3.1824 * sd / 2, 0.5 + 3.1824 * sd / 2], abs=1e-4)
+
+
+def test_a_contrast_against_counting_and_scipys_welch():
+    control, treated = [0.1, 0.2, 0.35], [0.3, 0.5, 0.6, 0.9]
+    found = statistics.contrast(control, treated)
+    # 11 of the 12 pairs favour the treated. 2 of the 35 orders are as extreme on each side.
+    assert (found["u"], found["effect_size"], found["p"]) == pytest.approx((11, 10 / 12, 4 / 35))
+    assert found["interval"] == pytest.approx(stats.ttest_ind(treated, control, equal_var=False).confidence_interval())
+
+
+def test_the_papers_pearson_r():
+    line = statistics.trend([0, 3, 6, 9, 12, 18], [23.3, 13.3, 0, 16.7, 0, 10])
+    assert (line["r"], line["p"]) == pytest.approx((-0.45, 0.37), abs=0.01)
+    assert (line["slope"], line["intercept"]) == pytest.approx(np.polyfit([0, 3, 6, 9, 12, 18], [23.3, 13.3, 0, 16.7, 0, 10], 1))
+
+
+def test_chance():
+    assert statistics.against_chance(2 / 3, 3, 1 / 3) == pytest.approx(7 / 27)
+
+
+def test_constant_samples_and_ties_give_plain_answers():
+    same, other = [0.1] * 7, [0.3] * 7
+    answers = [statistics.summary(same), statistics.summary([0.5]), statistics.contrast(same, same), statistics.contrast(same, other)]
+    answers += [statistics.contrast([0.1], [0.2]), statistics.trend([1, 2, 3], [4, 4, 4]), statistics.trend([1, 1], [2, 3])]
+    json.dumps(answers, allow_nan=False)
+    assert (answers[0]["sd"], answers[0]["shapiro_p"], answers[2]["p"], answers[3]["effect_size"]) == (0, None, 1, 1)
+
+
+def test_paired_intervals_cover_the_truth():
+    rng, covered = np.random.default_rng(0), 0
+    for _ in range(400):
+        first = rng.random(150) < 0.8
+        low, high = paired(first, np.where(first, rng.random(150) < 0.95, rng.random(150) < 0.5))["interval"]
+        covered += low <= 0.2 * 0.5 - 0.8 * 0.05 <= high
+    assert 365 <= covered <= 395

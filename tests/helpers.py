@@ -13,6 +13,7 @@ STANDARD_GATES = [
     gate for name, gate in sorted(get_standard_gate_name_mapping().items())
     if name not in ("measure", "reset", "delay", "global_phase")
 ]  # fmt: skip
+PARAMETERS = ParameterVector("p", 12)
 # Small enough to train in milliseconds.
 QUICK = {"model__modules": "[2,2]", "train__epochs": 10}
 
@@ -36,7 +37,7 @@ def random_angle(rng, parameters):
 
 def random_circuit(seed, qubits, gates, widest=4):
     """Every standard gate, dense unitaries, and parameter expressions."""
-    rng, parameters = np.random.default_rng(seed), ParameterVector("p", 12)
+    rng, parameters = np.random.default_rng(seed), PARAMETERS
     circuit = QuantumCircuit(qubits)
     choices = [gate for gate in STANDARD_GATES if gate.num_qubits <= min(qubits, widest)]
     for _ in range(gates):

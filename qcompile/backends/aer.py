@@ -6,8 +6,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit_aer import AerSimulator
 
-from qcompile.backends.base import Runner, Simulator
-from qcompile.backends.device import Prepared
+from qcompile.backends.base import Job, Runner, Simulator
 from qcompile.engine.gates import NotUnitaryError, measures, outcome_bits, read_gates
 from qcompile.engine.rewriting import OwnAngles, in_simple_gates
 from qcompile.engine.simulate import measured_qubits, spread_over_bits
@@ -66,12 +65,12 @@ class ShotRunner(Runner):
 
 
 class AerBackend(Simulator):
-    def runner(self, prepared: Prepared, shots: int | None) -> Runner:
-        circuit = prepared.circuit
+    def runner(self, job: Job) -> Runner:
+        prepared, circuit = job.prepared, job.prepared.circuit
         if prepared.device and prepared.device.noisy:
             from qcompile.backends.aer_noise import noisy_runner
 
-            return noisy_runner(prepared, shots or 1)
+            return noisy_runner(prepared, job.shots or 1)
         try:
             gates = read_gates(circuit)
         except NotUnitaryError as refusal:

@@ -124,7 +124,7 @@ class ChipSource(ABC):
 
 class Simulator(Backend):
     @abstractmethod
-    def runner(self, prepared: Prepared, shots: int | None) -> Runner: ...
+    def runner(self, job: "Job") -> Runner: ...
 
     def is_cheap(self, job: "Job") -> bool:
         return not job.shots and job.runner.cheap
@@ -150,6 +150,7 @@ class Job:
     shots: int | None
     seed: int | None
     strata: np.ndarray | None = None  # a number for each row's kind: a device takes the kinds in turn
+    precision: type | None = None  # np.float64 asks the engine for exact outcomes with all their digits
 
     @cached_property
     def width(self) -> int:
@@ -182,7 +183,7 @@ class Job:
     @cached_property
     def runner(self) -> Runner:
         assert isinstance(self.backend, Simulator)
-        return self.backend.runner(self.prepared, self.shots)
+        return self.backend.runner(self)
 
     @property
     def is_cheap(self) -> bool:

@@ -34,6 +34,6 @@ def load_layout(layout: LayoutLike) -> nx.Graph:
         return checked_layout(family_layout(name), name)
     if devices.device_name(name) in devices.device_names():
         return devices.snapshot(devices.device_name(name))[0].copy()
-    if os.path.isfile(name) or Path(name).suffix:  # noqa: PTH113 - Path raises for a name that is too long
+    if os.path.isfile(name) or (Path(name).suffix and name.isprintable()):  # noqa: PTH113 - Path raises for a name that is too long
         return read_layout(Path(name))
     raise unknown("layout", name, [*(form for form, _ in FORMS.values()), *devices.device_names()])

@@ -1,6 +1,7 @@
 """The OQMD classifier as a scikit-learn estimator."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
 
@@ -124,7 +125,8 @@ class OQMDClassifier(Classifier):
     def job(self, components: np.ndarray, weights: list[np.ndarray], seed: int | None) -> Job:
         """Every row with each set of weights in turn, as one circuit with a value array."""
         values = with_each(self._inputs(components), np.array(weights))
-        return get_backend(self.backend, layout=self.layout).job(self.circuit_, values, self.shots, seed)
+        job = get_backend(self.backend, layout=self.layout).job(self.circuit_, values, self.shots, seed)
+        return job if job.shots else replace(job, precision=np.float64)
 
     def _scores(self, features: np.ndarray) -> np.ndarray:
         job = self.job(self.projection_.components(features), [self.weights_], prediction_seed(self.seed))

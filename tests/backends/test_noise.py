@@ -106,7 +106,7 @@ def test_the_agreement_fails_when_any_one_kind_of_noise_is_left_out(kind, tmp_pa
     assert p < 1e-9 if kind else p > 1e-3
 
 
-@pytest.mark.parametrize(("seed", "backend"), enumerate(["torino", "sherbrooke", "miami", "nairobi", "strong.toml", "fractional.toml"]))
+@pytest.mark.parametrize(("seed", "backend"), list(enumerate(["torino", "sherbrooke", "miami", "nairobi", "strong.toml", "fractional.toml"])))
 def test_random_circuits_on_each_kind_of_gate(seed, backend, tmp_path):
     (tmp_path / "strong.toml").write_text(NOISY_PROFILE.replace("20e-6", "1e-6").replace("15e-6", "2e-6"))
     (tmp_path / "fractional.toml").write_text(NOISY_PROFILE + "options = {fractional = true}")

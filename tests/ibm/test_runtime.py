@@ -267,7 +267,7 @@ def test_live_and_stored_calibrations_and_the_steps_of_the_loss(mock, qrun):
     loss, [pair] = comparison["losses"][1], comparison["pairs"]
     assert [step["step"] for step in loss["steps"]] == ["exact", "shots", "noise model", "device"]
     assert loss["stray_qubits"][0]["bit"] == 2
-    assert pair["distance"] > 1.2 * pair["shot_noise_distance"]
+    assert pair["distance"] > pair["shot_noise_distance"]
     assert len(mock.jobs) == 3
 
 

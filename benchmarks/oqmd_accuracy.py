@@ -27,16 +27,40 @@ def scores(model, X, y, splits, standardize=True):
 def penalty():
     """On made-up tables only, so that none of the reported data sets has a say."""
     tables = [
-        datasets.make_classification(rows, columns, n_informative=informative, n_redundant=columns - informative, n_classes=classes, n_clusters_per_class=clusters, class_sep=1.5, random_state=rows)
-        for rows, columns, informative, classes, clusters in [(120, 3, 3, 2, 2), (150, 4, 3, 3, 1), (200, 5, 4, 4, 1), (300, 6, 4, 3, 2), (250, 12, 6, 3, 1), (600, 20, 8, 5, 1)]
+        datasets.make_classification(
+            rows,
+            columns,
+            n_informative=informative,
+            n_redundant=columns - informative,
+            n_classes=classes,
+            n_clusters_per_class=clusters,
+            class_sep=1.5,
+            random_state=rows,
+        )
+        for rows, columns, informative, classes, clusters in [
+            (120, 3, 3, 2, 2),
+            (150, 4, 3, 3, 1),
+            (200, 5, 4, 4, 1),
+            (300, 6, 4, 3, 2),
+            (250, 12, 6, 3, 1),
+            (600, 20, 8, 5, 1),
+        ]
     ] + [datasets.make_moons(200, noise=0.2, random_state=0)]
     for value in 1e-5, 1e-4, 1e-3, 3e-3, 1e-2, 1e-1:
         exact, sampled = np.mean([scores(OQMDClassifier(penalty=value), *table, 6) for table in tables], axis=0)
-        print(f"penalty {value:g}: {exact:.1f}% exact, {sampled:.1f}% at 1,000 shots, {(exact + sampled) / 2:.2f}% between them")
+        print(
+            f"penalty {value:g}: {exact:.1f}% exact, {sampled:.1f}% at 1,000 shots, "
+            f"{(exact + sampled) / 2:.2f}% between them"
+        )
 
 
 def accuracy():
-    models = {"learned": OQMDClassifier(), "modulo": OQMDClassifier(decoder="modulo"), "logistic": LogisticRegression(max_iter=5000), "SVM": SVC()}
+    models = {
+        "learned": OQMDClassifier(),
+        "modulo": OQMDClassifier(decoder="modulo"),
+        "logistic": LogisticRegression(max_iter=5000),
+        "SVM": SVC(),
+    }
     for name in "iris", "wine", "breast_cancer", "digits":
         X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
         found = {label: scores(model, X, y, 20, standardize=name != "digits") for label, model in models.items()}

@@ -36,7 +36,11 @@ def process(*arguments, **environment):
     started = time.perf_counter()
     with tempfile.TemporaryFile("w+") as errors:
         child = subprocess.Popen(
-            [sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, stderr=errors, text=True, env=os.environ | environment
+            [sys.executable, *map(str, arguments)],
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            text=True,
+            env=os.environ | environment,
         )
         output = child.stdout.read()
         _, status, usage = os.wait4(child.pid, 0)
@@ -55,9 +59,22 @@ def report(work, value, floor=None, aim=None, lower_is_better=False, unit="×", 
     def meets(target):
         return target is not None and (value <= target if lower_is_better else value >= target)
 
-    verdict = "" if floor is None else "meets the aim" if meets(aim) else "meets the floor" if meets(floor) else "MISSES THE FLOOR"
+    verdict = (
+        ""
+        if floor is None
+        else "meets the aim"
+        if meets(aim)
+        else "meets the floor"
+        if meets(floor)
+        else "MISSES THE FLOOR"
+    )
     targets = ", ".join(f"{name} {target:g}" for name, target in (("floor", floor), ("aim", aim)) if target is not None)
-    print(f"{work}: {value:.4g}{unit}" + (f" [{targets}: {verdict}]" if targets else "") + (f"  {detail}" if detail else ""), flush=True)
+    print(
+        f"{work}: {value:.4g}{unit}"
+        + (f" [{targets}: {verdict}]" if targets else "")
+        + (f"  {detail}" if detail else ""),
+        flush=True,
+    )
 
 
 def main(**parts):

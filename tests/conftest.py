@@ -70,7 +70,9 @@ def mock(tmp_path, monkeypatch):
         ibm_mock.only_reach(server.server_port)
         for name, value in ibm_mock.environment(server.server_port, tmp_path).items():
             monkeypatch.setenv(name, value)
-        monkeypatch.setattr("qiskit_ibm_runtime.accounts.management._DEFAULT_ACCOUNT_CONFIG_JSON_FILE", str(tmp_path / "account.json"))
+        monkeypatch.setattr(
+            "qiskit_ibm_runtime.accounts.management._DEFAULT_ACCOUNT_CONFIG_JSON_FILE", str(tmp_path / "account.json")
+        )
         ibm_mock.speed_up(monkeypatch.setattr)
         yield server
         ibm_mock.only_reach()

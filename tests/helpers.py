@@ -10,9 +10,10 @@ from qiskit.quantum_info import Statevector, random_unitary
 
 ROOT = Path(__file__).parent.parent
 STANDARD_GATES = [
-    gate for name, gate in sorted(get_standard_gate_name_mapping().items())
+    gate
+    for name, gate in sorted(get_standard_gate_name_mapping().items())
     if name not in ("measure", "reset", "delay", "global_phase")
-]  # fmt: skip
+]
 PARAMETERS = ParameterVector("p", 12)
 # Small enough to train in milliseconds.
 QUICK = {"model__modules": "[2,2]", "train__epochs": 10}

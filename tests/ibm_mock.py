@@ -54,9 +54,14 @@ def environment(port, home):
     base = f"http://127.0.0.1:{port}"
     proxies = {name: "" for kind in ("http", "https", "all") for name in (f"{kind}_proxy", f"{kind.upper()}_PROXY")}
     return proxies | {
-        "IAM_URL": base, "GLOBAL_SEARCH_URL": base, "GLOBAL_CATALOG_URL": f"{base}/catalog", "HOME": str(home),
-        "QISKIT_IBM_URL": f"{base}/experimental", "QISKIT_IBM_TOKEN": TOKEN, "QISKIT_IBM_INSTANCE": CRN,
-    }  # fmt: skip
+        "IAM_URL": base,
+        "GLOBAL_SEARCH_URL": base,
+        "GLOBAL_CATALOG_URL": f"{base}/catalog",
+        "HOME": str(home),
+        "QISKIT_IBM_URL": f"{base}/experimental",
+        "QISKIT_IBM_TOKEN": TOKEN,
+        "QISKIT_IBM_INSTANCE": CRN,
+    }
 
 
 def _snapshot(device, kind):
@@ -66,8 +71,8 @@ def _snapshot(device, kind):
 
 
 class Mock(ThreadingHTTPServer):
-    """`faults[step]` lists what the next requests of that step meet: an HTTP status, "drop" or "hang" before the request
-    takes effect, or ("after", one of those) once it has."""
+    """`faults[step]` lists what the next requests of that step meet: an HTTP status, "drop" or "hang" before the
+    request takes effect, or ("after", one of those) once it has."""
 
     daemon_threads = True
 
@@ -116,34 +121,66 @@ class Mock(ThreadingHTTPServer):
         program, generator = job["program"], np.random.default_rng(job["number"])
         [item], extra = program.items, {}
         if hasattr(item, "samplex"):
-            extra = broadcast_sample(item.samplex, item.samplex_arguments, item.shape, generator)
+            extra = broadcast_sample(item.samplex.finalize(), item.samplex_arguments, item.shape, generator)
         values = extra.pop("parameter_values") if extra else item.circuit_arguments
-        data = Sampler(seed=job["number"]).run([(item.circuit, values.astype(float))], shots=program.shots).result()[0].data
+        data = (
+            Sampler(seed=job["number"])
+            .run([(item.circuit, values.astype(float))], shots=program.shots)
+            .result()[0]
+            .data
+        )
         bits = {name: register.to_bool_array(order="little") for name, register in data.items()}
         for bit, chance in self.flips.items():
             bits["meas"][..., bit] ^= generator.random(bits["meas"].shape[:-1]) < chance
         tensors = {name: CompressedTensorModel.from_numpy(array).model_dump() for name, array in (extra | bits).items()}
-        echoed = {key: job["request"]["params"]["quantum_program"][key] for key in ("passthrough_data", "semantic_role")}
-        return {"schema_version": "v2.0", "data": [{"results": tensors, "metadata": {}}], "metadata": {"chunk_timing": []}} | echoed
+        echoed = {
+            key: job["request"]["params"]["quantum_program"][key] for key in ("passthrough_data", "semantic_role")
+        }
+        return {
+            "schema_version": "v2.0",
+            "data": [{"results": tensors, "metadata": {}}],
+            "metadata": {"chunk_timing": []},
+        } | echoed
 
     def described(self, job):
-        state = {"status": self.status(job)} | ({"reason": f"a made-up fault for {TOKEN}"} if job["status"] == "Failed" else {})
-        return {"id": f"job{job['number']}", "program": {"id": "executor"}, "state": state} | {key: job["request"][key] for key in ("backend", "tags")}
+        state = {"status": self.status(job)} | (
+            {"reason": f"a made-up fault for {TOKEN}"} if job["status"] == "Failed" else {}
+        )
+        return {"id": f"job{job['number']}", "program": {"id": "executor"}, "state": state} | {
+            key: job["request"][key] for key in ("backend", "tags")
+        }
 
     def answer(self, step, parts, query, body):
         job = self.jobs[int(parts[1].removeprefix("job"))] if parts[0] == "jobs" and parts[1:] else None
         match step:
             case "POST identity token":
                 claims = {"iat": int(time.time()), "exp": int(time.time()) + 3600}
-                parts = [base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") for part in ({"alg": "HS256"}, claims, "")]
+                parts = [
+                    base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=")
+                    for part in ({"alg": "HS256"}, claims, "")
+                ]
                 return 200, {"access_token": ".".join(parts)}
             case "POST v3 search":
-                return 200, {"items": [{"crn": CRN, "name": "mock", "service_plan_unique_id": "plan", "doc": {"extensions": {"a": 1}}}]}
+                return 200, {
+                    "items": [
+                        {"crn": CRN, "name": "mock", "service_plan_unique_id": "plan", "doc": {"extensions": {"a": 1}}}
+                    ]
+                }
             case "GET catalog plan":
                 return 200, {"overview_ui": {"en": {"display_name": "Open"}}, "metadata": {"pricing": {"type": "free"}}}
             case "GET backends":
                 sizes = {name: _snapshot(name, "conf")["n_qubits"] for name in DEVICES}
-                return 200, {"devices": [{"name": f"ibm_{name}", "status": {"name": "online"}, "qubits": sizes[name], "queue_length": queue} for name, queue in DEVICES.items()]}
+                return 200, {
+                    "devices": [
+                        {
+                            "name": f"ibm_{name}",
+                            "status": {"name": "online"},
+                            "qubits": sizes[name],
+                            "queue_length": queue,
+                        }
+                        for name, queue in DEVICES.items()
+                    ]
+                }
             case "GET backends configuration" | "GET backends properties":
                 return 200, _snapshot(parts[1], "conf" if step.endswith("configuration") else "props")
             case "GET backends status":
@@ -158,8 +195,15 @@ class Mock(ThreadingHTTPServer):
             case "POST jobs":
                 return self.submit(json.loads(body))
             case "GET jobs":
-                found = [self.described(job) for job in self.jobs if query["tags"][0] in job["request"]["tags"] and job["number"] not in self.hidden]
-                return 200, {"jobs": found[int(query.get("offset", [0])[0]) :], "count": len(found) + 7}  # overstated on purpose
+                found = [
+                    self.described(job)
+                    for job in self.jobs
+                    if query["tags"][0] in job["request"]["tags"] and job["number"] not in self.hidden
+                ]
+                return 200, {
+                    "jobs": found[int(query.get("offset", [0])[0]) :],
+                    "count": len(found) + 7,
+                }  # overstated on purpose
             case "GET jobs job":
                 job["polls"] += 1
                 return 200, self.described(job)
@@ -167,7 +211,12 @@ class Mock(ThreadingHTTPServer):
                 return (200, self.results(job)) if job["status"] == "Completed" else (204, None)
             case "GET jobs metrics":
                 seconds = job["seconds"] if job["status"] != "Cancelled" else 0
-                return 200, {"usage": {"status": "pending" if self.billing_pending else "complete", "qpu_charge_time_seconds": seconds * (not self.billing_pending)}}
+                return 200, {
+                    "usage": {
+                        "status": "pending" if self.billing_pending else "complete",
+                        "qpu_charge_time_seconds": seconds * (not self.billing_pending),
+                    }
+                }
             case "POST jobs cancel":
                 if self.status(job) != "Queued":
                     return 409, {}

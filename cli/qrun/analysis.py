@@ -43,7 +43,14 @@ def compare(runs: tuple[str, ...], html: Path | None, store: Path | None, as_jso
 
 @click.command()
 @click.argument("runs", metavar="RUN...", nargs=-1, required=True)
-@click.option("--by", multiple=True, metavar="KEY", default=["cnots", "model.rotations"], show_default=True, help="A key of the spec, cnots or seed. Repeatable.")
+@click.option(
+    "--by",
+    multiple=True,
+    metavar="KEY",
+    default=["cnots", "model.rotations"],
+    show_default=True,
+    help="A key of the spec, cnots or seed. Repeatable.",
+)
 @store_option
 @json_option
 def stats(runs: tuple[str, ...], by: tuple[str, ...], store: Path | None, as_json: bool) -> None:

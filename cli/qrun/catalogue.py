@@ -18,7 +18,9 @@ def _print_catalogue(name: str, forms: dict[str, str], as_json: bool) -> None:
     if as_json:
         print_json({name: rows, "devices": device_names()})
     else:
-        print_tables([Table(name, rows, "\n" + click.wrap_text(f"Devices: {', '.join(device_names())}", 100))], titled=False)
+        print_tables(
+            [Table(name, rows, "\n" + click.wrap_text(f"Devices: {', '.join(device_names())}", 100))], titled=False
+        )
 
 
 @click.command()
@@ -68,7 +70,8 @@ def layouts(names: tuple[str, ...], draw: Path | None, as_json: bool) -> None:
         print_json({"layouts": described})
         return
     rows = [
-        {key.replace("_", " "): figure(value) if "error" in key else value for key, value in facts.items()} | {"basis": " ".join(facts["basis"])}
+        {key.replace("_", " "): figure(value) if "error" in key else value for key, value in facts.items()}
+        | {"basis": " ".join(facts["basis"])}
         for facts in described
     ]
     print_tables([Table("Layouts", rows)], titled=False)

@@ -22,15 +22,29 @@ def _for_layout(path: Path, layout: str, several: bool) -> Path:
 @click.option("--effort", type=click.Choice(["quick", "thorough"]), help="[default: quick]")
 @click.option("--basis", metavar="GATES", help="Such as cx, ecr, or rzz for fractional gates. [default: the layout's]")
 @click.option("--csv", "as_csv", is_flag=True, help="Print the costs as CSV.")
-@click.option("--output", "-o", type=output_file, callback=ending_in(".qpy", ".qasm", ".qasm3"), help="Export as QPY or OpenQASM 3.")
+@click.option(
+    "--output",
+    "-o",
+    type=output_file,
+    callback=ending_in(".qpy", ".qasm", ".qasm3"),
+    help="Export as QPY or OpenQASM 3.",
+)
 @draw_option
 @html_option
 @store_option
 @json_option
 def compile_command(
-    spec_file: Path | None, overrides: dict[str, Any], effort: str | None, basis: str | None, as_csv: bool,
-    output: Path | None, draw: Path | None, html: Path | None, store: Path | None, as_json: bool,
-) -> None:  # fmt: skip
+    spec_file: Path | None,
+    overrides: dict[str, Any],
+    effort: str | None,
+    basis: str | None,
+    as_csv: bool,
+    output: Path | None,
+    draw: Path | None,
+    html: Path | None,
+    store: Path | None,
+    as_json: bool,
+) -> None:
     """Report the gate costs of a spec's circuit, or of a .qpy or .qasm file, on one layout or several.
 
     With several layouts, each one's name is added to those of --output and --draw.
@@ -47,19 +61,28 @@ def compile_command(
         from qcompile.store.files import Store
         from qcompile.study.compiling import circuit_bytes, compile_spec
 
-        circuit, extras, compilations = compile_spec(spec_file, overrides | ({"run.effort": effort} if effort else {}), basis, Store(store))
+        circuit, extras, compilations = compile_spec(
+            spec_file, overrides | ({"run.effort": effort} if effort else {}), basis, Store(store)
+        )
         if draw and not compilations:
             raise InputError("--draw shows a circuit on a chip: give a --layout")
         for compiled in compilations:
             if output:
-                write_file(_for_layout(output, compiled.layout.name, len(compilations) > 1), circuit_bytes(compiled.circuit, output.suffix))
+                write_file(
+                    _for_layout(output, compiled.layout.name, len(compilations) > 1),
+                    circuit_bytes(compiled.circuit, output.suffix),
+                )
             if draw:
                 from qcompile.report.pages import placement_plot
 
                 write_plot(placement_plot(compiled), _for_layout(draw, compiled.layout.name, len(compilations) > 1))
         if output and not compilations:
             write_file(output, circuit_bytes(circuit, output.suffix))
-        report = {"written": asdict(cost_of(circuit)), "layouts": [compiled.summary() for compiled in compilations], **extras}
+        report = {
+            "written": asdict(cost_of(circuit)),
+            "layouts": [compiled.summary() for compiled in compilations],
+            **extras,
+        }
         if html:
             from qcompile.report.pages import compile_page
 

@@ -77,7 +77,9 @@ def showing_progress() -> Iterator[None]:
             from rich.console import Console
             from rich.live import Live
 
-            with Live(console=Console(stderr=True), get_renderable=board.bars, transient=True, redirect_stdout=False) as live:
+            with Live(
+                console=Console(stderr=True), get_renderable=board.bars, transient=True, redirect_stdout=False
+            ) as live:
                 _live.append(live)
                 try:
                     yield

@@ -30,7 +30,9 @@ class Commands(click.Group):
 
 
 def _with_notes(message: str, error: Exception) -> str:
-    return ". ".join([message.rstrip("."), *getattr(error, "__notes__", ())]) if hasattr(error, "__notes__") else message
+    return (
+        ". ".join([message.rstrip("."), *getattr(error, "__notes__", ())]) if hasattr(error, "__notes__") else message
+    )
 
 
 def _stop(message: str, status: int) -> None:

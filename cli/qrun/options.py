@@ -16,8 +16,12 @@ store_option = click.option(
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
 output_file = click.Path(dir_okay=False, path_type=Path)
-html_option = click.option("--html", type=output_file, help="Also write a page, with its plots and tables in a folder beside it.")
-budget_option = click.option("--budget", type=float, metavar="SECONDS", help="The most QPU time that a real device may take, in all.")
+html_option = click.option(
+    "--html", type=output_file, help="Also write a page, with its plots and tables in a folder beside it."
+)
+budget_option = click.option(
+    "--budget", type=float, metavar="SECONDS", help="The most QPU time that a real device may take, in all."
+)
 
 
 def ending_in(*suffixes: str) -> Callable[[click.Context, click.Parameter, Path | None], Path | None]:
@@ -29,7 +33,9 @@ def ending_in(*suffixes: str) -> Callable[[click.Context, click.Parameter, Path 
     return check
 
 
-draw_option = click.option("--draw", type=output_file, callback=ending_in(".png", ".svg", ".pdf"), help="Draw the chip, as PNG, SVG or PDF.")
+draw_option = click.option(
+    "--draw", type=output_file, callback=ending_in(".png", ".svg", ".pdf"), help="Draw the chip, as PNG, SVG or PDF."
+)
 
 
 def running_options(command: Command) -> Command:
@@ -38,14 +44,22 @@ def running_options(command: Command) -> Command:
         store_option,
         click.option("--scheduler", metavar="ADDRESS", help="Run a sweep on this dask cluster."),
         click.option("--workers", type=int, help="Processes for a sweep on this machine. [default: as many as help]"),
-        click.option("--detach", is_flag=True, help="Return once the device has the jobs. Collect them with `qrun resume`."),
+        click.option(
+            "--detach", is_flag=True, help="Return once the device has the jobs. Collect them with `qrun resume`."
+        ),
         budget_option,
     ):
         command = option(command)
     return command
 
 
-_SHORTCUTS = {"data": "data.source", "backend": "run.backend", "layout": "run.layout", "shots": "run.shots", "seed": "run.seed"}
+_SHORTCUTS = {
+    "data": "data.source",
+    "backend": "run.backend",
+    "layout": "run.layout",
+    "shots": "run.shots",
+    "seed": "run.seed",
+}
 
 
 def spec_options(command: Command) -> Command:
@@ -59,7 +73,12 @@ def spec_options(command: Command) -> Command:
         help="digits, iris, wine, breast-cancer, mnist, fashion-mnist, cifar10, tfds:NAME, a file or a folder.",
     )
     @click.option("--backend", metavar="NAME", help="Where the circuit runs: see `qrun backends`.")
-    @click.option("--layout", multiple=True, metavar="NAME|FILE", help="Compile for this coupling graph: see `qrun layouts`. Repeatable.")
+    @click.option(
+        "--layout",
+        multiple=True,
+        metavar="NAME|FILE",
+        help="Compile for this coupling graph: see `qrun layouts`. Repeatable.",
+    )
     @click.option("--shots", type=int, help="Shots a row. [default: exact, or 1024 with noise]")
     @click.option("--seed", type=int, help="Drives shots and training, never the split.")
     @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Set a key of the spec. Repeatable.")

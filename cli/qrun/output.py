@@ -40,7 +40,9 @@ def print_tables(tables: Iterable["Table"], titled: bool = True) -> None:
     for table in tables:
         grid = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for column in table.columns:
-            grid.add_column(Text(printable(column)), justify="right" if table.is_numeric(column) else "left", overflow="fold")
+            grid.add_column(
+                Text(printable(column)), justify="right" if table.is_numeric(column) else "left", overflow="fold"
+            )
         for row in table.cells(_MOST_ROWS):
             grid.add_row(*(Text(printable(cell)) for cell in row))
         if titled:

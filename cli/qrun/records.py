@@ -37,7 +37,11 @@ def _print_runs(runs: list[dict[str, Any]]) -> None:
 
     rows = [
         {name: run[name] for name in ("id", "state", "model")}
-        | {"backend": Path(run["backend"]).name, "data": Path(run["data"]).name, "points": f"{run['ended']}/{run['points']}"}
+        | {
+            "backend": Path(run["backend"]).name,
+            "data": Path(run["data"]).name,
+            "points": f"{run['ended']}/{run['points']}",
+        }
         | {"accuracy": percent(run["accuracy"]), "created, UTC": run["created"][:16].replace("T", " ")}
         for run in runs
     ]
@@ -53,7 +57,13 @@ def _print_status(found: dict[str, Any], as_json: bool) -> None:
     _print_runs([found])
     if found.get("jobs"):
         rows = [
-            {"job": job["job"], "device": job["device"], "chunk": job["chunk"], "state": job["state"], "service says": job.get("service_status")}
+            {
+                "job": job["job"],
+                "device": job["device"],
+                "chunk": job["chunk"],
+                "state": job["state"],
+                "service says": job.get("service_status"),
+            }
             | {"estimate, s": figure(job["estimate"]), "usage, s": figure(job["usage"]), "error": job["error"]}
             for job in found["jobs"]
         ]
@@ -144,7 +154,8 @@ def predict(
     file: str,
     backend: str | None,
     settings: tuple[str, ...],
-    output: Path | None, budget: float | None,
+    output: Path | None,
+    budget: float | None,
     store: Path | None,
     as_json: bool,
 ) -> None:

@@ -15,7 +15,10 @@ def _print_record(record: "Record") -> None:
 
     summary, seconds = record.summary(), record.manifest["seconds"]
     spent = f" and {seconds['qpu']:.0f} QPU seconds" if "qpu" in seconds else ""
-    say(f"Run {record.id}, {record.state} after {seconds['total']:.1f} s{spent}: {summary['model']} on {summary['data']}, backend {summary['backend']}")
+    say(
+        f"Run {record.id}, {record.state} after {seconds['total']:.1f} s{spent}: {summary['model']} on "
+        f"{summary['data']}, backend {summary['backend']}"
+    )
     for note in record.manifest["notes"]:
         say(f"Note: {note}")
     print_tables(record_tables(record))
@@ -34,5 +37,7 @@ def finish(record: "Record", as_json: bool) -> None:
     else:
         _print_record(record)
     if record.failures:
-        click.echo(f"Error: {len(record.failures)} points failed. Try them again with qrun resume {record.id}", err=True)
+        click.echo(
+            f"Error: {len(record.failures)} points failed. Try them again with qrun resume {record.id}", err=True
+        )
         raise click.exceptions.Exit(1)

@@ -28,7 +28,9 @@ def _ask(prepared: Any, price: Any, budget: float) -> bool:
     tables = plan_tables(plan_of(prepared, timed=False))
     with paused(), contextlib.redirect_stdout(sys.stderr):
         print_tables(tables)
-        return click.confirm(f"Spend about {price.qpu_seconds:.0f} QPU seconds, and at most {budget:.0f} on this run in all?", err=True)
+        return click.confirm(
+            f"Spend about {price.qpu_seconds:.0f} QPU seconds, and at most {budget:.0f} on this run in all?", err=True
+        )
 
 
 def _approval() -> Any:
@@ -37,7 +39,9 @@ def _approval() -> Any:
 
 @click.command()
 @spec_options
-@click.option("--controls", is_flag=True, help="Also score the readout with no reservoir, and on random Fourier features.")
+@click.option(
+    "--controls", is_flag=True, help="Also score the readout with no reservoir, and on random Fourier features."
+)
 @click.option("--again", is_flag=True, help="Repeat a finished run, as a new record.")
 @running_options
 def submit(spec_file: Path | None, overrides: dict[str, Any], controls: bool, as_json: bool, **how: Any) -> None:
@@ -85,7 +89,9 @@ def resume(run: str, as_json: bool, **how: Any) -> None:
 @budget_option
 @store_option
 @json_option
-def plan(spec_file: Path | None, overrides: dict[str, Any], budget: float | None, store: Path | None, as_json: bool) -> None:
+def plan(
+    spec_file: Path | None, overrides: dict[str, Any], budget: float | None, store: Path | None, as_json: bool
+) -> None:
     """Say what a submit would cost: jobs, executions, QPU seconds, fidelity, memory and time.
 
     It sends nothing and stores no run. A simulated device is priced as the real one, with no account. With --budget it
@@ -120,7 +126,15 @@ def plan(spec_file: Path | None, overrides: dict[str, Any], budget: float | None
 @html_option
 @store_option
 @json_option
-def search(spec_file: Path | None, overrides: dict[str, Any], max_two_qubit: int | None, output: Path | None, html: Path | None, store: Path | None, as_json: bool) -> None:
+def search(
+    spec_file: Path | None,
+    overrides: dict[str, Any],
+    max_two_qubit: int | None,
+    output: Path | None,
+    html: Path | None,
+    store: Path | None,
+    as_json: bool,
+) -> None:
     """Find the most accurate model for the gates it costs on a layout or device.
 
     For a reservoir it searches links and θ_c, and for OQMD rungs and codes. A spec's own sweep replaces those.

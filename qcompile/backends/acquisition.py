@@ -50,7 +50,9 @@ class Acquisition:
     def values(self) -> np.ndarray:
         return self.store.read_arrays("values", f"{self.description()['values']}.npz")["values"]
 
-    def save_counts(self, rows: np.ndarray, width: int, places: np.ndarray, counts: np.ndarray, durable: bool = False) -> None:
+    def save_counts(
+        self, rows: np.ndarray, width: int, places: np.ndarray, counts: np.ndarray, durable: bool = False
+    ) -> None:
         """One chunk, from its counts at sorted `places` of the flat (rows, width) array. Its first row names it."""
         chunk = {
             "rows": rows,

@@ -24,7 +24,9 @@ def _finished(job: Any) -> Any:
 class AerRunner(Runner):
     """Exact probabilities. Shots are drawn from them by our own sampler, as Aer's seeds repeat between chunks."""
 
-    def __init__(self, circuit: QuantumCircuit, parameters: Any, measured: dict[int, int], bits: int, **options: Any) -> None:
+    def __init__(
+        self, circuit: QuantumCircuit, parameters: Any, measured: dict[int, int], bits: int, **options: Any
+    ) -> None:
         """`circuit` is in simple gates, with no measurement. The options are Aer's."""
         self._kept, self._measured, self._bits = measured_qubits(measured), measured, bits
         width = len({circuit.find_bit(qubit).index for item in circuit.data for qubit in item.qubits}.union(self._kept))
@@ -39,7 +41,9 @@ class AerRunner(Runner):
         binds = dict(zip(self._own.parameters, self._own.angles(values).T, strict=True))
         result = _finished(self._simulator.run(self._own.circuit, parameter_binds=[binds] if binds else None, shots=1))
         saved = np.array([experiment.data.probabilities for experiment in result.results], np.float32)
-        return spread_over_bits(saved if binds else np.repeat(saved, len(values), axis=0), self._kept, self._measured, self._bits)
+        return spread_over_bits(
+            saved if binds else np.repeat(saved, len(values), axis=0), self._kept, self._measured, self._bits
+        )
 
 
 class ShotRunner(Runner):
@@ -47,7 +51,9 @@ class ShotRunner(Runner):
 
     rows_a_call = 4
 
-    def __init__(self, circuit: QuantumCircuit, parameters: Any, bits: int, refusal: InputError, **options: Any) -> None:
+    def __init__(
+        self, circuit: QuantumCircuit, parameters: Any, bits: int, refusal: InputError, **options: Any
+    ) -> None:
         self._circuit, self._parameters, self._bits, self._refusal = circuit, list(parameters), bits, refusal
         self._simulator = AerSimulator(max_parallel_threads=thread_count(), **options)
 

@@ -22,8 +22,18 @@ _WIDEST_DENSITY_MATRIX = 13
 
 
 class _DensityRunner(AerRunner):
-    def __init__(self, circuit: QuantumCircuit, parameters: Any, pruned: Pruned, model: NoiseModel, rates: np.ndarray) -> None:
-        super().__init__(circuit, parameters, pruned.measured, pruned.bits, method="density_matrix", noise_model=model, precision="single")
+    def __init__(
+        self, circuit: QuantumCircuit, parameters: Any, pruned: Pruned, model: NoiseModel, rates: np.ndarray
+    ) -> None:
+        super().__init__(
+            circuit,
+            parameters,
+            pruned.measured,
+            pruned.bits,
+            method="density_matrix",
+            noise_model=model,
+            precision="single",
+        )
         self._rates = rates
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
@@ -53,4 +63,6 @@ def noisy_runner(prepared: Prepared, shots: int) -> Runner:
     for bit, qubit in pruned.measured.items():
         circuit.measure(qubit, bit)
     refusal = InputError("a noisy backend needs shots")
-    return ShotRunner(circuit, compiled.parameters, pruned.bits, refusal, method="statevector", noise_model=model, precision="single")
+    return ShotRunner(
+        circuit, compiled.parameters, pruned.bits, refusal, method="statevector", noise_model=model, precision="single"
+    )

@@ -79,10 +79,14 @@ class Backend(ABC):
             raise InputError(f"the circuit must be a QuantumCircuit with at least one qubit, not {circuit!r}")
         shots = self.default_shots if shots is None else whole_number("shots", shots)
         if shots and shots > MOST_SHOTS:
-            raise InputError(f"{shots} shots are more than the limit of {MOST_SHOTS}: leave shots out for exact results")
+            raise InputError(
+                f"{shots} shots are more than the limit of {MOST_SHOTS}: leave shots out for exact results"
+            )
         if seed is not None:
             seed = whole_number("the seed", seed, least=0)
-        elif shots and not self.is_paid:  # Unseeded simulations differ each time, but a paid one is not repeated unasked.
+        elif (
+            shots and not self.is_paid
+        ):  # Unseeded simulations differ each time, but a paid one is not repeated unasked.
             seed = int(np.random.default_rng().integers(1 << 62))
         return Job(self, circuit, checked_values(circuit, values), shots, seed)
 

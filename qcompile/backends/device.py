@@ -48,7 +48,9 @@ class Device:
     def from_json(cls, document: dict[str, Any]) -> "Device":
         from qcompile.layouts.files import from_document
 
-        return cls(from_document(document["layout"], document["layout"]["name"]), document["noisy"], document["rep_delay"])
+        return cls(
+            from_document(document["layout"], document["layout"]["name"]), document["noisy"], document["rep_delay"]
+        )
 
     def require_fits(self, circuit: QuantumCircuit, options: Options) -> "nx.Graph":
         """The layout that the circuit may use."""
@@ -83,7 +85,9 @@ def prepare(circuit: QuantumCircuit, device: Device | None, options: Options) ->
     """Compiled for the device, unless it already has the device's width, gates and live couplers."""
     if device is None:
         if options.qubits or options.fractional:
-            raise InputError("run.qubits and run.fractional need a chip: name a device in the backend, or give a layout")
+            raise InputError(
+                "run.qubits and run.fractional need a chip: name a device in the backend, or give a layout"
+            )
         return Prepared(circuit)
     from qcompile.compiler.basis import basis_of
     from qcompile.compiler.check import device_fault

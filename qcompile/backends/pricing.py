@@ -52,7 +52,10 @@ class Tariff:
             options.rows_per_job or MOST_EXECUTIONS,
         )
         if not self.rows_per_job:
-            raise InputError(f"one row of {self.shots:,} shots is beyond what a job on {prepared.device.name} may take: use fewer shots")
+            raise InputError(
+                f"one row of {self.shots:,} shots is beyond what a job on {prepared.device.name} may take: "
+                "use fewer shots"
+            )
 
     def price(self, rows: int) -> Price:
         jobs = math.ceil(rows / self.rows_per_job)

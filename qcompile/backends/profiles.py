@@ -74,7 +74,16 @@ def read_profile(path: Path) -> Profile:
     if bool(profile.device) == bool(profile.layout):
         raise InputError(f"{path} must name either a device or a layout")
     if profile.device and (profile.errors != _Errors() or profile.seconds != _Seconds()):
-        raise InputError(f'{path} names a device, which has its own figures: to change them, write layout = "{profile.device}"')
-    if (profile.seconds.t1 or profile.seconds.t2) and not profile.seconds.two_qubit and not profile.device and ":" in str(profile.layout):
-        raise InputError(f"{path} gives t1 or t2, which act only over time: give seconds.two_qubit and seconds.one_qubit too")
+        raise InputError(
+            f'{path} names a device, which has its own figures: to change them, write layout = "{profile.device}"'
+        )
+    if (
+        (profile.seconds.t1 or profile.seconds.t2)
+        and not profile.seconds.two_qubit
+        and not profile.device
+        and ":" in str(profile.layout)
+    ):
+        raise InputError(
+            f"{path} gives t1 or t2, which act only over time: give seconds.two_qubit and seconds.one_qubit too"
+        )
     return profile

@@ -22,7 +22,9 @@ class Pruned:
         try:
             read = read_gates(circuit)
         except NotUnitaryError as error:
-            raise InputError("device noise is simulated for unitary gates and final measurements only: use backend='aer' with shots") from error
+            raise InputError(
+                "device noise is simulated for unitary gates and final measurements only: use backend='aer' with shots"
+            ) from error
         gates = schedule(circuit, layout)[0]
         # Scheduling pads every qubit of a chip with delays, which alone do not make a qubit active.
         active = sorted({qubit for gate in gates if gate.instruction.name != "delay" for qubit in gate.qubits})
@@ -30,7 +32,9 @@ class Pruned:
         part = nx.relabel_nodes(layout.subgraph(active), number)
         for *_, data in part.edges(data=True):
             data.pop("control", None)
-        kept = [gate._replace(qubits=tuple(number[q] for q in gate.qubits)) for gate in gates if gate.qubits[0] in number]
+        kept = [
+            gate._replace(qubits=tuple(number[q] for q in gate.qubits)) for gate in gates if gate.qubits[0] in number
+        ]
         return cls(part, kept, {bit: number[qubit] for bit, qubit in read.measured.items()}, read.bits)
 
     @property

@@ -24,9 +24,14 @@ _ENGINES = ("native", "aer", "ibm")
 
 
 def get_backend(
-    name: str | Path | Backend = "native", *, budget: float | None = None, store: StoreLike = None, layout: Any = None,
-    qubits: Sequence[int] | None = None, **options: Any,
-) -> Backend:  # fmt: skip
+    name: str | Path | Backend = "native",
+    *,
+    budget: float | None = None,
+    store: StoreLike = None,
+    layout: Any = None,
+    qubits: Sequence[int] | None = None,
+    **options: Any,
+) -> Backend:
     """The backend called `name`: see `qrun backends`.
 
     A real device needs a `budget` in QPU seconds, which covers everything that this object and its copies run, and it
@@ -44,6 +49,7 @@ def get_backend(
     if budget is not None and not (isinstance(budget, Real) and isfinite(budget) and budget >= 0):
         raise InputError(f"the budget must be a number of QPU seconds, not {budget!r}")
     name, chosen = str(name).strip(), Options(qubits=tuple(qubits) if qubits else None, **options)
+    chip: ChipSource | None
     engine, colon, place = name.partition(":")
     if name.lower().endswith(".toml"):
         engine, place = (engine, place) if engine.lower() in _ENGINES else ("", name)
@@ -72,7 +78,9 @@ def _with_layout(name: str, chip: ChipSource | None, layout: Any) -> ChipSource 
     if layout is None:
         return chip
     if chip:
-        raise InputError(f"{name} brings its own layout, so it cannot take another: use run.qubits to choose its qubits")
+        raise InputError(
+            f"{name} brings its own layout, so it cannot take another: use run.qubits to choose its qubits"
+        )
     from qcompile.backends.chips import layout_chip
     from qcompile.layouts.load import load_layout
 
@@ -97,7 +105,9 @@ def _from_profile(engine: str, path: Path, given: Options, store: StoreLike) -> 
     from qcompile.backends.profiles import read_profile
 
     profile = read_profile(path)
-    own = {key: tuple(value) if isinstance(value, list) else value for key, value in profile.options if value}
+    own: dict[str, Any] = {
+        key: tuple(value) if isinstance(value, list) else value for key, value in profile.options if value
+    }
     engine, options = engine or profile.engine, replace(given, **{key: getattr(given, key) or own[key] for key in own})
     if profile.device:
         chip = _chip(engine, profile.device, options, store)
@@ -116,7 +126,9 @@ def rehearsal(prepared: Prepared, name: str, store: Store | None = None) -> Back
     engine = "aer" if name.lower().startswith("aer") else "native"
     if not prepared.device:
         return _simulator(engine)(engine, None, Options(), store)
-    return _simulator(engine)(f"{engine}:{prepared.device.name}@pinned", GivenChip(prepared.device, pinned=prepared), Options(), store)
+    return _simulator(engine)(
+        f"{engine}:{prepared.device.name}@pinned", GivenChip(prepared.device, pinned=prepared), Options(), store
+    )
 
 
 def execute(

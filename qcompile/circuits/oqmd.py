@@ -41,7 +41,11 @@ class OQMDParts:
 
 def _renamed(circuit: QuantumCircuit, what: str, name: str, qubits: int) -> QuantumCircuit:
     if not isinstance(circuit, QuantumCircuit) or circuit.num_qubits != qubits or circuit.num_clbits:
-        size = f"{circuit.num_qubits} qubits and {circuit.num_clbits} bits" if isinstance(circuit, QuantumCircuit) else repr(circuit)
+        size = (
+            f"{circuit.num_qubits} qubits and {circuit.num_clbits} bits"
+            if isinstance(circuit, QuantumCircuit)
+            else repr(circuit)
+        )
         raise InputError(f"the {what} must be a circuit on {qubits} qubits with no measurements, not {size}")
     return QuantumCircuit(qubits).compose(with_parameters(circuit, ParameterVector(name, circuit.num_parameters)))
 
@@ -53,7 +57,12 @@ def _repetitions(name: str, count: int, least: int) -> int:
 
 
 def oqmd_parts(
-    qubits: int, feature_map: str | QuantumCircuit, feature_reps: int, ansatz: QuantumCircuit | None, ansatz_reps: int, rotations: str
+    qubits: int,
+    feature_map: str | QuantumCircuit,
+    feature_reps: int,
+    ansatz: QuantumCircuit | None,
+    ansatz_reps: int,
+    rotations: str,
 ) -> OQMDParts:
     if (qubits := whole_number("qubits", qubits)) > MOST_QUBITS:
         raise InputError(f"{qubits} qubits are more than the limit of {MOST_QUBITS}")
@@ -63,10 +72,14 @@ def oqmd_parts(
         build = zz_feature_map if feature_map.lower() == "zz" and qubits > 1 else z_feature_map
         feature_map = build(qubits, reps=_repetitions("feature_reps", feature_reps, 1), entanglement="linear")
     if ansatz is None:
-        ansatz = real_amplitudes(qubits, reps=_repetitions("ansatz_reps", ansatz_reps, 0), entanglement="linear" if qubits > 1 else [])
+        ansatz = real_amplitudes(
+            qubits, reps=_repetitions("ansatz_reps", ansatz_reps, 0), entanglement="linear" if qubits > 1 else []
+        )
     code = "" if str(rotations).lower() == CONTROL else str(rotations).upper()
     if code and code not in ROTATION_CODES:
-        raise InputError(f"unknown rotation code {rotations!r}: choose from {', '.join(ROTATION_CODES)}, or 'none' for the control")
+        raise InputError(
+            f"unknown rotation code {rotations!r}: choose from {', '.join(ROTATION_CODES)}, or 'none' for the control"
+        )
     last, angles = QuantumCircuit(qubits), iter(ParameterVector("φ", len(code) * qubits))
     for qubit, axis in product(range(qubits), code.lower()):
         getattr(last, f"r{axis}")(next(angles), qubit)
@@ -74,14 +87,19 @@ def oqmd_parts(
 
 
 def oqmd_circuit(
-    qubits: int | None = None, *, feature_map: str | QuantumCircuit = "z", feature_reps: int = 1,
-    ansatz: QuantumCircuit | None = None, ansatz_reps: int = 0, rotations: str = "ZXZ",
-) -> QuantumCircuit:  # fmt: skip
-    """A measured circuit whose parameters are the inputs x, the ansatz's weights θ, then the rotations φ, qubit by qubit.
+    qubits: int | None = None,
+    *,
+    feature_map: str | QuantumCircuit = "z",
+    feature_reps: int = 1,
+    ansatz: QuantumCircuit | None = None,
+    ansatz_reps: int = 0,
+    rotations: str = "ZXZ",
+) -> QuantumCircuit:
+    """A measured circuit whose parameters are the inputs x, the ansatz's θ, then the rotations φ, qubit by qubit.
 
-    `feature_map` is "z", "zz" or your own circuit. The ansatz is yours, or RealAmplitudes with `ansatz_reps` repetitions,
-    where 0 is a single layer of RY. `rotations` is a code such as "ZXZ", in time order, or "none". Entanglement is
-    linear. `qubits` defaults to that of your own circuits, or 4.
+    `feature_map` is "z", "zz" or your own circuit. The ansatz is yours, or RealAmplitudes with `ansatz_reps`
+    repetitions, where 0 is a single layer of RY. `rotations` is a code such as "ZXZ", in time order, or "none".
+    Entanglement is linear. `qubits` defaults to that of your own circuits, or 4.
     """
     width = own_width(feature_map, ansatz) or 4 if qubits is None else qubits
     return oqmd_parts(width, feature_map, feature_reps, ansatz, ansatz_reps, rotations).circuit

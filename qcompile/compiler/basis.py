@@ -31,16 +31,20 @@ def basis_of(graph: nx.Graph, given: Sequence[str] | str | None, fractional: boo
     names = [name for name in names if name not in ("measure", "reset", "delay", "id")]
     if not set(names) & set(TWO_QUBIT_GATES):
         if "rzz" not in names:
-            raise InputError(f"the basis {', '.join(names)} has no two-qubit gate: add one of {', '.join(TWO_QUBIT_GATES)}")
+            raise InputError(
+                f"the basis {', '.join(names)} has no two-qubit gate: add one of {', '.join(TWO_QUBIT_GATES)}"
+            )
         names += [name for name in own if name in TWO_QUBIT_GATES]
     if all(gates[name].num_qubits == 2 for name in names):
-        names += _ONE_QUBIT_DEFAULTS
+        names.extend(_ONE_QUBIT_DEFAULTS)
     return tuple(dict.fromkeys(names + ["rzz"] * fractional))
 
 
 def target_of(graph: nx.Graph, width: int, basis: Sequence[str], dynamic: bool = False) -> Target:
     """Qubits and couplers that `graph` lacks, of a layout of `width` qubits, get no gate."""
-    coherence = [QubitProperties(*(graph.nodes.get(qubit, {}).get(key) for key in ("t1", "t2"))) for qubit in range(width)]
+    coherence = [
+        QubitProperties(*(graph.nodes.get(qubit, {}).get(key) for key in ("t1", "t2"))) for qubit in range(width)
+    ]
     target, gates = Target(num_qubits=width, qubit_properties=coherence), get_standard_gate_name_mapping()
 
     def properties(data: dict[str, Any], prefix: str = "") -> InstructionProperties:
@@ -76,7 +80,7 @@ def without_symbolic_rzz(circuit: QuantumCircuit) -> QuantumCircuit:
 
 
 def tidied(circuit: QuantumCircuit, like: QuantumCircuit) -> QuantumCircuit:
-    """With `like`'s registers, each RZZ folded into [0, π/2], and RZs merged, which Qiskit leaves if they are symbolic."""
+    """With `like`'s registers, each RZZ folded into [0, π/2], and RZs merged, symbolic ones too."""
     result = QuantumCircuit(circuit.num_qubits, name=like.name)
     result.add_bits(like.clbits)
     for register in like.cregs:
@@ -92,7 +96,7 @@ def tidied(circuit: QuantumCircuit, like: QuantumCircuit) -> QuantumCircuit:
                 result.append(RZGate(angle), [qubit], copy=False)
 
     for instruction in circuit.data:
-        qubits, angle = [qubit_of[qubit] for qubit in instruction.qubits], next(iter(instruction.params), None)
+        qubits, angle = [qubit_of[qubit] for qubit in instruction.qubits], next(iter(instruction.params), 0)
         if instruction.name == "rz":
             angles[qubits[0]] = angles[qubits[0]] + angle if qubits[0] in angles else angle
         elif instruction.name == "rzz":

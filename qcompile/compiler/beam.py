@@ -42,10 +42,44 @@ class Weights(NamedTuple):
 
 # Each was fitted by an evolution strategy, on reservoirs, feature maps and random graphs of 9 to 16 qubits.
 FOR_SPARSE_BLOCKS = Weights(
-    unpaid=0.34, concavity=0.63, mixed=0.19, mixed_concavity=0.49, straggling=0.33, cz=1.1, alone=0.009, alone_finished=0.87, alone_fading=3.6, unfinished=0.14, cz_bonus=0.7, idle=0.002, deeper=0.009, clutter=0.105, more_clutter=1.1, owing=0.06, distance=0.013, gate=0.8,
+    unpaid=0.34,
+    concavity=0.63,
+    mixed=0.19,
+    mixed_concavity=0.49,
+    straggling=0.33,
+    cz=1.1,
+    alone=0.009,
+    alone_finished=0.87,
+    alone_fading=3.6,
+    unfinished=0.14,
+    cz_bonus=0.7,
+    idle=0.002,
+    deeper=0.009,
+    clutter=0.105,
+    more_clutter=1.1,
+    owing=0.06,
+    distance=0.013,
+    gate=0.8,
 )
 FOR_DENSE_BLOCKS = Weights(
-    unpaid=0.4, concavity=0.26, mixed=0.038, mixed_concavity=0.58, straggling=0.69, cz=1.1, alone=0.025, alone_finished=0.1, alone_fading=4.7, unfinished=0.24, cz_bonus=0.76, idle=0.002, deeper=0.009, clutter=0.038, more_clutter=0.23, owing=0.28, distance=0.004, gate=0.6,
+    unpaid=0.4,
+    concavity=0.26,
+    mixed=0.038,
+    mixed_concavity=0.58,
+    straggling=0.69,
+    cz=1.1,
+    alone=0.025,
+    alone_finished=0.1,
+    alone_fading=4.7,
+    unfinished=0.24,
+    cz_bonus=0.76,
+    idle=0.002,
+    deeper=0.009,
+    clutter=0.038,
+    more_clutter=0.23,
+    owing=0.28,
+    distance=0.004,
+    gate=0.6,
 )
 _JITTER = 0.25
 _KEPT_SHARE = -0.15, 0.85  # of a solution, before the rest is searched again
@@ -72,12 +106,17 @@ class Patch:
         self.move_costs = np.array([chip.gate_costs[move[:2]] for move in self.moves])
         self.idle_cost = sum(chip.idle_costs[wire] for wire in wires)
         extra = (self.move_costs - self.move_costs.min()) * self._score_of(1) // GATE
-        self._table = np.array([(number[move[0]], number[move[1]], cost) for move, cost in zip(self.moves, extra, strict=True)])
+        self._table = np.array(
+            [(number[move[0]], number[move[1]], cost) for move, cost in zip(self.moves, extra, strict=True)]
+        )
         self._costs = _gathering_costs(
             tuple(sum(1 << number[other] for other in chip.graph[wire] if other in number) for wire in wires)
         )
         costs = np.arange(2 * len(wires))
-        values = [weights.unpaid + costs**weights.concavity + weights.distance * costs, weights.mixed + costs**weights.mixed_concavity]
+        values = [
+            weights.unpaid + costs**weights.concavity + weights.distance * costs,
+            weights.mixed + costs**weights.mixed_concavity,
+        ]
         self._values = np.round(_VALUE_SCALE * np.stack(values, axis=1) * (costs > 0)[:, None]).astype(np.int64)
         width = -(-(2 * len(couplers) + 1) // SLOPE_BLOCK) * SLOPE_BLOCK
         self._slots = np.zeros(2 << len(wires), np.int32)
@@ -101,24 +140,48 @@ class Patch:
         return np.round(_WEIGHT_SCALE * table).astype(np.int64)
 
     def search(
-        self, debts: np.ndarray, start: np.ndarray, prefix: np.ndarray, longest: int, beam: int, generator: np.random.Generator
+        self,
+        debts: np.ndarray,
+        start: np.ndarray,
+        prefix: np.ndarray,
+        longest: int,
+        beam: int,
+        generator: np.random.Generator,
     ) -> "Solution | None":
         """`start` has each variable's wire. `debts` is from `debts_of`."""
         size, moves = len(self.wires), len(self.moves)
         states = np.empty((2, beam, PARTS * size + 2), np.int32)
         first = states[0, 0]
         first[:] = 0
-        first[start], first[size : 2 * size], first[2 * size : 5 * size] = 1 << np.arange(size), 1 << start, debts[:3].ravel()
+        first[start], first[size : 2 * size], first[2 * size : 5 * size] = (
+            1 << np.arange(size),
+            1 << start,
+            debts[:3].ravel(),
+        )
         path = np.empty(longest, np.int32)
         path[: len(prefix)] = prefix
         levels = max(1, longest - len(prefix))
         length = beam_kernels.search(
-            self._table, self._costs, self._values, self._slots, self._slopes, self._used, debts[3],
-            self._drawn_weights(generator), _BUCKET_BITS, path, len(prefix), states, np.empty((longest, beam), np.int32),
-            np.zeros(1 << min(18, (2 * levels * beam).bit_length()), np.int32), np.empty(beam * moves, np.int32),
-            np.empty(beam * moves, np.int32), np.empty(BUCKETS + 1, np.int32), np.empty(size * (size + 1), np.int32),
+            self._table,
+            self._costs,
+            self._values,
+            self._slots,
+            self._slopes,
+            self._used,
+            debts[3],
+            self._drawn_weights(generator),
+            _BUCKET_BITS,
+            path,
+            len(prefix),
+            states,
+            np.empty((longest, beam), np.int32),
+            np.zeros(1 << min(18, (2 * levels * beam).bit_length()), np.int32),
+            np.empty(beam * moves, np.int32),
+            np.empty(beam * moves, np.int32),
+            np.empty(BUCKETS + 1, np.int32),
+            np.empty(size * (size + 1), np.int32),
             aligned_empty(self._slopes.shape[1:], np.float32),
-        )  # fmt: skip
+        )
         if length < 0:
             return None
         depth = int(first[PARTS * size + DEPTH])
@@ -156,9 +219,14 @@ class Climb:
     """One line of attempts from one placement. It keeps any solution that is no dearer, and remembers the best."""
 
     def __init__(
-        self, patch: Patch, demand: Demand, placement: Sequence[int], generator: np.random.Generator, movable: bool,
+        self,
+        patch: Patch,
+        demand: Demand,
+        placement: Sequence[int],
+        generator: np.random.Generator,
+        movable: bool,
         end_costs: np.ndarray | None = None,
-    ) -> None:  # fmt: skip
+    ) -> None:
         """If the start is `movable`, solutions are also reversed, which makes their free last order a new placement.
 
         `end_costs[logical, physical]` prices where a qubit ends.

@@ -3,7 +3,7 @@
 A state is one row of integers, in six parts of one entry for each wire or variable:
 
     parity   the variables whose XOR each wire holds
-    inverse  the wires whose XOR gives each variable, so a pair is as far from paid as its two sets' XOR is from one wire
+    inverse  the wires whose XOR gives each variable: a pair is paid once its two sets differ in one wire
     owed     each variable's partners whose angle needs their parity on a wire
     owed CZ  its partners in the quadratic form of π/4 couplings
     cared    its partners whose parity with it no wire has held, or must: on any other pair a CZ is free
@@ -166,7 +166,10 @@ def _list_terms(
             other = lowest_bit(partners)
             partners &= partners - 1
             wires, row = inverse[variable] ^ inverse[other], advance(weights, (owed_cz[variable] >> other & 1) * size)
-            terms[2 * count], terms[2 * count + 1] = 2 * wires, row[debts] + row[count_bits(owed[other] | owed_cz[other])]
+            terms[2 * count], terms[2 * count + 1] = (
+                2 * wires,
+                row[debts] + row[count_bits(owed[other] | owed_cz[other])],
+            )
             shifts[variable] += values[2 * costs[wires]]
             shifts[other] += values[2 * costs[wires]]
             count += 1
@@ -222,7 +225,9 @@ def _score_moves(
 
 
 @step
-def _best_first(scores: Pointer, count: int, least: int, shift: int, wanted: int, starts: Pointer, order: Pointer) -> int:
+def _best_first(
+    scores: Pointer, count: int, least: int, shift: int, wanted: int, starts: Pointer, order: Pointer
+) -> int:
     """Bucket-sort about the `wanted` best candidates into `order`. Returns their number."""
     for bucket in range(BUCKETS + 1):
         starts[bucket] = 0
@@ -276,7 +281,9 @@ def search(
         least = _NEVER
         for parent in range(alive):
             state = advance(parents, parent * row)
-            count, base = _list_terms(state, size, pointer(weights), pointer(costs), pointer(values), pointer(terms), pointer(starts))
+            count, base = _list_terms(
+                state, size, pointer(weights), pointer(costs), pointer(values), pointer(terms), pointer(starts)
+            )
             if used[0] + count > len(slopes):
                 used[0] = 0
                 for index in range(len(slots)):
@@ -298,7 +305,9 @@ def search(
                 state, size, table, couplers, rzz, pointer(weights), base, pointer(sums), pointer(starts), values[1, 0],
                 advance(pointer(scores), parent * len(moves)),
             ))  # fmt: skip
-        ranked = _best_first(pointer(scores), alive * len(moves), least, shift, 5 * beam, pointer(starts), pointer(order))
+        ranked = _best_first(
+            pointer(scores), alive * len(moves), least, shift, 5 * beam, pointer(starts), pointer(order)
+        )
         alive, best = 0, -1
         for rank in range(ranked):
             parent, move = order[rank] // len(moves), order[rank] % len(moves)

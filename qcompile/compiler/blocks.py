@@ -16,9 +16,13 @@ class Block:
     angles: dict[Pair, Any]
 
     def demand(self, fractional: bool = False) -> Demand:
-        angled, cz = (frozenset(pair for pair, angle in self.angles.items() if direct_cost(angle) == cost) for cost in (2, 1))
+        angled, cz = (
+            frozenset(pair for pair, angle in self.angles.items() if direct_cost(angle) == cost) for cost in (2, 1)
+        )
         # A device takes an RZZ only from 0 to π/2, which cannot be promised of an angle that depends on the data.
-        return Demand(angled, cz, frozenset(pair for pair in angled if fractional and not is_symbolic(self.angles[pair])))
+        return Demand(
+            angled, cz, frozenset(pair for pair in angled if fractional and not is_symbolic(self.angles[pair]))
+        )
 
 
 Segment = Block | Steps

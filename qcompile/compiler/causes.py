@@ -51,7 +51,9 @@ def split_by_cause(circuit: QuantumCircuit, compiled: Cost) -> dict[str, dict[st
     written = {name: cost_of(stage) for name, stage in stages.items()} | {ROUTING: Cost(0, 0, 0, 0, 0)}
     alone = {name: unrouted_gates(stage) for name, stage in stages.items()}
     two_qubit = apportioned(compiled.two_qubit, alone | {ROUTING: max(0, compiled.two_qubit - sum(alone.values()))})
-    one_qubit = apportioned(compiled.one_qubit, {name: cost.one_qubit + 2 * two_qubit[name] for name, cost in written.items()})
+    one_qubit = apportioned(
+        compiled.one_qubit, {name: cost.one_qubit + 2 * two_qubit[name] for name, cost in written.items()}
+    )
     return {
         name: {
             "written_two_qubit": cost.two_qubit,

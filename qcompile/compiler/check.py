@@ -24,7 +24,9 @@ _ALWAYS_ALLOWED = {"measure", "barrier", "delay", "reset"}
 
 class CheckError(RunError):
     def __init__(self, fault: str) -> None:
-        super().__init__(f"the compiled circuit failed its check: {fault}. This is a bug in the compiler; please report it")
+        super().__init__(
+            f"the compiled circuit failed its check: {fault}. This is a bug in the compiler; please report it"
+        )
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,9 @@ class Verdict:
     reason: str  # how it was checked, or why it could not be
 
 
-def device_fault(circuit: QuantumCircuit, graph: nx.Graph, basis: Sequence[str], wires: Sequence[int] | None = None) -> str | None:
+def device_fault(
+    circuit: QuantumCircuit, graph: nx.Graph, basis: Sequence[str], wires: Sequence[int] | None = None
+) -> str | None:
     """The first thing, if any, that the working part of a layout could not run."""
     place = dict(zip(circuit.qubits, wires or range(circuit.num_qubits), strict=True))
     for instruction in circuit.data:
@@ -41,7 +45,9 @@ def device_fault(circuit: QuantumCircuit, graph: nx.Graph, basis: Sequence[str],
         if name in ("barrier", "delay"):
             continue
         if instruction.is_control_flow() and isinstance(instruction.operation, ControlFlowOp):
-            fault = next(filter(None, (device_fault(body, graph, basis, on) for body in instruction.operation.blocks)), None)
+            fault = next(
+                filter(None, (device_fault(body, graph, basis, on) for body in instruction.operation.blocks)), None
+            )
             if fault:
                 return fault
         elif name not in basis and name not in _ALWAYS_ALLOWED and name != "id":
@@ -56,9 +62,12 @@ def device_fault(circuit: QuantumCircuit, graph: nx.Graph, basis: Sequence[str],
 
 
 def check_outcomes(
-    original: QuantumCircuit, compiled: QuantumCircuit, plain: QuantumCircuit | None = None, end: Sequence[int] = (),
+    original: QuantumCircuit,
+    compiled: QuantumCircuit,
+    plain: QuantumCircuit | None = None,
+    end: Sequence[int] = (),
     decisive: bool = True,
-) -> Verdict:  # fmt: skip
+) -> Verdict:
     """Raises `CheckError` if the two differ.
 
     Beyond the engine's size, `compiled` is held against `plain`: the original's gates that affect its outcomes, which
@@ -67,11 +76,15 @@ def check_outcomes(
     try:
         before, after = Simulation(original, np.float64), Simulation(compiled, np.float64)
     except NotUnitaryError:
-        return Verdict(False, "resets and control flow are beyond both checks, so only its gates and couplers were checked")
+        return Verdict(
+            False, "resets and control flow are beyond both checks, so only its gates and couplers were checked"
+        )
     wire_of = {before.measured[bit]: after.measured.get(bit) for bit in before.measured}
     if before.bits != after.bits or after.measured != {bit: wire_of[qubit] for bit, qubit in before.measured.items()}:
         raise CheckError("it measures into other bits")
-    values = np.random.default_rng(0).uniform(0.05, 0.95, (_ROWS if original.num_parameters else 1, original.num_parameters))
+    values = np.random.default_rng(0).uniform(
+        0.05, 0.95, (_ROWS if original.num_parameters else 1, original.num_parameters)
+    )
     width = max(before.width, after.width)
     if width > WIDEST_SIMULATED and plain is not None:
         bound = dict(zip(original.parameters, values[0].tolist(), strict=True))
@@ -81,7 +94,10 @@ def check_outcomes(
             raise CheckError("its parities differ from the original's")
     if width > _WIDEST_AT_A_PINCH:
         return Verdict(False, f"its {width} qubits are too many to simulate, and its parities prove nothing either way")
-    expected, found = before.kept_probabilities(values), after.kept_probabilities(values_for(compiled, original.parameters, values))
+    expected, found = (
+        before.kept_probabilities(values),
+        after.kept_probabilities(values_for(compiled, original.parameters, values)),
+    )
     distance = np.abs(expected - found).sum(axis=1).max() / 2 if expected.shape == found.shape else 1
     if distance > _LARGEST_DISTANCE:
         raise CheckError(f"its outcomes differ from the original's by {distance:.2g}")

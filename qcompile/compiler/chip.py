@@ -42,7 +42,10 @@ class Chip:
 
     def _loss(self, low: int, high: int) -> float:
         """Of a CNOT, with the two pulses that usually go with it."""
-        errors = [self.graph[low][high].get("error", 0), *(self.graph.nodes[end].get("error", 0) for end in (low, high))]
+        errors = [
+            self.graph[low][high].get("error", 0),
+            *(self.graph.nodes[end].get("error", 0) for end in (low, high)),
+        ]
         return -sum(math.log1p(-error) for error in errors)
 
     def _cost(self, loss: float) -> int:
@@ -66,7 +69,9 @@ class Chip:
         chosen = set(qubits)
         while len(pieces := sorted(map(sorted, nx.connected_components(self.graph.subgraph(chosen))))) > 1:
             others = sorted(chosen.difference(pieces[0]))
-            nearest = np.unravel_index(self.distances[np.ix_(pieces[0], others)].argmin(), (len(pieces[0]), len(others)))
+            nearest = np.unravel_index(
+                self.distances[np.ix_(pieces[0], others)].argmin(), (len(pieces[0]), len(others))
+            )
             chosen.update(self.path(pieces[0][nearest[0]], others[nearest[1]]))
         return sorted(chosen)
 

@@ -50,7 +50,9 @@ class Compiled:
     A dense unitary on more than five qubits is counted by formula until `circuit` is read.
     """
 
-    def __init__(self, original: QuantumCircuit, layout: nx.Graph, basis: tuple[str, ...], make: Callable[[], Result]) -> None:
+    def __init__(
+        self, original: QuantumCircuit, layout: nx.Graph, basis: tuple[str, ...], make: Callable[[], Result]
+    ) -> None:
         self.original, self.layout, self.basis, self._make = original, layout, basis, make
         self.written = cost_of(original)
         self._result = None if _widest_unitary(original) > WIDEST_FITTED else make()
@@ -77,7 +79,9 @@ class Compiled:
 
     @property
     def cost(self) -> Cost:
-        return self._result.cost if self._result else replace(self.written, two_qubit=causes.unrouted_gates(self.original))
+        return (
+            self._result.cost if self._result else replace(self.written, two_qubit=causes.unrouted_gates(self.original))
+        )
 
     @property
     def qiskit(self) -> Cost | None:
@@ -93,7 +97,11 @@ class Compiled:
 
     @property
     def reason(self) -> str:
-        return self._result.verdict.reason if self._result else "a large dense unitary was counted by formula, with full coupling"
+        return (
+            self._result.verdict.reason
+            if self._result
+            else "a large dense unitary was counted by formula, with full coupling"
+        )
 
     @property
     def by_cause(self) -> dict[str, dict[str, int]]:
@@ -106,7 +114,9 @@ class Compiled:
         return bound if bound is not None and bound <= self.cost.two_qubit else None
 
     def summary(self) -> dict[str, Any]:
-        placements = {"placement": list(self.placement), "final_placement": list(self.final_placement)} if self._result else {}
+        placements = (
+            {"placement": list(self.placement), "final_placement": list(self.final_placement)} if self._result else {}
+        )
         return {
             "layout": self.layout.name,
             "basis": list(self.basis),
@@ -127,7 +137,12 @@ def _widest_unitary(circuit: QuantumCircuit) -> int:
 
 
 def compile_circuit(
-    circuit: QuantumCircuit, layout: LayoutLike, *, effort: str = "quick", basis: Sequence[str] | str | None = None, seed: int = 0
+    circuit: QuantumCircuit,
+    layout: LayoutLike,
+    *,
+    effort: str = "quick",
+    basis: Sequence[str] | str | None = None,
+    seed: int = 0,
 ) -> Compiled:
     """Compile any Qiskit circuit for a layout, with its parameters kept symbolic.
 
@@ -159,12 +174,16 @@ def compile_circuit(
 def _measured_whole(circuit: QuantumCircuit) -> QuantumCircuit:
     measured = QuantumCircuit(circuit.num_qubits, name=circuit.name, metadata=circuit.metadata)
     for instruction in circuit.data:
-        measured.append(instruction.operation, [circuit.find_bit(qubit).index for qubit in instruction.qubits], copy=False)
+        measured.append(
+            instruction.operation, [circuit.find_bit(qubit).index for qubit in instruction.qubits], copy=False
+        )
     measured.measure_all()
     return measured
 
 
-def _compiled(circuit: QuantumCircuit, graph: nx.Graph, working: nx.Graph, basis: tuple[str, ...], effort: str, seed: int) -> Result:
+def _compiled(
+    circuit: QuantumCircuit, graph: nx.Graph, working: nx.Graph, basis: tuple[str, ...], effort: str, seed: int
+) -> Result:
     contest = Contest(circuit, graph, working, basis, EFFORTS[effort], seed)
     best, theirs = contest.winner()
     if fault := device_fault(best.circuit, working, basis):
@@ -180,11 +199,17 @@ def _cache_key(circuit: QuantumCircuit, graph: nx.Graph, basis: tuple[str, ...],
     except NotUnitaryError:
         return None
     return key_of(
-        gates=gates, qubits=circuit.num_qubits, modules=modules_of(circuit), layout=to_document(graph), basis=basis,
+        gates=gates,
+        qubits=circuit.num_qubits,
+        modules=modules_of(circuit),
+        layout=to_document(graph),
+        basis=basis,
         angles=[str(value) for item in circuit.data if item.is_parameterized() for value in item.params],
-        names=[parameter.name for parameter in circuit.parameters], effort=effort, seed=seed,
+        names=[parameter.name for parameter in circuit.parameters],
+        effort=effort,
+        seed=seed,
         versions=[__version__, qiskit.__version__],
-    )  # fmt: skip
+    )
 
 
 def _keep(cache: Store, key: str, result: Result) -> None:
@@ -203,9 +228,14 @@ def _cached(cache: Store, key: str, original: QuantumCircuit) -> Result | None:
     if fingerprint(stored) != facts["gates"]:
         return None
     return Result(
-        with_parts_of(original, stored), tuple(facts["start"]), tuple(facts["end"]), facts["method"],
-        Cost(**facts["cost"]), Cost(**facts["qiskit"]), Verdict(**facts["verdict"]),
-    )  # fmt: skip
+        with_parts_of(original, stored),
+        tuple(facts["start"]),
+        tuple(facts["end"]),
+        facts["method"],
+        Cost(**facts["cost"]),
+        Cost(**facts["qiskit"]),
+        Verdict(**facts["verdict"]),
+    )
 
 
 def with_parts_of(original: QuantumCircuit, stored: QuantumCircuit) -> QuantumCircuit:

@@ -40,7 +40,15 @@ class Entry(NamedTuple):
 
 
 class Contest:
-    def __init__(self, circuit: QuantumCircuit, layout: nx.Graph, working: nx.Graph, basis: Sequence[str], effort: Effort, seed: int) -> None:
+    def __init__(
+        self,
+        circuit: QuantumCircuit,
+        layout: nx.Graph,
+        working: nx.Graph,
+        basis: Sequence[str],
+        effort: Effort,
+        seed: int,
+    ) -> None:
         """`circuit` has its measurements."""
         self._circuit, self._layout, self._basis, self._effort, self._seed = circuit, layout, basis, effort, seed
         self._chip = Chip(working, len(layout))
@@ -82,7 +90,9 @@ class Contest:
             try:
                 return generate_preset_pass_manager(seed_transpiler=seed, **chosen).run(source)
             except TypeError:  # Above level 1, Qiskit trips over some angles whose parameters cancel.
-                return generate_preset_pass_manager(seed_transpiler=seed, **chosen | {"optimization_level": 1}).run(source)
+                return generate_preset_pass_manager(seed_transpiler=seed, **chosen | {"optimization_level": 1}).run(
+                    source
+                )
 
         try:
             done = run(circuit, optimization_level=level, target=self._target, **options)
@@ -92,7 +102,9 @@ class Contest:
                 return lowered
             return done
         except TranspilerError as error:
-            raise InputError(f"Qiskit cannot put the circuit in the basis {', '.join(self._basis)}: {error.message[:200]}") from error
+            raise InputError(
+                f"Qiskit cannot put the circuit in the basis {', '.join(self._basis)}: {error.message[:200]}"
+            ) from error
 
     def _entry(self, circuit: QuantumCircuit, start: Sequence[int], end: Sequence[int], method: str) -> Entry:
         count = self._circuit.num_qubits
@@ -105,11 +117,15 @@ class Contest:
 
     def _by_qiskit(self, circuit: QuantumCircuit, seed: int) -> Entry:
         done = self._transpiled(circuit, 3, seed)
-        start, end = (done.layout.initial_index_layout(True), done.layout.final_index_layout()) if done.layout else [range(circuit.num_qubits)] * 2
+        start, end = (
+            (done.layout.initial_index_layout(True), done.layout.final_index_layout())
+            if done.layout
+            else [range(circuit.num_qubits)] * 2
+        )
         return self._entry(done, start, end, "Qiskit's level 3")
 
     def _finished(self, routed: Routed) -> list[Entry]:
-        """In the basis, where it stands and, if error rates differ, on the best place that Qiskit finds for its shape."""
+        """In the basis: where it stands and, with error rates, on the best place that Qiskit finds for its shape."""
         circuit, method = self._with_measurements(routed.circuit, routed.end), "parity networks"
         used = sorted({circuit.find_bit(qubit).index for instruction in circuit.data for qubit in instruction.qubits})
         wide = len(used) > WIDEST_SIMULATED
@@ -120,12 +136,24 @@ class Contest:
             idle = [wire for wire in routed.start[: self._circuit.num_qubits] if wire not in used]
             narrow = QuantumCircuit(len(used + idle), circuit.num_clbits)
             for instruction in circuit.data:
-                narrow.append(instruction.operation, [used.index(circuit.find_bit(q).index) for q in instruction.qubits], instruction.clbits, copy=False)
+                narrow.append(
+                    instruction.operation,
+                    [used.index(circuit.find_bit(q).index) for q in instruction.qubits],
+                    instruction.clbits,
+                    copy=False,
+                )
             moved = self._transpiled(narrow, 2, self._seed)
-            start, end = (dict(zip(used + idle, wires, strict=True)) for wires in (moved.layout.initial_index_layout(True), moved.layout.final_index_layout()))
+            start, end = (
+                dict(zip(used + idle, wires, strict=True))
+                for wires in (moved.layout.initial_index_layout(True), moved.layout.final_index_layout())
+            )
             count = self._circuit.num_qubits
             if all(wire in end for wire in routed.end[:count]):
-                entries.append(self._entry(moved, [start[w] for w in routed.start[:count]], [end[w] for w in routed.end[:count]], method))
+                entries.append(
+                    self._entry(
+                        moved, [start[w] for w in routed.start[:count]], [end[w] for w in routed.end[:count]], method
+                    )
+                )
         return entries
 
     def _ours(self) -> list[Entry]:
@@ -134,7 +162,16 @@ class Contest:
         blocks, modules = sum(isinstance(segment, Block) for segment in self._segments), modules_of(self._circuit)
         if blocks > _MOST_BLOCKS or not any(map(pair_weights, self._segments)):
             return []
-        router = Router(self._segments, self._circuit.num_qubits, 0, self._chip, modules, self._effort, self._seed, "rzz" in self._basis)
+        router = Router(
+            self._segments,
+            self._circuit.num_qubits,
+            0,
+            self._chip,
+            modules,
+            self._effort,
+            self._seed,
+            "rzz" in self._basis,
+        )
         return [entry for routed in router.candidates() for entry in self._finished(routed)]
 
     def winner(self) -> tuple[Entry, Entry]:
@@ -144,13 +181,20 @@ class Contest:
         with progress.task("Comparing with Qiskit's level 3"):
             theirs = [self._by_qiskit(self._circuit, self._seed)]
             size = max(theirs[0].cost.two_qubit, 1)
-            seeds = range(self._seed, self._seed + max(2, min(self._effort.qiskit_seeds, self._effort.qiskit_seeds * _GATES_FOR_ALL_SEEDS // size)))
+            seeds = range(
+                self._seed,
+                self._seed
+                + max(2, min(self._effort.qiskit_seeds, self._effort.qiskit_seeds * _GATES_FOR_ALL_SEEDS // size)),
+            )
             seeds = seeds[: self._effort.qiskit_seeds]
             if lead > _SAFE_LEAD * theirs[0].price[0] and not self._needs_no_routing(theirs[0]):
                 theirs += [self._by_qiskit(self._circuit, seed) for seed in seeds[1:]]
             best = min(entries + theirs, key=lambda entry: entry.price)
             if self.plain is not None and (best.price[0] < lead or self._has_dense):
-                entries += [self._by_qiskit(self.plain, seed) for seed in seeds[: 1 if self._needs_no_routing(best) else 1 + len(seeds) // 4]]
+                entries += [
+                    self._by_qiskit(self.plain, seed)
+                    for seed in seeds[: 1 if self._needs_no_routing(best) else 1 + len(seeds) // 4]
+                ]
         return min(entries + theirs, key=lambda entry: entry.price), min(theirs, key=lambda entry: entry.price)
 
     @property
@@ -162,4 +206,7 @@ class Contest:
         if not self._measured or entry.start != entry.end:
             return False
         pairs = (pair for segment in self._segments for pair in pair_weights(segment))
-        return all(self._chip.graph.has_edge(entry.start[low], entry.start[high]) for low, high in pairs) and not self._chip.modules
+        return (
+            all(self._chip.graph.has_edge(entry.start[low], entry.start[high]) for low, high in pairs)
+            and not self._chip.modules
+        )

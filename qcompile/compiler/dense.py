@@ -82,7 +82,9 @@ def _residual(reached: np.ndarray, target: np.ndarray) -> tuple[float, np.ndarra
     left = reached.conj().T @ target
     left *= np.exp(-1j * np.angle(np.trace(left)))
     generator = (left - left.conj().T) / 2j
-    return float(np.linalg.norm(left - np.eye(len(left))) / np.sqrt(len(left))), (generator.real + generator.imag).ravel()
+    return float(np.linalg.norm(left - np.eye(len(left))) / np.sqrt(len(left))), (
+        generator.real + generator.imag
+    ).ravel()
 
 
 def _fit(pattern: _Pattern, target: np.ndarray, generator: np.random.Generator) -> np.ndarray | None:
@@ -94,7 +96,9 @@ def _fit(pattern: _Pattern, target: np.ndarray, generator: np.random.Generator) 
         jacobian = pattern.jacobian(after)
         normal, slope = jacobian @ jacobian.T, jacobian @ residual
         while damping < 1e9:
-            factor = scipy.linalg.cho_factor(normal + damping * np.eye(len(normal)), overwrite_a=True, check_finite=False)
+            factor = scipy.linalg.cho_factor(
+                normal + damping * np.eye(len(normal)), overwrite_a=True, check_finite=False
+            )
             step = np.zeros(pattern.free.shape)
             step[pattern.free] = scipy.linalg.cho_solve(factor, slope, check_finite=False)
             moved = _turns(step) @ turns
@@ -115,6 +119,7 @@ def _fitted(matrix_bytes: bytes, qubits: int) -> Steps:
         pattern = _Pattern(qubits, brick_gates(qubits) + attempt // 3 * qubits)
         if (turns := _fit(pattern, target, np.random.default_rng(attempt))) is not None:
             break
+    assert turns is not None
     steps = Steps(qubits, [], float(np.angle(np.trace(pattern.products(turns)[-1].conj().T @ target))))
     for index, wire in enumerate(pattern.wires):
         steps.items += [Other((wire, wire + 1), CZGate())] * pattern.opens_brick(index)
@@ -126,7 +131,9 @@ def _synthesised(step: Step) -> Steps:
     assert isinstance(step, Other)
     general = Steps.of(definition_of(step.operation))
     # Qiskit's decomposition is short for a unitary with structure, and the only way for a wide one.
-    if len(step.qubits) > WIDEST_FITTED or sum(len(item.qubits) > 1 for item in general.items) < brick_gates(len(step.qubits)):
+    if len(step.qubits) > WIDEST_FITTED or sum(len(item.qubits) > 1 for item in general.items) < brick_gates(
+        len(step.qubits)
+    ):
         return general
     return _fitted(np.asarray(step.operation.to_matrix(), complex).tobytes(), len(step.qubits))
 

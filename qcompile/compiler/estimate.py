@@ -1,4 +1,4 @@
-"""A rough count of a circuit's two-qubit gates on a layout, for ranking many circuits. Nothing is checked or returned."""
+"""A rough count of a circuit's two-qubit gates on a layout, for ranking many circuits. Nothing is checked."""
 
 import networkx as nx
 from qiskit import QuantumCircuit
@@ -23,4 +23,7 @@ class Estimator:
             return 0
         router = Router(segments, circuit.num_qubits, 0, self._chip, modules_of(circuit), ROUGH, 0, self._fractional)
         gates = {"cx": 1, "cz": 1, "rzz": 2 - self._fractional, "swap": 3}
-        return min(sum(gates.get(name, 0) * count for name, count in routed.circuit.count_ops().items()) for routed in router.candidates())
+        return min(
+            sum(gates.get(name, 0) * count for name, count in routed.circuit.count_ops().items())
+            for routed in router.candidates()
+        )

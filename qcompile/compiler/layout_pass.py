@@ -35,8 +35,20 @@ class ParityLayout(TransformationPass):
         if dag.num_vars or not any(isinstance(segment, Block) for segment in segments) or self._reuses_a_bit(circuit):
             return dag
         fractional = self._target is not None and "rzz" in self._target
-        router = Router(segments, circuit.num_qubits, circuit.num_clbits, chip, modules_of(circuit), EFFORTS["quick"], self._seed, fractional)
-        gates, routed = min(((self._gates(found.circuit, placed=True), found) for found in router.candidates()), key=lambda pair: pair[0])
+        router = Router(
+            segments,
+            circuit.num_qubits,
+            circuit.num_clbits,
+            chip,
+            modules_of(circuit),
+            EFFORTS["quick"],
+            self._seed,
+            fractional,
+        )
+        gates, routed = min(
+            ((self._gates(found.circuit, placed=True), found) for found in router.candidates()),
+            key=lambda pair: pair[0],
+        )
         return self._applied(dag, circuit, routed) if gates < self._gates(circuit, placed=False) else dag
 
     @property
@@ -50,9 +62,15 @@ class ParityLayout(TransformationPass):
         return len(set(written)) < len(written)
 
     def _gates(self, circuit: QuantumCircuit, placed: bool) -> int:
-        device = {"target": self._target} if self._has_gates else {"coupling_map": self._coupling_map, "basis_gates": list(DEFAULT_BASIS)}
+        device = (
+            {"target": self._target}
+            if self._has_gates
+            else {"coupling_map": self._coupling_map, "basis_gates": list(DEFAULT_BASIS)}
+        )
         options = {"layout_method": "trivial"} if placed else {}
-        return cost_of(transpile(circuit, optimization_level=self._level, seed_transpiler=self._seed, **device, **options)).two_qubit
+        return cost_of(
+            transpile(circuit, optimization_level=self._level, seed_transpiler=self._seed, **device, **options)
+        ).two_qubit
 
     def _applied(self, dag: Any, circuit: QuantumCircuit, routed: Routed) -> Any:
         width = routed.circuit.num_qubits
@@ -63,9 +81,13 @@ class ParityLayout(TransformationPass):
         layout = Layout(dict(zip(virtual, start, strict=True)))
         for register in *circuit.qregs, ancillas:
             layout.add_register(register)
-        physical = QuantumCircuit(QuantumRegister(width, "q"), circuit.clbits, *circuit.cregs, name=circuit.name, metadata=circuit.metadata)
+        physical = QuantumCircuit(
+            QuantumRegister(width, "q"), circuit.clbits, *circuit.cregs, name=circuit.name, metadata=circuit.metadata
+        )
         result = circuit_to_dag(physical.compose(routed.circuit, clbits=range(circuit.num_clbits)))
         self.property_set["layout"] = layout
         self.property_set["original_qubit_indices"] = {qubit: index for index, qubit in enumerate(virtual)}
-        self.property_set["final_layout"] = Layout({physical.qubits[first]: last for first, last in zip(start, end, strict=True)})
+        self.property_set["final_layout"] = Layout(
+            {physical.qubits[first]: last for first, last in zip(start, end, strict=True)}
+        )
         return result

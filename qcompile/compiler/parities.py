@@ -29,7 +29,7 @@ def _product(a: Pauli, b: Pauli) -> Pauli:
     return a[0] ^ b[0], a[1] ^ b[1], (a[2] + b[2] + 2 * (a[1] & b[0]).bit_count()) % 4
 
 
-def _anticommute(a: Sequence[int], b: Sequence[int]) -> int:
+def _anticommute(a: Sequence[Any], b: Sequence[Any]) -> int:
     return ((a[0] & b[1]) ^ (a[1] & b[0])).bit_count() & 1
 
 
@@ -44,7 +44,11 @@ def euler_turns(operation: Any) -> list[tuple[str, Any]]:
 
 
 def _euler_angles(operation: Any) -> Any:
-    return OneQubitEulerDecomposer("ZYZ").angles(operation.to_matrix()) if operation.params else _plain_angles(operation.name)
+    return (
+        OneQubitEulerDecomposer("ZYZ").angles(operation.to_matrix())
+        if operation.params
+        else _plain_angles(operation.name)
+    )
 
 
 @cache
@@ -104,7 +108,9 @@ class _Frame:
         return 0.0
 
 
-def same_by_parities(logical: QuantumCircuit, compiled: QuantumCircuit, end: Sequence[int], values: Mapping[Any, float]) -> bool:
+def same_by_parities(
+    logical: QuantumCircuit, compiled: QuantumCircuit, end: Sequence[int], values: Mapping[Any, float]
+) -> bool:
     """True proves that, at these values, `compiled` leaves `logical`'s state on the wires `end`."""
     frame = _Frame(compiled.num_qubits)
     bound_logical, bound_compiled = (circuit.assign_parameters(values, strict=False) for circuit in (logical, compiled))

@@ -14,7 +14,15 @@ _MOST_RACED = 24
 
 
 @inlined
-def _pull(qubit: int, wire: int, skipped: int, places: np.ndarray, starts: np.ndarray, partners: np.ndarray, lengths: np.ndarray) -> int:
+def _pull(
+    qubit: int,
+    wire: int,
+    skipped: int,
+    places: np.ndarray,
+    starts: np.ndarray,
+    partners: np.ndarray,
+    lengths: np.ndarray,
+) -> int:
     total = 0
     for index in range(starts[qubit], starts[qubit + 1]):
         if partners[index, 0] != skipped:
@@ -24,9 +32,18 @@ def _pull(qubit: int, wire: int, skipped: int, places: np.ndarray, starts: np.nd
 
 @kernel
 def _anneal(
-    places: np.ndarray, holders: np.ndarray, starts: np.ndarray, partners: np.ndarray, lengths: np.ndarray,
-    nearest: np.ndarray, wire_costs: np.ndarray, homes: np.ndarray, steps: int, heat: float, stream: np.uint64,
-) -> None:  # fmt: skip
+    places: np.ndarray,
+    holders: np.ndarray,
+    starts: np.ndarray,
+    partners: np.ndarray,
+    lengths: np.ndarray,
+    nearest: np.ndarray,
+    wire_costs: np.ndarray,
+    homes: np.ndarray,
+    steps: int,
+    heat: float,
+    stream: np.uint64,
+) -> None:
     """Threshold accepting: a qubit moves next to one of its partners, and trades places with whatever is there."""
     count = len(starts) - 1
     for position in range(steps):
@@ -52,14 +69,16 @@ class Placer:
     """A placement gives a physical qubit to each of the `count` logical ones, and then lists the spare ones."""
 
     def __init__(self, chip: Chip, count: int, weights: Mapping[Pair, int], modules: Sequence[Sequence[int]]) -> None:
-        """`weights` says about how many gates each pair needs. `modules` go on chips of their own, if the layout has them."""
+        """`weights` says about how many gates each pair needs. `modules` each get a chip, if the layout has those."""
         self._chip, self._count = chip, count
         self._weights = np.zeros((count, count), np.int64)
         for (low, high), weight in weights.items():
             self._weights[low, high] = self._weights[high, low] = 8 * weight
         # Parity networks serve distant pairs at far less than their distance suggests.
         self._lengths = np.round(GATE * np.sqrt(chip.distances / GATE)).astype(np.int64)
-        self._wire_costs = 4 * chip.qubit_costs + 80 * np.array([chip.idle_costs.get(wire, 0) for wire in range(chip.width)])
+        self._wire_costs = 4 * chip.qubit_costs + 80 * np.array(
+            [chip.idle_costs.get(wire, 0) for wire in range(chip.width)]
+        )
         self._rooms = _rooms(chip, modules)
         self._homes = np.full(chip.width, -1)
         self._homes[chip.qubits] = 0
@@ -74,7 +93,7 @@ class Placer:
             return None
         costs = np.zeros((len(self._chip.qubits), self._chip.width), np.int64)
         for qubits, wires in self._rooms:
-            costs[np.ix_(qubits, np.flatnonzero(self._homes != self._homes[wires[0]]))] = 100 * GATE
+            costs[np.ix_(np.array(qubits), np.flatnonzero(self._homes != self._homes[wires[0]]))] = 100 * GATE
         return costs
 
     def cost(self, placement: Sequence[int]) -> int:
@@ -121,7 +140,19 @@ class Placer:
             starts = np.searchsorted(rows, np.arange(self._count + 1))
             partners, heat = np.stack([columns, weights[rows, columns]], axis=1), 1.5 * GATE * weights.max(initial=1)
             stream = generator.integers(1 << 63, dtype=np.uint64)
-            _anneal(places, holders, starts, partners, lengths, self._nearest, self._wire_costs, self._homes, steps, heat, stream)
+            _anneal(
+                places,
+                holders,
+                starts,
+                partners,
+                lengths,
+                self._nearest,
+                self._wire_costs,
+                self._homes,
+                steps,
+                heat,
+                stream,
+            )
             found.append(tuple(places.tolist()))
         return found
 
@@ -134,5 +165,7 @@ def _rooms(chip: Chip, modules: Sequence[Sequence[int]]) -> list[tuple[Sequence[
         if wires is None:
             return []
         free.remove(wires)
-        rooms.append((qubits, sorted(wires, key=lambda wire: not any(data.get("link") for data in chip.graph[wire].values()))))
+        rooms.append(
+            (qubits, sorted(wires, key=lambda wire: not any(data.get("link") for data in chip.graph[wire].values())))
+        )
     return rooms

@@ -29,13 +29,24 @@ class Routed(NamedTuple):
 
 class Router:
     def __init__(
-        self, segments: list[Segment], count: int, clbits: int, chip: Chip, modules: Sequence[Sequence[int]],
-        effort: Effort, seed: int, fractional: bool,
-    ) -> None:  # fmt: skip
+        self,
+        segments: list[Segment],
+        count: int,
+        clbits: int,
+        chip: Chip,
+        modules: Sequence[Sequence[int]],
+        effort: Effort,
+        seed: int,
+        fractional: bool,
+    ) -> None:
         self._segments, self._clbits, self._chip, self._seed = segments, clbits, chip, seed
         self._weights = [pair_weights(segment) for segment in segments]
-        self._demands = {index: part.demand(fractional) for index, part in enumerate(segments) if isinstance(part, Block)}
-        self._synthesis = Synthesis(chip, Placer(chip, count, sum(self._weights, Counter()), modules), count, effort, seed)
+        self._demands = {
+            index: part.demand(fractional) for index, part in enumerate(segments) if isinstance(part, Block)
+        }
+        self._synthesis = Synthesis(
+            chip, Placer(chip, count, sum(self._weights, Counter()), modules), count, effort, seed
+        )
         self._share = 1 / max(1, len(set(self._demands.values())))
         self._known: dict[tuple[Demand, tuple[int, ...]], Network] = {}
 
@@ -80,7 +91,11 @@ class Router:
             if all(self._chip.graph.has_edge(placement[low], placement[high]) for low, high in self._weights[index]):
                 return Routed(circuit, placement, placement)
             circuit, other_end = self._swapped(circuit.reverse_ops() if backward else circuit, placement)
-            return Routed(circuit.reverse_ops(), other_end, placement) if backward else Routed(circuit, placement, other_end)
+            return (
+                Routed(circuit.reverse_ops(), other_end, placement)
+                if backward
+                else Routed(circuit, placement, other_end)
+            )
         demand = self._demands[index]
         if (demand, placement) not in self._known:
             self._remember(demand, self._synthesis.networks(demand, placement, self._share / 2)[0])

@@ -70,7 +70,9 @@ class Steps:
     @classmethod
     def of(cls, circuit: QuantumCircuit) -> "Steps":
         steps = cls(circuit.num_qubits)
-        steps.items = _with_cnot_pairs_joined(steps, steps._read(circuit, range(circuit.num_qubits), range(circuit.num_clbits)))
+        steps.items = _with_cnot_pairs_joined(
+            steps, steps._read(circuit, range(circuit.num_qubits), range(circuit.num_clbits))
+        )
         return steps
 
     def _read(self, circuit: QuantumCircuit, qubits: Sequence[int], clbits: Sequence[int]) -> Iterator[Step]:
@@ -88,7 +90,9 @@ class Steps:
                 yield from self._diagonal(on, np.angle(matrix.diagonal()).tolist())
             elif len(on) == 1 and (standard or operation.name == "unitary"):
                 yield Other(on, operation, (), diagonal or operation.name in _PHASE_GATES)
-            elif (operation.name in _KEPT and (standard or operation.name != "cx")) or (operation.name == "unitary" and len(on) > 2):
+            elif (operation.name in _KEPT and (standard or operation.name != "cx")) or (
+                operation.name == "unitary" and len(on) > 2
+            ):
                 yield Other(on, operation, bits)
             else:
                 yield from self._read(definition_of(operation), on, bits)
@@ -97,7 +101,9 @@ class Steps:
         none, first, second, both = phases
         angle = (first + second - both - none) / 2
         self.phase += none
-        yield from (phase_step(qubit, alone - none - angle) for qubit, alone in zip(qubits, (first, second), strict=True))
+        yield from (
+            phase_step(qubit, alone - none - angle) for qubit, alone in zip(qubits, (first, second), strict=True)
+        )
         yield Coupling(tuple(sorted(qubits)), angle)
 
     def for_outcomes(self, measured: Iterable[int]) -> "Steps":

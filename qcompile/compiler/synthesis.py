@@ -49,11 +49,13 @@ class Synthesis:
         found = self._race(demand, small * (2 if placement else 1), share, movable=not placement) if small else []
         if not found:
             found = [self._by_windows(demand, start, share) for start in starts[:2]]
-        if not placement and not self._chip.modules and (line := _line_of(self._chip, len(coupled))):
+        if not placement and not self._chip.modules and (line := line_of(self._chip, len(coupled))):
             found.append(_twine(demand, coupled, line, starts[0]))
         return sorted(found, key=lambda network: self._chip.price(network, self._count))
 
-    def _race(self, demand: Demand, starts: list[tuple[tuple[int, ...], list[int]]], share: float, movable: bool) -> list[Network]:
+    def _race(
+        self, demand: Demand, starts: list[tuple[tuple[int, ...], list[int]]], share: float, movable: bool
+    ) -> list[Network]:
         """Successive halving: each round has the same work, shared by half as many climbs."""
         scores = cycle([FOR_SPARSE_BLOCKS, FOR_DENSE_BLOCKS])
         climbs = [
@@ -68,7 +70,9 @@ class Synthesis:
                 each = int(work / len(climbs))
                 beam = max(8, min(self._effort.beam, each // (12 * len(demand.pairs))))
                 list(thread_map(lambda climb: climb.advance(each, beam), climbs))  # noqa: B023
-                climbs.sort(key=lambda climb: self._chip.price(climb.network(), self._count) if climb.best else (1 << 60, 0))
+                climbs.sort(
+                    key=lambda climb: self._chip.price(climb.network(), self._count) if climb.best else (1 << 60, 0)
+                )
                 advance(1)
         return [climb.network() for climb in climbs if climb.best]
 
@@ -124,7 +128,7 @@ class Synthesis:
         return costs
 
 
-def _line_of(chip: Chip, length: int) -> list[int] | None:
+def line_of(chip: Chip, length: int) -> list[int] | None:
     """A path of that many qubits, by a bounded depth-first search that tries cramped neighbours first."""
     graph, budget = chip.graph, 200 * length
     stack = [[root] for root in sorted(graph, key=lambda wire: (-graph.degree[wire], wire))]
@@ -132,7 +136,9 @@ def _line_of(chip: Chip, length: int) -> list[int] | None:
         if len(path := stack.pop()) == length:
             return path
         free = set(graph) - set(path)
-        steps = sorted(free.intersection(graph[path[-1]]), key=lambda wire: (-len(free.intersection(graph[wire])), wire))
+        steps = sorted(
+            free.intersection(graph[path[-1]]), key=lambda wire: (-len(free.intersection(graph[wire])), wire)
+        )
         stack += [[*path, wire] for wire in steps]
     return None
 
@@ -148,4 +154,6 @@ def _twine(demand: Demand, coupled: list[int], line: list[int], placement: Seque
         for move in (Move(right, left), Move(left, right))
     ]
     moves += [Move(left, right) for left, right in pairwise(line[::-1])]
-    return Network(tuple(on_line[qubit] if qubit in on_line else next(spare) for qubit in range(len(placement))), tuple(moves))
+    return Network(
+        tuple(on_line[qubit] if qubit in on_line else next(spare) for qubit in range(len(placement))), tuple(moves)
+    )

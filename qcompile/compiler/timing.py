@@ -22,7 +22,9 @@ def _figures(instruction: Any, qubits: tuple[int, ...], graph: nx.Graph) -> tupl
     if instruction.name in VIRTUAL_GATES or len(qubits) not in (1, 2):
         return 0.0, 0.0
     if instruction.name == "delay":
-        unit = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "ps": 1e-12}.get(instruction.operation.unit, graph.graph.get("dt", 0))
+        unit = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "ps": 1e-12}.get(
+            instruction.operation.unit, graph.graph.get("dt", 0)
+        )
         return 0.0, float(instruction.params[0]) * unit
     data = graph.nodes[qubits[0]] if len(qubits) == 1 else graph.get_edge_data(*qubits, {})
     prefix = "readout_" * (instruction.name in ("measure", "reset"))

@@ -44,6 +44,7 @@ def read_arrays(path: Path) -> tuple[Rows, Rows | None]:
     rows = part("{}_train", "train_{}", "{}")
     if rows is None:
         raise InputError(
-            f"{path} holds {', '.join(arrays) or 'nothing'}: name the arrays X and y, or X_train, y_train, X_test and y_test"
+            f"{path} holds {', '.join(arrays) or 'nothing'}: name the arrays X and y, or X_train, y_train, "
+            "X_test and y_test"
         )
     return rows, part("{}_test", "test_{}")

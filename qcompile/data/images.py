@@ -70,7 +70,8 @@ def read_images(place: Path, side: int | None = None, shape: tuple[int, ...] | N
         expected = (shape or first.shape)[:2]
         if first.size > MOST_COLUMNS:
             raise InputError(
-                f"{paths[0]} has {first.size:,} values, over the limit of {MOST_COLUMNS:,}: set data.image_size, such as 32"
+                f"{paths[0]} has {first.size:,} values, over the limit of {MOST_COLUMNS:,}: set "
+                "data.image_size, such as 32"
             )
         require_size(place, len(paths), first.size, 3)
 

@@ -60,7 +60,7 @@ def read_sheet(path: Path, encoding: str = "utf-8", header: bool | None = None, 
     filled = found.cells.notna()
     used = [column for column in found.cells if (found.header and found.header[column]) or filled[column].any()]
     found.cells = found.cells.loc[filled.any(axis=1), used]
-    require_size(path, *found.cells.shape, 8)
+    require_size(path, len(found.cells), len(used), 8)
     return found
 
 
@@ -79,9 +79,10 @@ def _find_header(path: Path, rows: list[list[str]], header: bool | None) -> tupl
         raise InputError(f"{path} is empty")
     usual = max(Counter(filter(None, counts)).items(), key=lambda item: item[0] * item[1])[0]
     first = next(
-        index for index, row in enumerate(rows)
+        index
+        for index, row in enumerate(rows)
         if counts[index] >= usual or sum(map(_is_number, row)) > 1 or counts[index] == usual - 1 > (row[:1] != [""]) * 2
-    )  # fmt: skip
+    )
     cells = _filled(rows[first])
     if header is None:
         words = [cell for cell in cells if not _is_number(cell) and cell.lower() not in ("nan", "na", "?")]
@@ -153,10 +154,20 @@ class _Delimited:
         with warnings.catch_warnings():
             warnings.simplefilter("error", pd.errors.ParserWarning)  # It warns when it cuts a long row short.
             cells = pd.read_csv(
-                io.BytesIO(self._content), sep=self._separator, decimal=decimal, header=None, names=range(self._width),
-                index_col=False, skiprows=self._skipped, skip_blank_lines=False, skipinitialspace=True,
-                keep_default_na=False, na_values=[""], low_memory=False, **options,
-            )  # fmt: skip
+                io.BytesIO(self._content),
+                sep=self._separator,
+                decimal=decimal,
+                header=None,
+                names=range(self._width),
+                index_col=False,
+                skiprows=self._skipped,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                keep_default_na=False,
+                na_values=[""],
+                low_memory=False,
+                **options,
+            )
         cells.index += self._skipped + 1
         return cells
 

@@ -79,7 +79,10 @@ def _numbers(sheet: Sheet, columns: list[int]) -> np.ndarray:
             way_out = (
                 "The column is text: pick the features with data.columns, or make it the label with data.label"
                 if bad.all() and not re.search("[0-9][.,][0-9]", str(cell))
-                else f"Write a finite number with {sheet.decimal!r} before the decimals, and no unit or thousands separator"
+                else (
+                    f"Write a finite number with {sheet.decimal!r} before the decimals, and no unit or "
+                    "thousands separator"
+                )
             )
             raise InputError(f"{sheet.place(row, column)}: {str(cell)[:40]!r} is not a number. {way_out}")
     return np.ascontiguousarray(features)
@@ -118,7 +121,8 @@ def labelled_rows(sheet: Sheet, label: str | int | None, chosen: Sequence[str | 
     for column in () if chosen else columns.all:
         if column != label_column and _is_identifier(sheet, column):
             notes.append(
-                f"column {sheet.column_name(column)} looks like an index or id, so it is not a feature (data.columns overrides this)"
+                f"column {sheet.column_name(column)} looks like an index or id, so it is not a feature "
+                "(data.columns overrides this)"
             )
         elif column != label_column:
             features.append(column)

@@ -53,7 +53,9 @@ class TrainableCircuit:
         for batch in batches:
             writer.apply(batch, state)
         forward_steps = len(writer.steps)
-        first_trained = next((index for index, batch in enumerate(batches) if any(op.symbolic for op in batch)), len(batches))
+        first_trained = next(
+            (index for index, batch in enumerate(batches) if any(op.symbolic for op in batch)), len(batches)
+        )
         for index in reversed(range(first_trained, len(batches))):
             for operation in filter(lambda operation: operation.symbolic, batches[index]):
                 writer.mark(OBSERVE_TURN if operation.kind is Kind.TURN else OBSERVE_PARITY, state, operation)
@@ -79,15 +81,28 @@ class CrossEntropy:
     Losses are summed over the rows, in nats. One object serves one caller at a time.
     """
 
-    def __init__(self, circuit: TrainableCircuit, states: np.ndarray, labels: np.ndarray, classes: int, softmax: bool) -> None:
+    def __init__(
+        self, circuit: TrainableCircuit, states: np.ndarray, labels: np.ndarray, classes: int, softmax: bool
+    ) -> None:
         self._columns, self._rows, self._classes, program = circuit.columns, len(labels), classes, circuit.program
         shape = np.array([*circuit.shape, classes, softmax])
-        room = (program.work_size + circuit.size + 2 * shape[adjoint_kernels.GATES]) * STRIDE + classes * LANES + 2 * len(program.factors)
-        tiles_a_share = max(-(-len(states) // _MOST_SHARES), _SHARE_WORK // (circuit.size * (len(program.steps) + classes)))
+        room = (
+            (program.work_size + circuit.size + 2 * shape[adjoint_kernels.GATES]) * STRIDE
+            + classes * LANES
+            + 2 * len(program.factors)
+        )
+        tiles_a_share = max(
+            -(-len(states) // _MOST_SHARES), _SHARE_WORK // (circuit.size * (len(program.steps) + classes))
+        )
         tables = shape, program.steps, program.integers, program.numbers, program.factors, program.bounds
         labels = np.require(labels, np.int64, ["C", "W"])
         self._shares = [
-            (states[part], labels[part.start * LANES : part.stop * LANES], *tables, aligned_full((room,), 0, np.float64))
+            (
+                states[part],
+                labels[part.start * LANES : part.stop * LANES],
+                *tables,
+                aligned_full((room,), 0, np.float64),
+            )
             for part in slices(len(states), tiles_a_share)
         ]
 
@@ -95,7 +110,9 @@ class CrossEntropy:
         columns = self._columns(weights[None])[0] if self._columns.expressions else weights
 
         def run(share: tuple[np.ndarray, ...]) -> tuple[float, np.ndarray]:
-            size = len(columns) + table.size if wanted == GRADIENT else len(share[1]) * self._classes * (wanted == SCORES)
+            size = (
+                len(columns) + table.size if wanted == GRADIENT else len(share[1]) * self._classes * (wanted == SCORES)
+            )
             out = np.zeros(size)
             return adjoint_kernels.evaluate(wanted, columns, table, out, *share), out
 

@@ -89,8 +89,10 @@ def _observe(state: Pointer, size: int, mask: int, parity: bool, sums: Pointer) 
 
 
 @step
-def _add_angle_gradients(factors: Pointer, bounds: Pointer, gates: int, turns: Pointer, sums: Pointer, gradient: Pointer) -> None:
-    """Going back through a gate's factors, with S the product of those from F on, its change is S·F⁻¹·F′·S⁻¹ times it."""
+def _add_angle_gradients(
+    factors: Pointer, bounds: Pointer, gates: int, turns: Pointer, sums: Pointer, gradient: Pointer
+) -> None:
+    """With S the product of a gate's factors from F on, F's angle changes the gate by S·F⁻¹·F′·S⁻¹ times it."""
     for gate in range(gates):
         a, b = get(sums, 2 * gate), get(sums, 2 * gate + 1)
         first, second = complex(total(a[0]), total(a[1])), complex(total(b[0]), total(b[1]))
@@ -141,14 +143,18 @@ def _to_slopes(scores: Pointer, classes: int, labels: Pointer, rows: int, softma
 
 
 @step
-def _start_adjoint(state: Pointer, size: int, table: Pointer, classes: int, slopes: Pointer, softmax: bool, by_table: Pointer) -> None:
+def _start_adjoint(
+    state: Pointer, size: int, table: Pointer, classes: int, slopes: Pointer, softmax: bool, by_table: Pointer
+) -> None:
     for outcome in range(size):
         real, imaginary = get(state, outcome)
         slope = spread(0.0)
         for label in range(classes):
             slope += load(slopes, label * LANES) * table[outcome * classes + label]
             if softmax:
-                by_table[outcome * classes + label] += total(load(slopes, label * LANES) * (real * real + imaginary * imaginary))
+                by_table[outcome * classes + label] += total(
+                    load(slopes, label * LANES) * (real * real + imaginary * imaginary)
+                )
         put(state, size + outcome, (real * slope, imaginary * slope))
 
 

@@ -97,7 +97,14 @@ def evaluator(parameters: Sequence[Parameter], expressions: Sequence[Any]) -> Ca
 
     column_of = {parameter.name: column for column, parameter in enumerate(parameters)}
     trees = [term.sympify() if isinstance(term, ParameterExpression) else sympy.Float(term) for term in expressions]
-    functions = {"Add": np.add, "Mul": np.multiply, "Pow": np.power, "Abs": np.abs, "re": np.real, "im": np.imag}
+    functions: dict[str, Any] = {
+        "Add": np.add,
+        "Mul": np.multiply,
+        "Pow": np.power,
+        "Abs": np.abs,
+        "re": np.real,
+        "im": np.imag,
+    }
 
     def value_of(tree: Any, columns: np.ndarray) -> Any:
         if tree.is_Symbol:

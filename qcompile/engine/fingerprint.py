@@ -21,7 +21,10 @@ def fingerprint(circuit: QuantumCircuit) -> str:
     ]
     numbers = [np.zeros(0, complex)]
     for gate in gates.gates:
-        fixed = isinstance(gate, Fixed)
-        structure += [-1 if fixed else -ord(gate[1]), *gate.qubits]
-        numbers.append(gate[1].ravel() if fixed else np.array([gate[-1].bind_all(point) for point in points]))
+        if isinstance(gate, Fixed):
+            structure += [-1, *gate.qubits]
+            numbers.append(gate.matrix.ravel())
+        else:
+            structure += [-ord(gate.axis), *gate.qubits]
+            numbers.append(np.array([gate.angle.bind_all(point) for point in points]))
     return array_key(np.array(structure, "<i8"), np.concatenate(numbers).view(float).round(_DECIMALS) + 0.0)

@@ -6,6 +6,7 @@ out keeps speed independent of the auto-vectoriser's choices, and compiles soone
 
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from llvmlite import ir
@@ -24,8 +25,15 @@ Lowering = tuple[Any, Callable[..., Any]]
 _INT32 = ir.IntType(32)
 _FUSABLE = ("contract", "nsz")
 
-# Kernels allocate nothing, so they need no reference counts.
-kernel = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compiled on first use, and cached if numba finds a folder that it can write."""
+    compiled = njit(nogil=True, error_model="numpy", _nrt=False)(function)  # Kernels allocate nothing.
+    with suppress(RuntimeError):
+        compiled.enable_caching()
+    return compiled
+
+
 step = njit(error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 inlined = njit(error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
 
@@ -129,7 +137,9 @@ def load(typing: Any, start: Any, index: Any) -> Lowering:
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = context.get_value_type(result)
-        value = builder.load(_address(builder, *arguments, ir.HalfType() if half else vector.element), align=2)
+        value = builder.load(
+            _address(builder, arguments[0], arguments[1], ir.HalfType() if half else vector.element), align=2
+        )
         return builder.fpext(value, vector) if half else value
 
     return result(start, types.intp), lower

@@ -30,9 +30,13 @@ class NoisyCircuit:
     """Built by calls in time order, and ended by `measure`."""
 
     def __init__(self, width: int, parameters: Sequence[Parameter]) -> None:
-        require_memory(2 * thread_count() * STRIDE * 4 << width, f"noisy trajectories on {width} qubits", "use fewer qubits")
+        require_memory(
+            2 * thread_count() * STRIDE * 4 << width, f"noisy trajectories on {width} qubits", "use fewer qubits"
+        )
         self.width, self._columns = width, AngleColumns(parameters)
-        self._runs: list[list[tuple[int, float, Any]]] = [[] for _ in range(width)]  # (kind, chance, matrix or rotation)
+        self._runs: list[list[tuple[int, float, Any]]] = [
+            [] for _ in range(width)
+        ]  # (kind, chance, matrix or rotation)
         self._operations: list[tuple[int, ...]] = []
         self._items: list[tuple[int, int]] = []
         self._matrices: list[np.ndarray] = []
@@ -103,12 +107,22 @@ class NoisyCircuit:
             rows, part = task
             counts = np.zeros((rows.stop - rows.start, 1 << self._bits), np.uint32)
             noise_kernels.run_shots(
-                *self._tables, angles[rows], streams[rows], part.start, counts, self._fixed.copy(),
-                np.empty(len(self._operations) * MATRIX_SIZE), aligned_empty((2 * size * STRIDE,), np.float32),
-                aligned_empty(((MATRIX_SIZE + 4) * LANES,), np.float32), np.empty(size),
-                np.empty(part.stop - part.start, np.int64), np.empty(len(self._chances) + 1, np.int64),
-                np.zeros((1 + self.width) * LANES, np.int64), np.zeros(LANES, np.uint64), np.empty(LANES),
-            )  # fmt: skip
+                *self._tables,
+                angles[rows],
+                streams[rows],
+                part.start,
+                counts,
+                self._fixed.copy(),
+                np.empty(len(self._operations) * MATRIX_SIZE),
+                aligned_empty((2 * size * STRIDE,), np.float32),
+                aligned_empty(((MATRIX_SIZE + 4) * LANES,), np.float32),
+                np.empty(size),
+                np.empty(part.stop - part.start, np.int64),
+                np.empty(len(self._chances) + 1, np.int64),
+                np.zeros((1 + self.width) * LANES, np.int64),
+                np.zeros(LANES, np.uint64),
+                np.empty(LANES),
+            )
             return counts
 
         parts = slices(shots, _SHOTS_A_TASK if self.width <= 12 else _SHOTS_A_TASK // 32)

@@ -135,7 +135,9 @@ def _spread_matrix(lanes: Pointer, fused: Pointer, operation: int) -> None:
 
 
 @step
-def _advance_shared(state: Pointer, size: int, operations: Pointer, first: int, last: int, fused: Pointer, lanes: Pointer) -> None:
+def _advance_shared(
+    state: Pointer, size: int, operations: Pointer, first: int, last: int, fused: Pointer, lanes: Pointer
+) -> None:
     for operation in range(first, last):
         fields = advance(operations, operation * OPERATION_SIZE)
         if fields[3] < 0:
@@ -209,7 +211,9 @@ def _measure_tile(state: Pointer, size: int, limits: Pointer) -> None:
 
 
 @step
-def _record(outcome: int, streams: Pointer, lane: int, read: Pointer, flips: Pointer, count: int, counts: Pointer) -> None:
+def _record(
+    outcome: int, streams: Pointer, lane: int, read: Pointer, flips: Pointer, count: int, counts: Pointer
+) -> None:
     """`read` has each measurement's qubit and bit, and `flips` the hazards of misreading them."""
     result, flipped = 0, _next_site(flips, count, 0, _draw(streams, lane))
     for index in range(count):
@@ -236,7 +240,9 @@ def run_shots(
             cosine, sine = complex(math.cos(angles[row, index] / 2)), complex(math.sin(angles[row, index] / 2))
             turn = (cosine - 1j * sine, 0j, 0j, cosine + 1j * sine)
             if rotations[index, 1] < 2:
-                turn = (cosine, -sine, sine, cosine) if rotations[index, 1] else (cosine, -1j * sine, -1j * sine, cosine)
+                turn = (
+                    (cosine, -sine, sine, cosine) if rotations[index, 1] else (cosine, -1j * sine, -1j * sine, cosine)
+                )
             _write_matrix(advance(pointer(matrices), rotations[index, 0] * MATRIX_SIZE), 1, turn)
         for operation in range(total):
             matrix = _pauli(0)

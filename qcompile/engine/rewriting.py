@@ -32,12 +32,15 @@ def with_parameters(circuit: QuantumCircuit, parameters: Sequence[Parameter]) ->
 
 
 class OwnAngles:
-    """A circuit in which each symbolic angle is a plain parameter of its own, and the way from values to those angles."""
+    """A circuit in which each symbolic angle is a plain parameter of its own. `angles` gives their values."""
 
     def __init__(self, circuit: QuantumCircuit, parameters: Sequence[Parameter], name: str = "angle") -> None:
         """`circuit` is in simple gates. `parameters` name the columns of the values."""
         symbolic = [value for item in circuit.data for value in item.params if is_symbolic(value)]
-        self.angles, self.parameters = LinearAngles(AngleColumns(parameters), symbolic), ParameterVector(name, len(symbolic))
+        self.angles, self.parameters = (
+            LinearAngles(AngleColumns(parameters), symbolic),
+            ParameterVector(name, len(symbolic)),
+        )
         self.circuit, unused = circuit.copy_empty_like(), iter(self.parameters)
         self.circuit.global_phase = 0
         for instruction in circuit.data:

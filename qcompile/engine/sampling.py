@@ -45,9 +45,14 @@ def row_streams(values: np.ndarray, seed: int | None) -> np.ndarray:
 
 @kernel
 def _draw(
-    probabilities: np.ndarray, streams: np.ndarray, shots: int, cumulative: np.ndarray, guide: np.ndarray,
-    counts: np.ndarray, drawn: np.ndarray,
-) -> None:  # fmt: skip
+    probabilities: np.ndarray,
+    streams: np.ndarray,
+    shots: int,
+    cumulative: np.ndarray,
+    guide: np.ndarray,
+    counts: np.ndarray,
+    drawn: np.ndarray,
+) -> None:
     """Invert the cumulative sum, starting each search from a guide table. Shots are listed if `drawn` has room."""
     outcomes = probabilities.shape[1]
     for row in range(len(streams)):

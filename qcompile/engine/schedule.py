@@ -127,7 +127,9 @@ def _run_on_row(
         return qubits
 
     while pending:
-        if batch := take_batch(pending, lambda operation: set(operation.qubits) <= set(state.qubits), len(state.qubits) + LANE_BITS):
+        if batch := take_batch(
+            pending, lambda operation: set(operation.qubits) <= set(state.qubits), len(state.qubits) + LANE_BITS
+        ):
             writer.apply(batch, state)
             continue
         needed = list(dict.fromkeys(qubit for operation in pending[:_LOOKAHEAD] for qubit in operation.qubits))

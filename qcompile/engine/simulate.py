@@ -25,8 +25,13 @@ _TASK_WORK = 1 << 22
 
 
 def _precision(operations: Sequence[Operation], summed_qubits: int) -> type:
-    depth = Counter(qubit for operation in operations if not operation.diagonal for qubit in operation.qubits
-                    if operation.factors or np.count_nonzero(operation.matrix) > len(operation.matrix))  # fmt: skip
+    depth = Counter(
+        qubit
+        for operation in operations
+        if not operation.diagonal
+        for qubit in operation.qubits
+        if operation.factors or np.count_nonzero(operation.matrix) > len(operation.matrix)
+    )
     deep = max(depth.values(), default=0) > _SINGLE_PRECISION_DEPTH or len(operations) > 2000
     return np.float64 if deep or summed_qubits > LANE_BITS else np.float32
 
@@ -85,9 +90,17 @@ class Simulation:
 
         def run(rows: slice) -> None:
             kernels.run_rows(
-                program.steps, program.tile_steps, program.integers, program.numbers, program.factors, program.bounds,
-                columns[rows], np.zeros((columns.shape[1], LANES)), *program.workspace(), out[rows],
-            )  # fmt: skip
+                program.steps,
+                program.tile_steps,
+                program.integers,
+                program.numbers,
+                program.factors,
+                program.bounds,
+                columns[rows],
+                np.zeros((columns.shape[1], LANES)),
+                *program.workspace(),
+                out[rows],
+            )
 
         if not kernels.run_rows.signatures:
             with progress.task("Loading the engine (compiled once, on first use)"):

@@ -89,5 +89,7 @@ def target_layout(target: Any, name: str) -> nx.Graph:
     coupling = target.build_coupling_map(entangler) if entangler or any(target.qargs or ()) else None
     pairs = set(coupling.get_edges()) if coupling else set(nx.complete_graph(len(graph)).to_directed().edges)
     for first, second in sorted(pairs, reverse=True):
-        graph.add_edge(first, second, **figures(entangler, (first, second)), control=None if (second, first) in pairs else first)
+        graph.add_edge(
+            first, second, **figures(entangler, (first, second)), control=None if (second, first) in pairs else first
+        )
     return checked_layout(graph, name)

@@ -82,4 +82,6 @@ def _linked(name: str, modules: int, size: int, links: int) -> nx.Graph:
         graph.add_edges_from(combinations(qubits, 2))
         graph.add_edges_from((qubit - size, qubit) for qubit in qubits[: links if module else 0])
     # Every other module stands higher, so that links do not run along one line.
-    return _placed(graph, [(x, y + module % 2 * 0.35) for module in range(modules) for x, y in _circle(size, 3 * module)])
+    return _placed(
+        graph, [(x, y + module % 2 * 0.35) for module in range(modules) for x, y in _circle(size, 3 * module)]
+    )

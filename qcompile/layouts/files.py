@@ -29,7 +29,9 @@ def read_layout(path: Path) -> nx.Graph:
     except InputError:
         raise
     except (ValueError, TypeError, KeyError, RecursionError, ParseError, nx.NetworkXError) as error:
-        raise InputError(f"{path} is not a layout ({type(error).__name__}: {error}): see docs/compiler.md for the formats") from error
+        raise InputError(
+            f"{path} is not a layout ({type(error).__name__}: {error}): see docs/compiler.md for the formats"
+        ) from error
     return checked_layout(_edge_list(path, text), path.name)
 
 
@@ -47,7 +49,11 @@ def from_document(document: Any, name: str) -> nx.Graph:
     # Older networkx calls all edges "links". Beside "edges", they are the links between modules.
     marked = [(edge, {"link": True} if "edges" in document else {}) for edge in document.get("links", ())]
     for edge, mark in [(edge, {}) for edge in document.get("edges", ())] + marked:
-        data = dict(edge) if isinstance(edge, dict) else dict(zip(("source", "target", "error")[: max(2, len(edge))], edge, strict=True))
+        data = (
+            dict(edge)
+            if isinstance(edge, dict)
+            else dict(zip(("source", "target", "error")[: max(2, len(edge))], edge, strict=True))
+        )
         ends = data.pop("source"), data.pop("target")
         refuse_unknown_keys(f"coupler {ends[0]}-{ends[1]} of {name}", data, (*COUPLER_KEYS, "weight", "key"))
         graph.add_edge(*ends, **data | mark)
@@ -70,5 +76,8 @@ def _edge_list(path: Path, text: str) -> nx.Graph:
             error = match[3] and float(match[3].replace(",", "."))
             graph.add_edge(int(match[1]), int(match[2]), error=error, link=bool(match[4]) or None)
         elif content.strip(",; \t") and (graph or not re.match(r'"?[^\W\d]', content)):  # Words above are a heading.
-            raise InputError(f"{path}, line {number}: {content[:40]!r} is not a coupler. Write two qubits, then any error rate, as in '0 1 0.004'")
+            raise InputError(
+                f"{path}, line {number}: {content[:40]!r} is not a coupler. Write two qubits, then any error "
+                "rate, as in '0 1 0.004'"
+            )
     return graph

@@ -53,7 +53,8 @@ def checked_layout(given: nx.Graph, name: str) -> nx.Graph:
         graph.graph["basis"] = basis.replace(",", " ").split() if isinstance(basis, str) else list(basis)
     for qubit in sorted(given):
         graph.add_node(int(qubit), **_attributes(f"qubit {qubit} of {name}", given.nodes[qubit], QUBIT_KEYS))
-    for low, high, data in sorted(((*sorted(map(int, ends)), data) for *ends, data in given.edges(data=True)), key=lambda edge: edge[:2]):
+    couplers = {(int(min(ends)), int(max(ends))): data for *ends, data in given.edges(data=True)}
+    for (low, high), data in sorted(couplers.items()):
         if low == high:
             raise InputError(f"the layout {name} couples qubit {low} to itself: remove that coupler")
         graph.add_edge(low, high, **_attributes(f"coupler {low}-{high} of {name}", data, COUPLER_KEYS))
@@ -74,7 +75,10 @@ def _attributes(what: str, data: dict[str, Any], known: tuple[str, ...]) -> dict
     for key in kept.keys() & QUBIT_NUMBERS:
         value, limit = kept[key], 1 if "error" in key else math.inf
         if not isinstance(value, Real) or not 0 <= value <= limit or value == math.inf or (key[0] == "t" and not value):  # type: ignore[operator]
-            raise InputError(f"{what} has {key} {value!r}: give {'a rate from 0 to 1' if limit == 1 else 'a positive time in seconds'}")
+            raise InputError(
+                f"{what} has {key} {value!r}: give "
+                f"{'a rate from 0 to 1' if limit == 1 else 'a positive time in seconds'}"
+            )
         kept[key] = float(value)
     if kept.get("link", True) not in (True, False):
         raise InputError(f"{what} has link {kept['link']!r}: give true or false")
@@ -99,7 +103,9 @@ def _complete_modules(graph: nx.Graph) -> None:
         modules = {qubit: number for number, piece in enumerate(pieces) for qubit in piece}
         nx.set_node_attributes(graph, modules, "module")
     if modules and len(modules) < len(graph):
-        raise InputError(f"qubit {min(set(graph) - set(modules))} of {graph.name} has no module, and others have: give each one")
+        raise InputError(
+            f"qubit {min(set(graph) - set(modules))} of {graph.name} has no module, and others have: give each one"
+        )
     for low, high, data in graph.edges(data=True):
         if modules and modules[low] != modules[high]:
             data.setdefault("link", True)
@@ -119,7 +125,8 @@ def chips_of(graph: nx.Graph) -> list[list[int]]:
 
 def has_errors(graph: nx.Graph) -> bool:
     return any(error for *_, error in graph.edges(data="error")) or any(
-        data.get("error") or data.get("readout_error") or "t1" in data or "t2" in data for _, data in graph.nodes(data=True)
+        data.get("error") or data.get("readout_error") or "t1" in data or "t2" in data
+        for _, data in graph.nodes(data=True)
     )
 
 
@@ -131,7 +138,11 @@ def alive_part(graph: nx.Graph) -> nx.Graph:
     alive = graph.copy()
     alive.remove_edges_from(dead_couplers(graph))
     alive.remove_nodes_from(
-        [qubit for qubit, data in graph.nodes(data=True) if max(data.get("error", 0), data.get("readout_error", 0)) >= _DEAD_QUBIT]
+        [
+            qubit
+            for qubit, data in graph.nodes(data=True)
+            if max(data.get("error", 0), data.get("readout_error", 0)) >= _DEAD_QUBIT
+        ]
     )
     return alive
 
@@ -139,9 +150,12 @@ def alive_part(graph: nx.Graph) -> nx.Graph:
 def working_part(graph: nx.Graph, needed: int) -> nx.Graph:
     """The largest connected piece without dead qubits and couplers. Qubits keep their numbers."""
     if len(graph) < needed:
-        raise InputError(f"the circuit has {needed} qubits, and the layout {graph.name} has {len(graph)}: choose a larger layout or a smaller circuit")
+        raise InputError(
+            f"the circuit has {needed} qubits, and the layout {graph.name} has {len(graph)}: choose a larger "
+            "layout or a smaller circuit"
+        )
     alive = alive_part(graph)
-    largest = max(nx.connected_components(alive), key=len, default=set())
+    largest: set[int] = max(nx.connected_components(alive), key=len, default=set())
     if len(largest) < needed:
         raise InputError(
             f"the layout {graph.name} is in pieces, without any dead qubits and couplers: the largest has "
@@ -174,7 +188,9 @@ def describe(graph: nx.Graph) -> dict[str, Any]:
     from statistics import median
 
     dead = dead_couplers(graph)
-    coupler_errors = [error for *ends, error in graph.edges(data="error") if error is not None and tuple(ends) not in dead]
+    coupler_errors = [
+        error for *ends, error in graph.edges(data="error") if error is not None and tuple(ends) not in dead
+    ]
     readout_errors = list(nx.get_node_attributes(graph, "readout_error").values())
     return {
         "name": graph.name,

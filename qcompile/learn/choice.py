@@ -32,7 +32,9 @@ class Trained:
     validation: dict[str, float] = field(default_factory=dict)  # each kind's accuracy, where there was a choice
 
 
-def train_readout(kind: str, chunks: Chunks, width: int, shots: int | None, labels: Labels, schedule: Schedule) -> Trained:
+def train_readout(
+    kind: str, chunks: Chunks, width: int, shots: int | None, labels: Labels, schedule: Schedule
+) -> Trained:
     linear = cache(lambda: LinearTrainer(chunks, labels, _PROBABILITY_NOISE))
     network = cache(lambda: NetworkTrainer(chunks, labels, width, shots))
 

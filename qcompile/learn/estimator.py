@@ -28,7 +28,8 @@ def prediction_seed(seed: int | None) -> int | None:
 class Estimator(BaseEstimator):
     def _keep_arguments(self, arguments: dict[str, Any]) -> None:
         """scikit-learn reads an estimator's arguments from its signature, and wants each kept under its own name."""
-        vars(self).update({name: arguments[name] for name in self._get_param_names()})
+        for name in self._get_param_names():
+            setattr(self, name, arguments[name])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -51,9 +51,16 @@ class Fit:
 
 
 def train_from(
-    start: np.ndarray, seed: int | None, objective: Objective, exact: ExactObjective, held_out: ExactObjective | None,
-    optimizer: str, iterations: int, monitor: int, advance: Advance,
-) -> Fit:  # fmt: skip
+    start: np.ndarray,
+    seed: int | None,
+    objective: Objective,
+    exact: ExactObjective,
+    held_out: ExactObjective | None,
+    optimizer: str,
+    iterations: int,
+    monitor: int,
+    advance: Advance,
+) -> Fit:
     history = {0: start}
 
     def watch(step: int, point: np.ndarray) -> None:
@@ -65,5 +72,7 @@ def train_from(
     advance(iterations - optimum.steps)
     history[optimum.steps] = optimum.point
     points = np.array(list(history.values()))
-    accuracies = [float((held_out.predictions(point) == held_out.labels).mean()) for point in points] if held_out else []
+    accuracies = (
+        [float((held_out.predictions(point) == held_out.labels).mean()) for point in points] if held_out else []
+    )
     return Fit(seed, optimum.evaluations, list(history), points, exact.losses(points), accuracies)

@@ -47,4 +47,6 @@ class Labels:
     def of_rows(self, training: np.ndarray, held_out: np.ndarray) -> tuple[np.ndarray, "Labels"]:
         """Those rows, and their labels numbered afresh."""
         rows = np.concatenate([training, held_out])
-        return rows, Labels(self.classes, self.codes[rows], np.arange(len(training)), np.arange(len(training), len(rows)))
+        return rows, Labels(
+            self.classes, self.codes[rows], np.arange(len(training)), np.arange(len(training), len(rows))
+        )

@@ -55,7 +55,9 @@ class _Run:
 
     def epoch(self, features: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> None:
         order = self._generator.permutation(rows)
-        noisy = features[order] + self._noise * self._generator.standard_normal((len(order), len(self._noise)), np.float32)
+        noisy = features[order] + self._noise * self._generator.standard_normal(
+            (len(order), len(self._noise)), np.float32
+        )
         for batch in slices(len(order), _BATCH):
             active, errors = _forward(self.layers[0], self.layers[1], inputs := noisy[batch])
             np.exp(np.maximum(errors - errors.max(axis=1, keepdims=True), -30), out=errors)
@@ -65,12 +67,18 @@ class _Run:
             inner *= active > 0
             self._step += 1
             rate = _RATE * (1 + math.cos(math.pi * self._step / (self._steps + 1))) / 2
-            for layer, (mean, square), before, after in zip(self.layers, self._moments, (inputs, active), (inner, errors), strict=True):
-                gradient = np.vstack([before.T @ after, after.sum(axis=0)]) + 1e-12  # The offset keeps idle units from subnormals.
+            for layer, (mean, square), before, after in zip(
+                self.layers, self._moments, (inputs, active), (inner, errors), strict=True
+            ):
+                gradient = (
+                    np.vstack([before.T @ after, after.sum(axis=0)]) + 1e-12
+                )  # The offset keeps idle units from subnormals.
                 mean += 0.1 * (gradient - mean)
                 square += 0.01 * (gradient * gradient - square)
                 layer *= 1 - rate * _DECAY
-                layer -= rate * math.sqrt(1 - 0.99**self._step) / (1 - 0.9**self._step) * mean / (np.sqrt(square) + 1e-6)
+                layer -= (
+                    rate * math.sqrt(1 - 0.99**self._step) / (1 - 0.9**self._step) * mean / (np.sqrt(square) + 1e-6)
+                )
 
     def scores(self, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return _forward(self.layers[0], self.layers[1], features[rows])[1]
@@ -80,7 +88,10 @@ class NetworkTrainer:
     """Finds the directions once, for any number of trainings."""
 
     def __init__(self, chunks: Chunks, labels: Labels, width: int, shots: int | None) -> None:
-        with progress.task("Finding the outcomes' main directions", 2 * len(labels.codes)) as advance, one_blas_thread():
+        with (
+            progress.task("Finding the outcomes' main directions", 2 * len(labels.codes)) as advance,
+            one_blas_thread(),
+        ):
             counted, rows = counting(chunks, advance), labels.fair_sample(max(500, _CELLS_FOR_DIRECTIONS // width))
             place, sample = np.full(len(labels.codes), -1), np.empty((len(rows), width), np.float32)
             place[rows] = np.arange(len(rows))
@@ -91,7 +102,9 @@ class NetworkTrainer:
             weights = 1 / np.sqrt(np.maximum(self._centre, 0) + 0.01 / width)
             projection = Projection.fit(np.multiply(sample, weights, out=sample), MOST_DIRECTIONS)[0]
             noise = 1 / math.sqrt(shots or math.inf)
-            kept = max(_FEWEST_DIRECTIONS, np.count_nonzero(projection.deviation > noise * (1 + math.sqrt(width / len(rows)))))
+            kept = max(
+                _FEWEST_DIRECTIONS, np.count_nonzero(projection.deviation > noise * (1 + math.sqrt(width / len(rows))))
+            )
             scale = 1 / max(float(np.sqrt(np.mean(projection.deviation[:kept] ** 2))), 1e-12)
             self._directions = (scale * weights[:, None] * projection.axes[:kept].T).astype(np.float32)
             self._noise = np.full(self._directions.shape[1], scale * noise, np.float32)

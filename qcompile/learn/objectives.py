@@ -93,9 +93,15 @@ class MeasuredObjective:
     """Each loss, pair of losses or parameter-shift gradient is one call to the backend."""
 
     def __init__(
-        self, parts: OQMDParts, values: np.ndarray, labels: np.ndarray, decoder: Decoder, backend: Backend,
-        shots: int | None, seed: int | None,
-    ) -> None:  # fmt: skip
+        self,
+        parts: OQMDParts,
+        values: np.ndarray,
+        labels: np.ndarray,
+        decoder: Decoder,
+        backend: Backend,
+        shots: int | None,
+        seed: int | None,
+    ) -> None:
         self._own = OwnAngles(in_simple_gates(parts.trainable), parts.trainable.parameters, "θ")
         self.angle_count = len(self._own.parameters)
         self.circuit = parts.feature_map.compose(self._own.circuit).measure_all(inplace=False)
@@ -127,7 +133,10 @@ class MeasuredObjective:
         shifts = np.eye(angles.size) * math.pi / 2
         outcomes = self._outcomes(np.vstack([angles, angles + shifts, angles - shifts]))
         centre, (raised, lowered) = outcomes[0], np.split(outcomes[1:], 2)
-        chances, truth = np.exp(self._decoder.log_probabilities(centre, table)), np.eye(self._decoder.classes)[self._labels]
+        chances, truth = (
+            np.exp(self._decoder.log_probabilities(centre, table)),
+            np.eye(self._decoder.classes)[self._labels],
+        )
         # A class that no shot showed still had a chance of about one in the shots.
         slopes = chances - truth if self._decoder.learned else -truth / np.maximum(chances, 1 / (self._shots or 1e10))
         by_angle = np.einsum("ark,rk->a", raised - lowered, slopes @ table.reshape(centre.shape[1], -1).T) / 2

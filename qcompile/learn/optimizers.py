@@ -49,7 +49,9 @@ class _BudgetSpent(Exception):
 
 
 class _Descent:
-    def __init__(self, objective: Objective, start: np.ndarray, budget: int, watch: Callable[[int, np.ndarray], None]) -> None:
+    def __init__(
+        self, objective: Objective, start: np.ndarray, budget: int, watch: Callable[[int, np.ndarray], None]
+    ) -> None:
         self._objective, self._budget, self._watch = objective, budget, watch
         self.point, self.steps, self.evaluations, self._lowest = start, 0, 0, np.inf
 
@@ -76,7 +78,12 @@ class _Descent:
 
 
 def minimize(
-    name: str, objective: Objective, start: np.ndarray, iterations: int, seed: int | None, watch: Callable[[int, np.ndarray], None]
+    name: str,
+    objective: Objective,
+    start: np.ndarray,
+    iterations: int,
+    seed: int | None,
+    watch: Callable[[int, np.ndarray], None],
 ) -> Optimum:
     """`watch` is told each step's number and point, and cannot change the course."""
     descent = _Descent(objective, start, iterations, watch)
@@ -84,14 +91,28 @@ def minimize(
         if not len(start):
             pass
         elif name in GRADIENT_FREE:
-            scipy.optimize.minimize(descent.loss_as_step, start, method=name, tol=_TOLERANCE, options={"maxiter": _UNLIMITED if name == "Powell" else iterations + len(start) + 2})
+            scipy.optimize.minimize(
+                descent.loss_as_step,
+                start,
+                method=name,
+                tol=_TOLERANCE,
+                options={"maxiter": _UNLIMITED if name == "Powell" else iterations + len(start) + 2},
+            )
         elif name == "ADAM":
             _adam(descent, start)
         elif name == "SPSA":
             _spsa(descent, start, iterations, seed)
         else:
             options = {"maxfun" if name == "TNC" else "maxiter": _UNLIMITED}
-            found = scipy.optimize.minimize(descent.with_gradient, start, method=name, jac=True, tol=_TOLERANCE, callback=descent.step, options=options)
+            found = scipy.optimize.minimize(
+                descent.with_gradient,
+                start,
+                method=name,
+                jac=True,
+                tol=_TOLERANCE,
+                callback=descent.step,
+                options=options,
+            )
             descent.point = found.x
     return Optimum(descent.point, descent.steps, descent.evaluations)
 
@@ -124,7 +145,9 @@ def _spsa(descent: _Descent, start: np.ndarray, iterations: int, seed: int | Non
 
     optimizer = SPSA(
         iterations,
-        learning_rate=lambda: (2 / np.sqrt(len(start)) / (1 + step / (1 + iterations / 10)) ** 0.602 for step in count()),
+        learning_rate=lambda: (
+            2 / np.sqrt(len(start)) / (1 + step / (1 + iterations / 10)) ** 0.602 for step in count()
+        ),
         perturbation=lambda: (0.2 / (1 + step) ** 0.101 for step in count()),
         termination_checker=lambda evaluations, point, *rest: descent.step(point),
     )

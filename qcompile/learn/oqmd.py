@@ -40,12 +40,27 @@ class OQMDClassifier(Classifier):
     """
 
     def __init__(
-        self, *, qubits: int | None = None, feature_map: str | QuantumCircuit = "z", feature_reps: int = 1,
-        ansatz: QuantumCircuit | None = None, ansatz_reps: int = 0, rotations: str = "ZXZ", decoder: str = "learned",
-        penalty: float = DEFAULT_PENALTY, optimizer: str = "L-BFGS-B", iterations: int = 200, seeds: int = 1,
-        monitor: int = 50, train_backend: str | Backend = "native", train_shots: int | None = None,
-        backend: str | Backend = "native", layout: Any = None, shots: int | None = None, seed: int | None = 0,
-    ) -> None:  # fmt: skip
+        self,
+        *,
+        qubits: int | None = None,
+        feature_map: str | QuantumCircuit = "z",
+        feature_reps: int = 1,
+        ansatz: QuantumCircuit | None = None,
+        ansatz_reps: int = 0,
+        rotations: str = "ZXZ",
+        decoder: str = "learned",
+        penalty: float = DEFAULT_PENALTY,
+        optimizer: str = "L-BFGS-B",
+        iterations: int = 200,
+        seeds: int = 1,
+        monitor: int = 50,
+        train_backend: str | Backend = "native",
+        train_shots: int | None = None,
+        backend: str | Backend = "native",
+        layout: Any = None,
+        shots: int | None = None,
+        seed: int | None = 0,
+    ) -> None:
         self._keep_arguments(locals())
 
     def parts(self, columns: int, classes: int) -> OQMDParts:
@@ -57,7 +72,11 @@ class OQMDClassifier(Classifier):
             raise unknown("decoder", self.decoder, DECODERS)
         if not isinstance(self.penalty, Real) or not 0 <= float(self.penalty) < np.inf:
             raise InputError(f"penalty must be a number of at least 0, not {self.penalty!r}")
-        qubits = own_width(self.feature_map, self.ansatz) or min(columns, DEFAULT_QUBITS) if self.qubits is None else self.qubits
+        qubits = (
+            own_width(self.feature_map, self.ansatz) or min(columns, DEFAULT_QUBITS)
+            if self.qubits is None
+            else self.qubits
+        )
         parts = oqmd_parts(qubits, self.feature_map, self.feature_reps, self.ansatz, self.ansatz_reps, self.rotations)
         if not parts.feature_map.num_parameters:
             raise InputError("the feature map has no parameters, so no data could enter it")
@@ -88,7 +107,9 @@ class OQMDClassifier(Classifier):
         return self
 
     def _inputs(self, components: np.ndarray) -> np.ndarray:
-        return repeated_to(self.projection_.scaled(components, precision=np.float64), self.parts_.feature_map.num_parameters)
+        return repeated_to(
+            self.projection_.scaled(components, precision=np.float64), self.parts_.feature_map.num_parameters
+        )
 
     def measured_objective(self, components: np.ndarray, labels: Labels, seed: int | None) -> MeasuredObjective | None:
         """None where training is exact on the engine."""
@@ -96,16 +117,21 @@ class OQMDClassifier(Classifier):
         if backend.name == "native" and not self.train_shots:
             return None
         shots = self.train_shots or backend.default_shots
-        return MeasuredObjective(self.parts_, self._inputs(components[rows]), labels.codes[rows], self.decoder_, backend, shots, seed)
+        return MeasuredObjective(
+            self.parts_, self._inputs(components[rows]), labels.codes[rows], self.decoder_, backend, shots, seed
+        )
 
     def train(self, components: np.ndarray, labels: Labels) -> list[Fit]:
         """One fit for each start. The feature map's states are computed once for them all."""
         circuit, inputs = TrainableCircuit(self.parts_.trainable), self._inputs(components)
         exact, held_out = (
-            ExactObjective(circuit, input_states(self.parts_.feature_map, inputs[rows]), labels.codes[rows], self.decoder_)
-            if len(rows) else None
+            ExactObjective(
+                circuit, input_states(self.parts_.feature_map, inputs[rows]), labels.codes[rows], self.decoder_
+            )
+            if len(rows)
+            else None
             for rows in (labels.training, labels.held_out)
-        )  # fmt: skip
+        )
         assert exact
         fits = []
         with progress.task("Training the classifier", self.seeds * self.iterations) as advance, one_blas_thread():

@@ -21,9 +21,15 @@ class SoftmaxReadout(ReportsEta, Classifier):
     _accepted_types = (np.float64, np.float32)
 
     def __init__(
-        self, *, runs: int = 3, epochs: int = 100, window: int = 20, batch: int = 100, rate: float | None = None,
+        self,
+        *,
+        runs: int = 3,
+        epochs: int = 100,
+        window: int = 20,
+        batch: int = 100,
+        rate: float | None = None,
         seed: int | None = 0,
-    ) -> None:  # fmt: skip
+    ) -> None:
         self.runs, self.epochs, self.window, self.batch, self.rate, self.seed = runs, epochs, window, batch, rate, seed
 
     def fit(self, X: ArrayLike, y: ArrayLike, eval_set: EvalSet = None) -> Self:

@@ -64,13 +64,31 @@ class ReservoirClassifier(ReportsEta, Classifier):
     """
 
     def __init__(
-        self, modules: Sequence[int] = (5, 5), *, dynamics: str = "zz", alpha: float = 1.5,
-        theta_j: float | str = "2*pi", reach: int | None = None, links: Links = "parallel",
-        theta_c: float | str = "pi/4", rx: float | str = "pi/4", spread: float | None = None, circuit_seed: int = 0,
-        readout: str = "auto", runs: int = 3, epochs: int = 100, window: int = 20, batch: int = 100,
-        rate: float | None = None, mitigate: bool = False, device_rows: int | None = None,
-        backend: str | Backend = "native", layout: Any = None, shots: int | None = None, seed: int | None = 0,
-    ) -> None:  # fmt: skip
+        self,
+        modules: Sequence[int] = (5, 5),
+        *,
+        dynamics: str = "zz",
+        alpha: float = 1.5,
+        theta_j: float | str = "2*pi",
+        reach: int | None = None,
+        links: Links = "parallel",
+        theta_c: float | str = "pi/4",
+        rx: float | str = "pi/4",
+        spread: float | None = None,
+        circuit_seed: int = 0,
+        readout: str = "auto",
+        runs: int = 3,
+        epochs: int = 100,
+        window: int = 20,
+        batch: int = 100,
+        rate: float | None = None,
+        mitigate: bool = False,
+        device_rows: int | None = None,
+        backend: str | Backend = "native",
+        layout: Any = None,
+        shots: int | None = None,
+        seed: int | None = 0,
+    ) -> None:
         self._keep_arguments(locals())
 
     def _settings(self, names: Iterable[str]) -> dict[str, Any]:
@@ -99,13 +117,22 @@ class ReservoirClassifier(ReportsEta, Classifier):
         """The rows that the backend runs, and their labels."""
         if self.device_rows is None:
             return labels.of_rows(labels.training, labels.held_out)
-        return labels.of_rows(labels.fair_sample(whole_number("device_rows", self.device_rows, least=0)), labels.held_out)
+        return labels.of_rows(
+            labels.fair_sample(whole_number("device_rows", self.device_rows, least=0)), labels.held_out
+        )
 
     def job(self, features: ReservoirFeatures, components: np.ndarray, labels: Labels) -> Job:
         rows, run = self._run_rows(labels)
         return replace(features.job(components[rows], self.seed), strata=2 * run.codes + run.is_training)
 
-    def fit_job(self, features: ReservoirFeatures, job: Job, components: np.ndarray, labels: Labels, counted: np.ndarray | None = None) -> Self:
+    def fit_job(
+        self,
+        features: ReservoirFeatures,
+        job: Job,
+        components: np.ndarray,
+        labels: Labels,
+        counted: np.ndarray | None = None,
+    ) -> Self:
         """Train the readout on the job's outcomes or, for a run that was cut short, on its `counted` rows alone."""
         noisy = job.prepared.device is not None and job.prepared.device.noisy
         if (self.mitigate or self.device_rows is not None) and not noisy:
@@ -114,32 +141,44 @@ class ReservoirClassifier(ReportsEta, Classifier):
         if counted is None:
             chunks = _rereadable(job)
         else:
-            run = replace(run, training=np.intersect1d(run.training, counted), held_out=np.intersect1d(run.held_out, counted))
+            run = replace(
+                run, training=np.intersect1d(run.training, counted), held_out=np.intersect1d(run.held_out, counted)
+            )
             chunks = partial(job.chunks_of, counted)
         if counted is not None and not (len(run.held_out) and (len(run.training) or self.device_rows is not None)):
             raise InputError("the rows with counts include no training or no test row: resume the run")
         self.scored_rows_ = run.held_out
         if self.device_rows is not None:
-            chunks, run = self._with_rehearsal(features.job(components[labels.training], self.seed), job, chunks, run, labels)
+            chunks, run = self._with_rehearsal(
+                features.job(components[labels.training], self.seed), job, chunks, run, labels
+            )
         self.flip_rates_ = job.prepared.bit_flip_rates() if self.mitigate else np.zeros(0)
         corrected: Chunks = lambda: ((rows, mitigated(block, self.flip_rates_)) for rows, block in chunks())  # noqa: E731
         self.trained_ = train_readout(self.readout, corrected, job.width, job.shots, run, self.schedule())
         self.features_, self.classes_, self.n_features_in_ = features, labels.classes, features.n_features_in_
         return self
 
-    def _with_rehearsal(self, training: Job, job: Job, chunks: Chunks, run: Labels, labels: Labels) -> tuple[Chunks, Labels]:
+    def _with_rehearsal(
+        self, training: Job, job: Job, chunks: Chunks, run: Labels, labels: Labels
+    ) -> tuple[Chunks, Labels]:
         """Adds every training row, simulated under the job's calibration, and repeats the device's few."""
         simulator = rehearsal(job.prepared, "native", job.backend.store)
-        simulated = _rereadable(simulator.job(job.circuit, training.values, job.shots, prediction_seed(prediction_seed(self.seed))))
+        simulated = _rereadable(
+            simulator.job(job.circuit, training.values, job.shots, prediction_seed(prediction_seed(self.seed)))
+        )
         start, count = len(run.codes), len(labels.training)
-        repeats = int(np.clip(_DEVICE_SHARE / (1 - _DEVICE_SHARE) * count / max(1, len(run.training)), 1, _MOST_REPEATS))
+        repeats = int(
+            np.clip(_DEVICE_SHARE / (1 - _DEVICE_SHARE) * count / max(1, len(run.training)), 1, _MOST_REPEATS)
+        )
 
         def both() -> Iterable[tuple[np.ndarray, np.ndarray]]:
             yield from chunks()
             yield from ((start + rows, block) for rows, block in simulated())
 
         codes = np.concatenate([run.codes, labels.codes[labels.training]])
-        return both, replace(run, codes=codes, training=np.concatenate([np.tile(run.training, repeats), start + np.arange(count)]))
+        return both, replace(
+            run, codes=codes, training=np.concatenate([np.tile(run.training, repeats), start + np.arange(count)])
+        )
 
     @property
     def evaluation_(self) -> Any:  # type: ignore[override]

@@ -29,15 +29,27 @@ class ReservoirFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
     """
 
     def __init__(
-        self, modules: Sequence[int] = (5, 5), *, dynamics: str = "zz", alpha: float = 1.5,
-        theta_j: float | str = "2*pi", reach: int | None = None, links: Links = "parallel",
-        theta_c: float | str = "pi/4", rx: float | str = "pi/4", spread: float | None = None, circuit_seed: int = 0,
-        backend: str | Backend = "native", layout: Any = None, shots: int | None = None, seed: int | None = 0,
-    ) -> None:  # fmt: skip
+        self,
+        modules: Sequence[int] = (5, 5),
+        *,
+        dynamics: str = "zz",
+        alpha: float = 1.5,
+        theta_j: float | str = "2*pi",
+        reach: int | None = None,
+        links: Links = "parallel",
+        theta_c: float | str = "pi/4",
+        rx: float | str = "pi/4",
+        spread: float | None = None,
+        circuit_seed: int = 0,
+        backend: str | Backend = "native",
+        layout: Any = None,
+        shots: int | None = None,
+        seed: int | None = 0,
+    ) -> None:
         self._keep_arguments(locals())
 
     def build_circuit(self) -> QuantumCircuit:
-        if self.spread is not None and not (isinstance(self.spread, Real) and 0 < self.spread < np.inf):
+        if self.spread is not None and not (isinstance(self.spread, Real) and 0 < float(self.spread) < np.inf):
             raise InputError(f"spread must be a positive number, or None for min-max scaling, not {self.spread!r}")
         settings = {name: getattr(self, name) for name in _CIRCUIT_KEYS}
         return reservoir_circuit(self.modules, seed=self.circuit_seed, **settings)
@@ -66,5 +78,3 @@ class ReservoirFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
-
-

@@ -63,9 +63,18 @@ class SoftmaxTraining:
         softmax_kernels.shuffle(order, self._generator.integers(1 << 63, dtype=np.uint64))
         scores = aligned_full((len(layer.weights), padded(batch, LANES)), 0)
         softmax_kernels.train_epoch(
-            features, _row_starts(features, order, batch + 4), labels[order], len(layer.bias), batch, self._rate,
-            layer.weights, self._squares[0], layer.bias, self._squares[1], scores,
-        )  # fmt: skip
+            features,
+            _row_starts(features, order, batch + 4),
+            labels[order],
+            len(layer.bias),
+            batch,
+            self._rate,
+            layer.weights,
+            self._squares[0],
+            layer.bias,
+            self._squares[1],
+            scores,
+        )
 
     def scores(self, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return self.layer.scores(features, rows)

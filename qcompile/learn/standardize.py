@@ -88,10 +88,12 @@ class Standardizer:
                 moments = np.zeros((3, block.shape[1]))
                 moments[0] = block[counted.argmax()]
             if moments is not None:
-                list(thread_map(
-                    lambda part: _add_moments(block, counted, part.start, part.stop, moments),  # noqa: B023
-                    _shares(block.shape[1], LANES, block.size),
-                ))  # fmt: skip
+                list(
+                    thread_map(
+                        lambda part: _add_moments(block, counted, part.start, part.stop, moments),  # noqa: B023
+                        _shares(block.shape[1], LANES, block.size),
+                    )
+                )
         assert moments is not None
         origin, shift, square = moments[:, : given.shape[1]] / [[1], [training.sum()], [training.sum()]]
         mean, deviation = origin + shift, np.sqrt(np.maximum(square - shift**2, 0))

@@ -103,6 +103,11 @@ def train(runs: Sequence[Run], features: np.ndarray, labelled: Labels, schedule:
     etas, balanced = accuracies[:, :, -schedule.window :].mean(axis=2)
     spread = float(etas.std(ddof=1)) if len(runs) > 1 else 0.0
     return Evaluation(
-        float(etas.mean()), spread, float(balanced.mean()), last_scores[0], float(accuracies[0, 0, -1]),
-        list(scored), accuracies[0],
-    )  # fmt: skip
+        float(etas.mean()),
+        spread,
+        float(balanced.mean()),
+        last_scores[0],
+        float(accuracies[0, 0, -1]),
+        list(scored),
+        accuracies[0],
+    )

@@ -23,11 +23,28 @@ def _ladder(fits: list[Fit], figure: Any) -> None:
     cnots, (left, right) = [rung["group"][CNOTS] for rung in rungs], figure.subplots(1, 2)
     for name, colour in zip(_ARMS, COLOURS, strict=False):
         means, intervals, peaks = ([rung[name.lower()][key] for rung in rungs] for key in ("mean", "interval", "peak"))
-        left.errorbar(cnots, 100 * np.array(means), plots.error_bars(means, intervals), fmt="o-", capsize=3, color=colour, label=name)
+        left.errorbar(
+            cnots,
+            100 * np.array(means),
+            plots.error_bars(means, intervals),
+            fmt="o-",
+            capsize=3,
+            color=colour,
+            label=name,
+        )
         left.plot(cnots, 100 * np.array(peaks), "^", mfc="none", color=colour, label=f"{name}, peak")
     gains, line = [rung["mean_gain"] for rung in rungs], study["ladder"]["mean_gain"]
-    right.errorbar(cnots, 100 * np.array(gains), plots.error_bars(gains, [rung["interval"] for rung in rungs]), fmt="o", capsize=3, color=COLOURS[2])
-    right.plot(cnots, 100 * (line["intercept"] + line["slope"] * np.array(cnots)), "--", color=GREY, label="least squares")
+    right.errorbar(
+        cnots,
+        100 * np.array(gains),
+        plots.error_bars(gains, [rung["interval"] for rung in rungs]),
+        fmt="o",
+        capsize=3,
+        color=COLOURS[2],
+    )
+    right.plot(
+        cnots, 100 * (line["intercept"] + line["slope"] * np.array(cnots)), "--", color=GREY, label="least squares"
+    )
     left.set(xlabel="CNOTs", ylabel="test accuracy, %", xticks=cnots)
     right.set(xlabel="CNOTs", ylabel="mean gain, points", xticks=cnots)
     figure.legend(loc="outside upper center", ncols=5)
@@ -41,7 +58,14 @@ def _distributions(fits: list[Fit], figure: Any) -> None:
     width = step * max(1, round((high - low) / step / 25))
     for name, sample in zip(_ARMS, samples, strict=True):
         bins = np.arange(low - step / 2, high + 1.01 * width, width)
-        left.hist(sample, bins, weights=np.full(len(sample), 100 / len(sample)), histtype="step", lw=1.5, label=f"{name}, {len(sample)} fits")
+        left.hist(
+            sample,
+            bins,
+            weights=np.full(len(sample), 100 / len(sample)),
+            histtype="step",
+            lw=1.5,
+            label=f"{name}, {len(sample)} fits",
+        )
     left.set(xlabel="test accuracy, %", ylabel="share of fits, %")
     figure.legend(loc="outside upper center", ncols=2)
     right.boxplot(samples, tick_labels=_ARMS, showmeans=True, widths=0.5)
@@ -49,10 +73,20 @@ def _distributions(fits: list[Fit], figure: Any) -> None:
 
 
 def _by_code(fits: list[Fit], figure: Any) -> None:
-    found = [(group[CODE], statistics.summary(accuracies(members)), picked(members)) for group, members in grouped(fits, [CODE])]
+    found = [
+        (group[CODE], statistics.summary(accuracies(members)), picked(members))
+        for group, members in grouped(fits, [CODE])
+    ]
     codes, summaries, picks = zip(*sorted(found, key=lambda entry: entry[1]["mean"]), strict=True)
     means, axes = [summary["mean"] for summary in summaries], figure.add_subplot(ylabel="test accuracy, %")
-    axes.bar(codes, 100 * np.array(means), yerr=plots.error_bars(means, [summary["interval"] for summary in summaries]), capsize=2, color=COLOURS[5], label="mean")
+    axes.bar(
+        codes,
+        100 * np.array(means),
+        yerr=plots.error_bars(means, [summary["interval"] for summary in summaries]),
+        capsize=2,
+        color=COLOURS[5],
+        label="mean",
+    )
     axes.plot(codes, [100 * summary["peak"] for summary in summaries], "^", color=COLOURS[1], label="peak")
     axes.plot(codes, [100 * fit["accuracy"] for fit in picks], "o", ms=4, color="black", label="picked by loss")
     figure.legend(loc="outside upper center", ncols=3)
@@ -69,7 +103,11 @@ def _by_code_and_optimizer(fits: list[Fit], figure: Any) -> None:
 def _improvements(fits: list[Fit], figure: Any) -> None:
     groups = grouped(fits, [_OPTIMIZER])
     axes = figure.add_subplot(ylabel="Δ, points")
-    axes.boxplot([[100 * fit["improvement"] for fit in members] for _, members in groups], tick_labels=[group[_OPTIMIZER] for group, _ in groups], showmeans=True)
+    axes.boxplot(
+        [[100 * fit["improvement"] for fit in members] for _, members in groups],
+        tick_labels=[group[_OPTIMIZER] for group, _ in groups],
+        showmeans=True,
+    )
 
 
 def _name(fit: Fit) -> str:
@@ -94,7 +132,11 @@ def oqmd_plots(fits: list[Fit], classes: list[Any]) -> list[Plot]:
     if sum(all(arms(members)) for _, members in rungs) > 1:
         add("The ladder", _ladder, fits, "Means with 95% intervals: Student's on the left, Welch's on the right.")
     for group, members in sorted(sorted(rungs, key=lambda rung: -len(rung[1]))[:2], key=lambda rung: rung[0][CNOTS]):
-        at, codes, optimizers = f", {group[CNOTS]} CNOTs", len(grouped(members, [CODE])), len(grouped(members, [_OPTIMIZER]))
+        at, codes, optimizers = (
+            f", {group[CNOTS]} CNOTs",
+            len(grouped(members, [CODE])),
+            len(grouped(members, [_OPTIMIZER])),
+        )
         if all(arms(members)):
             add("Control against OQMD" + at, _distributions, members)
         if codes > 1:
@@ -104,6 +146,8 @@ def oqmd_plots(fits: list[Fit], classes: list[Any]) -> list[Plot]:
     add("The spread of Δ", _improvements, fits, "Δ is a fit's best watched test accuracy less that at its start.")
     best = [*sorted(fits, key=lambda fit: (-fit["accuracy"], fit["loss"]))[: _BEST_FITS - 1], picked(fits)]
     note = "The last is the fit with the lowest training loss. The others are picked on test rows."
-    found.append(Plot("The best fits' curves", lambda figure: fit_curves(figure, best, list(map(_name, best))), note, wide))
+    found.append(
+        Plot("The best fits' curves", lambda figure: fit_curves(figure, best, list(map(_name, best))), note, wide)
+    )
     found.append(Plot("The best fits' confusion matrices", partial(_confusions, best, classes), note, (9, 3.2)))
     return found

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 GREY = "#777777"
 _STYLE = {
-    "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+    "axes.prop_cycle": f"cycler(color={[colour.lstrip('#') for colour in COLOURS]})",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "font.size": 9,
@@ -42,7 +42,9 @@ class Plot:
             self.draw(figure)
             files = {}
             for kind in kinds:
-                figure.savefig(file := io.BytesIO(), format=kind, dpi=130, metadata={"Date": None} if kind == "svg" else None)
+                figure.savefig(
+                    file := io.BytesIO(), format=kind, dpi=130, metadata={"Date": None} if kind == "svg" else None
+                )
                 figure.set_layout_engine("none")  # Laid out once, for all formats.
                 files[kind] = file.getvalue()
         return files
@@ -72,7 +74,16 @@ def heat_map(axes: Any, values: np.ndarray, rows: Sequence[object], columns: Seq
         for (row, column), value in np.ndenumerate(values):
             if value and np.isfinite(value):
                 colour = "white" if mesh.norm(value) > 0.55 else "black"
-                axes.text(column + 0.5, row + 0.5, f"{value:.{digits}f}", ha="center", va="center", color=colour, size=7.5, in_layout=False)
+                axes.text(
+                    column + 0.5,
+                    row + 0.5,
+                    f"{value:.{digits}f}",
+                    ha="center",
+                    va="center",
+                    color=colour,
+                    size=7.5,
+                    in_layout=False,
+                )
     return mesh
 
 

@@ -30,7 +30,10 @@ def _baselines(result: Result) -> dict[str, float]:
     name = Path(result["data.source"].removeprefix("tfds:")).name.lower()
     known = next((lines for key, lines in _PAPER_BASELINES.items() if name.replace("_", "-").startswith(key)), {})
     lines = {f"paper: {label}": value for label, value in known.items()}
-    return lines | {f"control: {control['control']} {control['features']}": 100 * control["accuracy"] for control in result.get("controls", ())}
+    return lines | {
+        f"control: {control['control']} {control['features']}": 100 * control["accuracy"]
+        for control in result.get("controls", ())
+    }
 
 
 def _position(key: str, value: Any) -> Any:
@@ -50,7 +53,9 @@ def _series(results: list[Result], keys: list[str]) -> list[tuple[str, list[Resu
     """By the other swept keys. Where those make too many lines, links count only by their number."""
 
     def by_keys(result: Result) -> str:
-        return ", ".join(f"{key.partition('.')[2]}={short(value_text(result[key]))}" for key in keys if result[key] is not None)
+        return ", ".join(
+            f"{key.partition('.')[2]}={short(value_text(result[key]))}" for key in keys if result[key] is not None
+        )
 
     for name in by_keys, lambda result: f"{result['links']} links", lambda result: "":
         if len(groups := _groups(results, name)) <= _MOST_SERIES:
@@ -68,12 +73,18 @@ def _finish(figure: Any, axes: Any, baselines: dict[str, float]) -> None:
 
 def _against_key(results: list[Result], key: str, others: list[str], entropy: bool) -> Callable[[Any], None]:
     def draw(figure: Any) -> None:
-        axes = figure.add_subplot(xlabel=key + " / π" * (key in _ANGLES), ylabel="entropy, bits" if entropy else "accuracy η, %")
+        axes = figure.add_subplot(
+            xlabel=key + " / π" * (key in _ANGLES), ylabel="entropy, bits" if entropy else "accuracy η, %"
+        )
         numeric = not any(isinstance(_position(key, result[key]), str) for result in results)
         for label, members, colour in _series(results, others):
-            at = _groups(members, lambda result: _position(key, result[key]) if numeric else short(value_text(result[key])))
+            at = _groups(
+                members, lambda result: _position(key, result[key]) if numeric else short(value_text(result[key]))
+            )
             places = sorted(at) if numeric else list(at)
-            values = [[found["entropy"] if entropy else 100 * found["accuracy"] for found in at[place]] for place in places]
+            values = [
+                [found["entropy"] if entropy else 100 * found["accuracy"] for found in at[place]] for place in places
+            ]
             means, widths = np.array([np.mean(each) for each in values]), np.array([np.std(each) for each in values])
             if entropy:
                 widths = np.array([np.mean([found["entropy_sd"] for found in at[place]]) for place in places])
@@ -90,10 +101,23 @@ def _against_links(results: list[Result]) -> Callable[[Any], None]:
     def draw(figure: Any) -> None:
         axes = figure.add_subplot(xlabel="links", ylabel="accuracy η, %")
         marked = len(results[0]["model.modules"]) > 2
-        groups = _groups(results, lambda result: ("" if not marked else "connected: " if result["connected"] else "disconnected: "))
+        groups = _groups(
+            results, lambda result: "" if not marked else "connected: " if result["connected"] else "disconnected: "
+        )
         for (label, members), colour in zip(groups.items(), COLOURS, strict=False):
-            best = {links: 100 * max(found["accuracy"] for found in each) for links, each in sorted(_groups(members, lambda result: result["links"]).items())}
-            axes.plot([found["links"] for found in members], [100 * found["accuracy"] for found in members], "o", ms=3, alpha=0.35, color=colour, label=f"{label}each")
+            best = {
+                links: 100 * max(found["accuracy"] for found in each)
+                for links, each in sorted(_groups(members, lambda result: result["links"]).items())
+            }
+            axes.plot(
+                [found["links"] for found in members],
+                [100 * found["accuracy"] for found in members],
+                "o",
+                ms=3,
+                alpha=0.35,
+                color=colour,
+                label=f"{label}each",
+            )
             axes.plot(list(best), list(best.values()), "^-", color=colour, label=f"{label}best")
         axes.xaxis.get_major_locator().set_params(integer=True)
         _finish(figure, axes, _baselines(results[0]))
@@ -104,8 +128,18 @@ def _against_links(results: list[Result]) -> Callable[[Any], None]:
 def _against_entropy(results: list[Result]) -> Callable[[Any], None]:
     def draw(figure: Any) -> None:
         axes = figure.add_subplot(xlabel="entropy, bits", ylabel="accuracy η, %")
-        for label, members, colour in _series(sorted(results, key=lambda result: result["links"]), ["model.link count"]):
-            axes.plot([found["entropy"] for found in members], [100 * found["accuracy"] for found in members], "o", ms=3.5, alpha=0.7, color=colour, label=label)
+        for label, members, colour in _series(
+            sorted(results, key=lambda result: result["links"]), ["model.link count"]
+        ):
+            axes.plot(
+                [found["entropy"] for found in members],
+                [100 * found["accuracy"] for found in members],
+                "o",
+                ms=3.5,
+                alpha=0.7,
+                color=colour,
+                label=label,
+            )
         _finish(figure, axes, _baselines(results[0]))
 
     return draw
@@ -121,16 +155,41 @@ def sweep_plots(record: Record) -> list[Plot]:
         counts = {key: len({value_text(result[key]) for result in results}) for key in swept}
         varying = [key for key in swept if counts[key] > 1]
         axes = [key for key in varying if key not in _REALISATIONS] or varying
-        numeric = [key for key in axes if sum(not isinstance(_position(key, result[key]), str) for result in results) > len(results) / 2]
-        if axes and counts[key := max(numeric or axes, key=counts.__getitem__)] <= (1000 if numeric else _MOST_CATEGORIES):
-            note = "A band is one standard deviation over the points that share a place. The paper's lines are for the whole data set."
-            plots.append(Plot(f"Accuracy against {key}{suffix}", _against_key(results, key, [other for other in axes if other != key], False), note, size))
+        numeric = [
+            key
+            for key in axes
+            if sum(not isinstance(_position(key, result[key]), str) for result in results) > len(results) / 2
+        ]
+        if axes and counts[key := max(numeric or axes, key=counts.__getitem__)] <= (
+            1000 if numeric else _MOST_CATEGORIES
+        ):
+            note = (
+                "A band is one standard deviation over the points that share a place. The paper's lines are for "
+                "the whole data set."
+            )
+            plots.append(
+                Plot(
+                    f"Accuracy against {key}{suffix}",
+                    _against_key(results, key, [other for other in axes if other != key], False),
+                    note,
+                    size,
+                )
+            )
         if len({result["links"] for result in results}) > 1:
-            plots.append(Plot(f"Accuracy against the number of links{suffix}", _against_links(results), "The best is picked on test rows, as in the paper.", size))
+            plots.append(
+                Plot(
+                    f"Accuracy against the number of links{suffix}",
+                    _against_links(results),
+                    "The best is picked on test rows, as in the paper.",
+                    size,
+                )
+            )
         measured = [result | {"model.link count": result["links"]} for result in results if "entropy" in result]
         if measured and "model.theta_c" in axes:
             draw = _against_key(measured, "model.theta_c", [other for other in axes if other != "model.theta_c"], True)
-            plots.append(Plot(f"Entropy against θ_c{suffix}", draw, "A band is one standard deviation over the test rows.", size))
+            plots.append(
+                Plot(f"Entropy against θ_c{suffix}", draw, "A band is one standard deviation over the test rows.", size)
+            )
         if len(measured) > 1:
             plots.append(Plot(f"Accuracy against entropy{suffix}", _against_entropy(measured), size=size))
     return plots

@@ -35,14 +35,18 @@ class Table:
         object.__setattr__(self, "columns", list(dict.fromkeys(filled)))
 
     def cells(self, most: int | None = None) -> list[list[str]]:
-        return [["" if row.get(column) is None else str(row[column]) for column in self.columns] for row in self.rows[:most]]
+        return [
+            ["" if row.get(column) is None else str(row[column]) for column in self.columns] for row in self.rows[:most]
+        ]
 
     def is_numeric(self, column: str) -> bool:
         values = (getattr(row.get(column), "value", row.get(column)) for row in self.rows)
         return all(value is None or isinstance(value, int | float) for value in values)
 
     def values(self) -> list[Row]:
-        return [{column: getattr(row.get(column), "value", row.get(column)) for column in self.columns} for row in self.rows]
+        return [
+            {column: getattr(row.get(column), "value", row.get(column)) for column in self.columns} for row in self.rows
+        ]
 
 
 def _shown(text: Callable[[Any], str]) -> Callable[[Any], Shown | None]:
@@ -62,11 +66,17 @@ def settings(changes: Mapping[str, Any]) -> Row:
 
 
 def _accuracy_cells(result: Row) -> Row:
-    return {"accuracy": percent(result["accuracy"]), "spread": spread(result["spread"]), "balanced": percent(result["balanced_accuracy"])}
+    return {
+        "accuracy": percent(result["accuracy"]),
+        "spread": spread(result["spread"]),
+        "balanced": percent(result["balanced_accuracy"]),
+    }
 
 
 def _result_row(result: Row) -> Row:
-    row = settings(result["point"]) | {"validation": percent(result.get("validation_accuracy"))} | _accuracy_cells(result)
+    row = (
+        settings(result["point"]) | {"validation": percent(result.get("validation_accuracy"))} | _accuracy_cells(result)
+    )
     row["95% interval"] = interval(result.get("interval"))
     row["stored model"] = percent(result["model_accuracy"])
     row["peak"] = percent(result["peak_accuracy"]) if result.get("starts", 1) > 1 else None
@@ -83,7 +93,10 @@ def results_table(record: Record) -> Table:
     if "search" in record.manifest:
         notes.append("The front of accuracy against two-qubit gates, the best on validation rows first.")
     if any(result.get("starts", 1) > 1 for result in results):
-        notes.append("The stored model is the start with the lowest training loss. The peak is picked on test rows, so it flatters.")
+        notes.append(
+            "The stored model is the start with the lowest training loss. The peak is picked on test rows, "
+            "so it flatters."
+        )
     if len(results) == 1 and (tried := results[0].get("readout_validation")):
         scores = ", ".join(f"{kind} {percent(share)}" for kind, share in tried.items())
         notes.append(f"The {results[0]['readout']} readout was chosen on validation rows: {scores}.")
@@ -106,7 +119,9 @@ def controls_table(record: Record) -> Table:
 
 
 def failures_table(record: Record) -> Table:
-    return Table("Points that failed", [settings(failure["point"]) | {"error": failure["error"]} for failure in record.failures])
+    return Table(
+        "Points that failed", [settings(failure["point"]) | {"error": failure["error"]} for failure in record.failures]
+    )
 
 
 def record_tables(record: Record) -> list[Table]:

@@ -55,10 +55,12 @@ class Ledger:
         self.account = account or secrets.token_hex(_ACCOUNT_LENGTH // 2)
 
     def attempts(self, acquisition: str | None = None) -> list[Attempt]:
-        """This account's, or everyone's for one acquisition, oldest first. A damaged entry is an error: it may be paid."""
+        """This account's, or everyone's for one acquisition, oldest first. A damaged one is an error."""
         position, wanted = (0, acquisition) if acquisition else (1, self.account)
         names = [name for name in self.store.names("ledger") if name.split("-")[position : position + 1] == [wanted]]
-        return sorted((Attempt(**self.store.read_json("ledger", name)) for name in names), key=lambda attempt: attempt.time)
+        return sorted(
+            (Attempt(**self.store.read_json("ledger", name)) for name in names), key=lambda attempt: attempt.time
+        )
 
     def save(self, attempt: Attempt) -> None:
         self.store.write_json(asdict(attempt), "ledger", f"{attempt.tag}.json", durable=True)
@@ -75,7 +77,8 @@ class Ledger:
         if (spent := self.spent()) + seconds > self.budget + 1e-9:
             raise OverBudgetError(
                 f"this would take about {seconds:.0f} QPU seconds, and the budget of {self.budget:g} has "
-                f"{max(0, self.budget - spent):.0f} left: use fewer rows or shots, or a budget of {spent + seconds + 0.5:.0f} or more"
+                f"{max(0, self.budget - spent):.0f} left: use fewer rows or shots, or a budget of "
+                f"{spent + seconds + 0.5:.0f} or more"
             )
 
     def reserve(self, acquisition: str, device: str, chunk: int, estimate: float, time: float) -> Attempt:
@@ -87,7 +90,8 @@ class Ledger:
 
     def _grant_file(self) -> tuple[str, ...]:
         """A grant is this user's, on this machine: a record that travels carries no permission to spend."""
-        return "grants", f"{key_of(account=self.account, store=str(self.store.root), user=getpass.getuser(), host=platform.node())}.json"
+        key = key_of(account=self.account, store=str(self.store.root), user=getpass.getuser(), host=platform.node())
+        return "grants", f"{key}.json"
 
     def grant(self, budget: float) -> None:
         self.budget = budget

@@ -38,7 +38,7 @@ def _validated(experiment: Experiment, shots: int, rows: int) -> float:
 def _splits(experiment: Experiment, budget: float) -> list[_Split]:
     job, labels = experiment.planned_jobs()[0][0], experiment.labels
     trains_here = experiment.spec.model.kind == "reservoir"
-    copies, classes, splits = 1 if trains_here else experiment.spec.train.seeds, len(labels.classes), []
+    copies, classes, splits = 1 if trains_here else experiment.spec.train.seeds, len(labels.classes), list[_Split]()
     for shots in _SHOTS:
         tariff = Tariff(job.prepared, shots, job.backend.options)
         rows = tariff.rows_within(budget / _ROOM) // copies
@@ -64,9 +64,15 @@ def advice_for(prepared: PreparedRun, budget: float) -> dict[str, Any]:
     with progress.task("Simulating ways to spend the budget", len(splits) + len(encodings)) as advance:
 
         def tried(split: _Split, changes: dict[str, Any]) -> dict[str, Any]:
-            accuracy = _validated(experiment_for(experiment.spec.at(changes), prepared.bench), split.shots, split.train_rows)
+            accuracy = _validated(
+                experiment_for(experiment.spec.at(changes), prepared.bench), split.shots, split.train_rows
+            )
             advance(1)
-            settings = {"run.shots": split.shots, "data.train_rows": split.train_rows, "data.test_rows": split.test_rows}
+            settings = {
+                "run.shots": split.shots,
+                "data.train_rows": split.train_rows,
+                "data.test_rows": split.test_rows,
+            }
             return {"settings": settings | changes, "qpu_seconds": split.qpu_seconds, "validation_accuracy": accuracy}
 
         trials = [tried(split, {}) for split in splits]

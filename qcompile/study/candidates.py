@@ -42,7 +42,11 @@ def first_candidates(spec: Spec, generator: np.random.Generator) -> list[Changes
     """The cheapest comes first."""
     if spec.model.kind == "oqmd":
         keys = ("model.feature_map", "model.feature_reps", "model.ansatz_reps")
-        return [dict(zip(keys, rung, strict=True)) | {"model.rotations": code} for rung in RUNGS.values() for code in (CONTROL, *ROTATION_CODES)]
+        return [
+            dict(zip(keys, rung, strict=True)) | {"model.rotations": code}
+            for rung in RUNGS.values()
+            for code in (CONTROL, *ROTATION_CODES)
+        ]
     modules = spec.model.modules
     crossing, parallel = crossing_pairs(modules), parallel_pairs(modules)
     sets: list[Any] = [[], parallel, *(link_pairs(modules, f"boundary:{reach}") for reach in (1, 2, 3))]
@@ -50,7 +54,9 @@ def first_candidates(spec: Spec, generator: np.random.Generator) -> list[Changes
     if 2 ** len(parallel) <= _MOST_OF_A_KIND:
         sets += [choice for count in range(len(parallel)) for choice in combinations(parallel, count)]
     else:
-        sets += [_spread_out(parallel, int(generator.integers(2, len(parallel))), generator) for _ in range(_MOST_OF_A_KIND)]
+        sets += [
+            _spread_out(parallel, int(generator.integers(2, len(parallel))), generator) for _ in range(_MOST_OF_A_KIND)
+        ]
     sizes = range(2, min(len(crossing), max(_MOST_RANDOM_LINKS, len(parallel))) + 1)
     sets += [_spread_out(crossing, count, generator) for count in sizes for _ in range(_RANDOM_SETS)]
     return [_linked(pairs) for pairs in sets]

@@ -42,7 +42,9 @@ class _Supplies(distributed.WorkerPlugin):
         shapes = {}
         for spec in (prepared.points[index].spec for index in indices):
             model = spec.model
-            shapes[spec.data.model_dump_json(), model.kind, str(model.modules), model.qubits, str(spec.controls.pca)] = spec
+            shapes[
+                spec.data.model_dump_json(), model.kind, str(model.modules), model.qubits, str(spec.controls.pca)
+            ] = spec
         for (text, *_), spec in shapes.items():
             experiment = experiment_for(spec, prepared.bench)
             prepared.bench.keep_facts(experiment.facts)
@@ -50,7 +52,11 @@ class _Supplies(distributed.WorkerPlugin):
             for count in experiment.encoding_counts():
                 encodings[count] = prepared.bench.encoding(spec.data, count, stored=count == experiment.component_count)
             self.memory = max(self.memory, experiment.memory())
-        self.backends = {key: backend for key, backend in prepared.bench.backends().items() if not (backend.chip and backend.chip.is_live)}
+        self.backends = {
+            key: backend
+            for key, backend in prepared.bench.backends().items()
+            if not (backend.chip and backend.chip.is_live)
+        }
 
     def setup(self, worker: Any) -> None:
         limit = worker.memory_manager.memory_limit
@@ -76,21 +82,30 @@ def _work(name: str, points: list[tuple[int, Spec]]) -> Finished:
         with supplies.room, one_blas_thread():
             bench = supplies.bench(Store(folder))
             ends = [(index, ended(experiment_for(spec, bench))) for index, spec in points]
-        files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*.*") if path.parent.name != "locks"}
+        files = {
+            path.relative_to(folder).as_posix(): path.read_bytes()
+            for path in folder.rglob("*.*")
+            if path.parent.name != "locks"
+        }
         return ends, files, time.perf_counter() - started
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 
 
 def _wrong_version(worker: str, theirs: object, ours: str) -> str:
-    return f"the worker {worker} has qcompile {theirs}, and this machine has {ours}: install the same version on every worker"
+    return (
+        f"the worker {worker} has qcompile {theirs}, and this machine has {ours}: install the same version on "
+        "every worker"
+    )
 
 
 class Cluster:
     def __init__(self, client: Any) -> None:
         self._client = client
 
-    def run(self, prepared: PreparedRun, indices: list[int], seconds_a_point: float | None) -> Iterator[tuple[int, dict[str, str]]]:
+    def run(
+        self, prepared: PreparedRun, indices: list[int], seconds_a_point: float | None
+    ) -> Iterator[tuple[int, dict[str, str]]]:
         """Each point as it ends, once its files are in the store."""
         with progress.task("Sending the data to the workers"):
             self._client.register_plugin(supplies := _Supplies(prepared, indices), name=supplies.name)
@@ -103,7 +118,11 @@ class Cluster:
                 if time.monotonic() - last_seen > _NO_WORKER_SECONDS:
                     raise RunError(f"the cluster has had no worker for {_NO_WORKER_SECONDS} s: start some")
                 while waiting and len(running) < 2 * max(threads, 1):
-                    size = min(_MOST_POINTS_A_TASK, int(_TASK_SECONDS / (seconds_a_point or 1)), len(waiting) // (4 * max(threads, 1)))
+                    size = min(
+                        _MOST_POINTS_A_TASK,
+                        int(_TASK_SECONDS / (seconds_a_point or 1)),
+                        len(waiting) // (4 * max(threads, 1)),
+                    )
                     batch = [waiting.pop() for _ in range(max(1, size))]
                     points = [(index, prepared.points[index].spec) for index in batch]
                     running[self._client.submit(_work, supplies.name, points, pure=False)] = batch
@@ -130,7 +149,14 @@ class Cluster:
         try:
             return future.result()
         except distributed.KilledWorker:
-            return [(index, {"error": "it stopped every worker that tried it, perhaps for want of memory"}) for index in batch], {}, 1.0
+            return (
+                [
+                    (index, {"error": "it stopped every worker that tried it, perhaps for want of memory"})
+                    for index in batch
+                ],
+                {},
+                1.0,
+            )
 
 
 @contextmanager
@@ -141,14 +167,26 @@ def connect(scheduler: str | None, workers: int) -> Iterator[Cluster]:
         with progress.task(f"Connecting to {scheduler}" if scheduler else f"Starting {workers} workers"):
             try:
                 if scheduler:
-                    client = stack.enter_context(distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False))
+                    client = stack.enter_context(distributed.Client(scheduler, timeout=CONNECT_SECONDS))
                 else:
-                    stack.enter_context(dask.config.set({"distributed.worker.profile.enabled": False, "distributed.admin.system-monitor.gil.enabled": False}))
+                    stack.enter_context(
+                        dask.config.set(
+                            {
+                                "distributed.worker.profile.enabled": False,
+                                "distributed.admin.system-monitor.gil.enabled": False,
+                            }
+                        )
+                    )
                     local = distributed.LocalCluster(
-                        n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, memory_limit=0,
-                        silence_logs=logging.CRITICAL, scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
-                    )  # fmt: skip
-                    client = stack.enter_context(distributed.Client(stack.enter_context(local), set_as_default=False))
+                        n_workers=workers,
+                        threads_per_worker=1,
+                        host="127.0.0.1",
+                        dashboard_address=None,
+                        memory_limit=0,
+                        silence_logs=logging.CRITICAL,
+                        scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+                    )
+                    client = stack.enter_context(distributed.Client(stack.enter_context(local)))
                 client.wait_for_workers(1, timeout=3 * CONNECT_SECONDS)
             except (OSError, ValueError) as error:
                 raise InputError(
@@ -159,5 +197,7 @@ def connect(scheduler: str | None, workers: int) -> Iterator[Cluster]:
             versions = client.run(lambda: __import__("qcompile").__version__, on_error="return")
         for worker, version in versions.items():
             if version != __version__:
-                raise InputError(_wrong_version(worker, "missing" if isinstance(version, Exception) else version, __version__))
+                raise InputError(
+                    _wrong_version(worker, "missing" if isinstance(version, Exception) else version, __version__)
+                )
         yield Cluster(client)

@@ -27,11 +27,19 @@ def name_of(point: StoredPoint) -> str:
 
 def _common_rows(first: StoredPoint, second: StoredPoint) -> tuple[np.ndarray, np.ndarray]:
     """Where the test rows that both scored lie in each one's predictions."""
-    ids, checksums = ([point.rows[name][point.arrays["tested"]] for point in (first, second)] for name in ("test_ids", "test_checksums"))
+    ids, checksums = (
+        [point.rows[name][point.arrays["tested"]] for point in (first, second)]
+        for name in ("test_ids", "test_checksums")
+    )
     _, ours, theirs = np.intersect1d(*ids, return_indices=True)
     names = f"{name_of(first)} and {name_of(second)} cannot be compared"
-    if first.data["schema"]["width"] != second.data["schema"]["width"] or (checksums[0][ours] != checksums[1][theirs]).any():
-        raise InputError(f"{names}: they ran on different data ({first.spec.data.source} and {second.spec.data.source})")
+    if (
+        first.data["schema"]["width"] != second.data["schema"]["width"]
+        or (checksums[0][ours] != checksums[1][theirs]).any()
+    ):
+        raise InputError(
+            f"{names}: they ran on different data ({first.spec.data.source} and {second.spec.data.source})"
+        )
     if len(ours) < 2:
         raise InputError(f"{names}: they share no test rows. Give both the same data.seed and data.test_size")
     if (first.truth[ours].astype(str) != second.truth[theirs].astype(str)).any():
@@ -48,7 +56,11 @@ def paired(first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
     centre = (gained - lost) / (rows + 2)
     margin = stats.norm.ppf(0.975) * np.sqrt(gained + lost + 1 - (gained - lost) * centre) / (rows + 2)
     p = stats.binomtest(gained, gained + lost).pvalue if gained + lost else 1.0
-    return {"difference": (gained - lost) / rows, "interval": [max(-1, centre - margin), min(1, centre + margin)], "p": float(p)}
+    return {
+        "difference": (gained - lost) / rows,
+        "interval": [max(-1, centre - margin), min(1, centre + margin)],
+        "p": float(p),
+    }
 
 
 def _outcomes(point: StoredPoint, rows: np.ndarray) -> np.ndarray:
@@ -81,7 +93,12 @@ def _rerun(point: StoredPoint, backend: Backend, shots: int | None) -> np.ndarra
     """Whether each of the point's tested rows is right, with the same kind of readout, on a simulator."""
     bench = Workbench(point.record.store)
     bench.adopt(point.spec.data, DataFacts(point.rows, point.data), {})
-    changes: dict[str, Any] = {"run.shots": shots, "model.entropy": False, "controls.pca": False, "controls.fourier": False}
+    changes: dict[str, Any] = {
+        "run.shots": shots,
+        "model.entropy": False,
+        "controls.pca": False,
+        "controls.fourier": False,
+    }
     if point.spec.model.kind == "reservoir":
         changes |= {"train.readout": point.result["readout"], "train.runs": 1}
         changes |= {} if backend.default_shots else {"train.mitigate": False, "train.device_rows": None}
@@ -114,13 +131,23 @@ def stray_qubits(point: StoredPoint, against_model: bool) -> list[dict[str, Any]
     prepared, circuit = acquisition.prepared(), acquisition.circuit()
     rows = point.arrays["job_rows"][: max(8, min(500, _DISTANCE_OUTCOMES >> circuit.num_clbits))]
     values = acquisition.values()[rows]
-    expected = execute(circuit, values, rehearsal(prepared, "native"), shots=shots, seed=_OWN_SEED) if against_model else execute(circuit, values)
+    expected = (
+        execute(circuit, values, rehearsal(prepared, "native"), shots=shots, seed=_OWN_SEED)
+        if against_model
+        else execute(circuit, values)
+    )
     ones = (np.arange(expected.shape[1])[:, None] >> np.arange(circuit.num_clbits) & 1).astype(np.float32)
     chances = expected @ ones
     errors = _outcomes(point, rows) @ ones - chances
     noise = np.sqrt((chances * (1 - chances)).mean(axis=0).clip(0) * (1 + against_model) / shots)
     strays = [
-        {"qubit": qubit, "bit": bit, "rms": float(np.sqrt((errors[:, bit] ** 2).mean())), "shot_noise": float(noise[bit]), "bias": float(errors[:, bit].mean())}
+        {
+            "qubit": qubit,
+            "bit": bit,
+            "rms": float(np.sqrt((errors[:, bit] ** 2).mean())),
+            "shot_noise": float(noise[bit]),
+            "bias": float(errors[:, bit].mean()),
+        }
         for bit, qubit in prepared.read_qubits().items()
     ]
     return sorted(strays, key=lambda stray: stray["shot_noise"] ** 2 - stray["rms"] ** 2)[:_STRAY_QUBITS]
@@ -133,21 +160,46 @@ def compare(points: Sequence[StoredPoint]) -> dict[str, Any]:
     for point in points:
         right = point.predictions == point.truth
         interval = stats.binomtest(int(right.sum()), len(right)).proportion_ci(method="wilson")
-        runs.append({
-            "run": name_of(point), "model": point.spec.model.kind, "backend": point.spec.run.backend,
-            "shots": point.result.get("shots"), "readout": point.result.get("readout", point.spec.model.decoder),
-            "two_qubit": point.result["cost"]["two_qubit"], "test_rows": len(right), "accuracy": float(right.mean()),
-            "interval": [float(interval.low), float(interval.high)],
-        })  # fmt: skip
+        runs.append(
+            {
+                "run": name_of(point),
+                "model": point.spec.model.kind,
+                "backend": point.spec.run.backend,
+                "shots": point.result.get("shots"),
+                "readout": point.result.get("readout", point.spec.model.decoder),
+                "two_qubit": point.result["cost"]["two_qubit"],
+                "test_rows": len(right),
+                "accuracy": float(right.mean()),
+                "interval": [float(interval.low), float(interval.high)],
+            }
+        )
     for point, (ours, theirs) in zip(points[1:], places, strict=True):
-        guesses, truth = [first.predictions[ours].astype(str), point.predictions[theirs].astype(str)], first.truth[ours].astype(str)
-        pair = {"first": name_of(first), "second": name_of(point), "rows": len(ours), "agreement": float(np.mean(guesses[0] == guesses[1]))}
-        pairs.append(pair | paired(guesses[0] == truth, guesses[1] == truth) | _distances([first, point], [ours, theirs]))
+        guesses, truth = (
+            [first.predictions[ours].astype(str), point.predictions[theirs].astype(str)],
+            first.truth[ours].astype(str),
+        )
+        pair = {
+            "first": name_of(first),
+            "second": name_of(point),
+            "rows": len(ours),
+            "agreement": float(np.mean(guesses[0] == guesses[1])),
+        }
+        pairs.append(
+            pair | paired(guesses[0] == truth, guesses[1] == truth) | _distances([first, point], [ours, theirs])
+        )
     for point in points:
         if (device := point.acquisition.device()) and device.noisy:
             with progress.task(f"Splitting the loss of {name_of(point)} into steps"):
                 steps = loss_steps(point)
                 real = steps[-1]["step"] == "device"
                 against = "the noise model" if real else "the exact circuit"
-                losses.append({"run": name_of(point), "device": device.name, "steps": steps, "against": against, "stray_qubits": stray_qubits(point, real)})
+                losses.append(
+                    {
+                        "run": name_of(point),
+                        "device": device.name,
+                        "steps": steps,
+                        "against": against,
+                        "stray_qubits": stray_qubits(point, real),
+                    }
+                )
     return {"runs": runs, "pairs": pairs, "losses": losses}

@@ -48,7 +48,12 @@ def circuit_bytes(circuit: QuantumCircuit, suffix: str) -> bytes:
 def _overhead(parts: OQMDParts) -> list[dict[str, Any]]:
     """The OQMD paper's Table 4, whose depth counts the three rotations as one layer."""
     base, added = cost_of(parts.feature_map.compose(parts.ansatz)), len(parts.rotations)
-    control = {"cnots": base.two_qubit, "one_qubit": base.one_qubit, "depth": base.depth, "weights": parts.ansatz.num_parameters}
+    control = {
+        "cnots": base.two_qubit,
+        "one_qubit": base.one_qubit,
+        "depth": base.depth,
+        "weights": parts.ansatz.num_parameters,
+    }
     overhead = {"cnots": 0, "one_qubit": added, "depth": 1, "weights": added}
     both = {name: control[name] + overhead[name] for name in control}
     return [{"circuit": name, **row} for name, row in (("control", control), ("OQMD", both), ("overhead", overhead))]
@@ -73,13 +78,30 @@ def compile_spec(
     from_file = path is not None and path.suffix.lower() in CIRCUIT_SUFFIXES
     spec = load_spec(None if from_file else path, overrides)
     if swept := sorted({key for point in points_of(spec) for key in point.changes if key.startswith("model.")}):
-        raise InputError(f"the spec sweeps {swept[0]}, and compile takes one circuit: choose it with --set {swept[0]}=VALUE")
-    runs = list({point.spec.run.model_dump_json(exclude={"shots"}): point.spec.run for point in points_of(spec)}.values())
+        raise InputError(
+            f"the spec sweeps {swept[0]}, and compile takes one circuit: choose it with --set {swept[0]}=VALUE"
+        )
+    runs = list(
+        {point.spec.run.model_dump_json(exclude={"shots"}): point.spec.run for point in points_of(spec)}.values()
+    )
     # Every layout is read before any is compiled for, so that a slip in the last costs no wait.
-    backends = [get_backend(run.backend, store=store, layout=run.layout, qubits=run.qubits, fractional=run.fractional) for run in runs]
+    backends = [
+        get_backend(run.backend, store=store, layout=run.layout, qubits=run.qubits, fractional=run.fractional)
+        for run in runs
+    ]
     circuit, extras = (read_circuit(path), {}) if path and from_file else _spec_circuit(spec, store)
-    chips = [(run, backend.chip.device(circuit).require_fits(circuit, backend.options)) for run, backend in zip(runs, backends, strict=True) if backend.chip]
-    return circuit, extras, [
-        compile_circuit(circuit, layout, effort=run.effort, basis=basis_of(layout, basis, run.fractional), seed=run.seed)
-        for run, layout in chips
-    ]  # fmt: skip
+    chips = [
+        (run, backend.chip.device(circuit).require_fits(circuit, backend.options))
+        for run, backend in zip(runs, backends, strict=True)
+        if backend.chip
+    ]
+    return (
+        circuit,
+        extras,
+        [
+            compile_circuit(
+                circuit, layout, effort=run.effort, basis=basis_of(layout, basis, run.fractional), seed=run.seed
+            )
+            for run, layout in chips
+        ],
+    )

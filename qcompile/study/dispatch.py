@@ -61,7 +61,11 @@ class Dispatch:
         on_device = [index for index in waiting if index in prepared.paid]
         if on_device and not partial:
             self._send(on_device)
-        with progress.task("Running the sweep", len(waiting)) if len(waiting) > 1 else progress.silent("", None) as advance:
+        with (
+            progress.task("Running the sweep", len(waiting))
+            if len(waiting) > 1
+            else progress.silent("", None) as advance
+        ):
             self._run_simulated(deque(index for index in waiting if index not in prepared.need_account), advance)
             for device in prepared.bench.devices:
                 device.detach = detach or partial
@@ -107,8 +111,12 @@ class Dispatch:
                 wall, busy = wall + time.perf_counter() - started, busy + time.process_time() - used
             if self._workers is None and waiting and wall > 1:
                 workers = min(thread_count(), len(waiting))
-                if len(waiting) * (wall - busy / workers) / (done - 1) > _CLUSTER_START + 0.15 * len(waiting) * wall / (done - 1):
-                    fitting = int(0.8 * free_memory()) // (_WORKER_MEMORY + self._prepared.experiment(waiting[0]).memory())
+                if len(waiting) * (wall - busy / workers) / (done - 1) > _CLUSTER_START + 0.15 * len(waiting) * wall / (
+                    done - 1
+                ):
+                    fitting = int(0.8 * free_memory()) // (
+                        _WORKER_MEMORY + self._prepared.experiment(waiting[0]).memory()
+                    )
                     if min(workers, fitting) > 1:
                         self._connect(min(workers, fitting))
         if waiting and self._cluster:

@@ -152,10 +152,14 @@ class Experiment(ABC):
                 backend.prepare(self.circuit)
 
     def _costs(self) -> dict[str, Any]:
-        written = self.bench.once(("cost", self.job.identity["circuit"], str(self.circuit.metadata)), lambda: asdict(cost_of(self.circuit)))
+        written = self.bench.once(
+            ("cost", self.job.identity["circuit"], str(self.circuit.metadata)), lambda: asdict(cost_of(self.circuit))
+        )
         prepared = self.job.prepared
         compiled = asdict(cost_of(prepared.circuit, prepared.device.layout)) if prepared.device else written
-        return {"cost": compiled, "written_cost": written} | ({"device": prepared.device.name} if prepared.device else {})
+        return {"cost": compiled, "written_cost": written} | (
+            {"device": prepared.device.name} if prepared.device else {}
+        )
 
     def _from_counts(self, accuracy: float, rows: int) -> dict[str, Any]:
         """Wilson's 95% interval covers both which rows were drawn and which shots."""
@@ -165,10 +169,14 @@ class Experiment(ABC):
         return {"shots": self.job.shots, "interval": [float(interval.low), float(interval.high)]}
 
     def run(self, what_there_is: bool = False) -> dict[str, str]:
-        """Store the analysis, unless it is there. With `what_there_is`, analyse the rows that have counts and run no more."""
+        """Store the analysis, unless it is there. With `what_there_is`, use only the rows that have counts."""
         store, job, acquisition = self.bench.store, self.job, self.job.acquisition
         assert acquisition
-        links = {"acquisition": acquisition.key, "data": self.bench.keep_facts(self.facts), "encoding": self.encoding.key}
+        links = {
+            "acquisition": acquisition.key,
+            "data": self.bench.keep_facts(self.facts),
+            "encoding": self.encoding.key,
+        }
         if what_there_is:
             job.backend.fetch(job)
         counted = acquisition.counted_rows() if job.shots else np.arange(len(job.values))
@@ -185,7 +193,12 @@ class Experiment(ABC):
             result, details, arrays = self.analyse(counted if cut_short else None)
             store.write_arrays(arrays, "analyses", f"{key}.npz")
             result |= self._from_counts(result["accuracy"], len(arrays["tested"])) | cut_short | self._costs()
-            document = {"result": result, "details": details, "spec": self.spec.model_dump(), "versions": library_versions()}
+            document = {
+                "result": result,
+                "details": details,
+                "spec": self.spec.model_dump(),
+                "versions": library_versions(),
+            }
             store.write_json(links | document, "analyses", f"{key}.json")
         return {"analysis": key, "acquisition": acquisition.key} | ({"partial": "yes"} if cut_short else {})
 
@@ -205,7 +218,11 @@ def running_seconds(job: Job) -> float:
     rows = min(2, len(job.values))
     while True:
         values, streams = job.prepared_values[:rows], job.streams[:rows]
-        seconds = timed(partial(job.runner.counts, values, streams, job.shots) if job.shots else partial(job.runner.probabilities, values))
+        seconds = timed(
+            partial(job.runner.counts, values, streams, job.shots)
+            if job.shots
+            else partial(job.runner.probabilities, values)
+        )
         if seconds > 0.01 or rows == len(job.values):
             return seconds * len(job.values) / rows
         rows = min(8 * rows, len(job.values))

@@ -25,7 +25,11 @@ def fits_of(records: Sequence[Record]) -> list[Fit]:
             seen.add(point.key)
             written, keys = point.result["written_cost"], dict(dotted(point.record.spec)) | point.changes
             keys[CODE] = CONTROL if keys[CODE].lower() == CONTROL else keys[CODE].upper()
-            shared = keys | {CNOTS: written["two_qubit"], "one_qubit": written["one_qubit"], "weights": point.result["weights"]}
+            shared = keys | {
+                CNOTS: written["two_qubit"],
+                "one_qubit": written["one_qubit"],
+                "weights": point.result["weights"],
+            }
             fits += [shared | fit for fit in point.details["fits"]]
     if not fits:
         raise InputError("there are no OQMD fits here: these statistics are for runs with model.kind=oqmd")

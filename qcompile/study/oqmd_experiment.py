@@ -27,18 +27,35 @@ _TIMED_STEPS = 60
 
 
 def _estimator(spec: Spec, backend: Backend | str, train_backend: Backend | str = "native") -> OQMDClassifier:
-    settings = {name: getattr(spec.model, name) for name in _MODEL_KEYS} | {name: getattr(spec.train, name) for name in _TRAIN_KEYS}
+    settings = {name: getattr(spec.model, name) for name in _MODEL_KEYS} | {
+        name: getattr(spec.train, name) for name in _TRAIN_KEYS
+    }
     return OQMDClassifier(
-        **settings, penalty=DEFAULT_PENALTY if spec.train.penalty is None else spec.train.penalty,
-        train_backend=train_backend, train_shots=spec.train.shots, backend=backend, shots=spec.run.shots, seed=spec.run.seed,
-    )  # fmt: skip
+        **settings,
+        penalty=DEFAULT_PENALTY if spec.train.penalty is None else spec.train.penalty,
+        train_backend=train_backend,
+        train_shots=spec.train.shots,
+        backend=backend,
+        shots=spec.run.shots,
+        seed=spec.run.seed,
+    )
 
 
 class OQMDExperiment(Experiment):
-    own_keys = frozenset([f"model.{name}" for name in _MODEL_KEYS] + [f"train.{name}" for name in (*_TRAIN_KEYS, "penalty", "backend", "shots")])
+    own_keys = frozenset(
+        [f"model.{name}" for name in _MODEL_KEYS]
+        + [f"train.{name}" for name in (*_TRAIN_KEYS, "penalty", "backend", "shots")]
+    )
 
     @classmethod
-    def restore(cls, spec: Spec, backend: Backend | str, circuit: QuantumCircuit, projection: Projection, arrays: dict[str, np.ndarray]) -> OQMDClassifier:
+    def restore(
+        cls,
+        spec: Spec,
+        backend: Backend | str,
+        circuit: QuantumCircuit,
+        projection: Projection,
+        arrays: dict[str, np.ndarray],
+    ) -> OQMDClassifier:
         return _estimator(spec, backend).restore(projection, arrays)
 
     @cached_property
@@ -68,10 +85,14 @@ class OQMDExperiment(Experiment):
         return (16 + 8 * self.spec.train.seeds) * len(self.labels.codes) << self.circuit.num_qubits
 
     def check_model(self) -> None:
-        require_memory(self.memory(), f"training on {self.circuit.num_qubits} qubits", "use fewer qubits, rows or seeds")
+        require_memory(
+            self.memory(), f"training on {self.circuit.num_qubits} qubits", "use fewer qubits, rows or seeds"
+        )
 
     def _adopted(self, spec: Spec, backend: Backend) -> OQMDClassifier:
-        return _estimator(spec, backend, self.train_backend).adopt(self.parts, self.encoding.projection, self.labels.classes)
+        return _estimator(spec, backend, self.train_backend).adopt(
+            self.parts, self.encoding.projection, self.labels.classes
+        )
 
     @cached_property
     def classifier(self) -> OQMDClassifier:
@@ -80,7 +101,9 @@ class OQMDExperiment(Experiment):
     @cached_property
     def fits_key(self) -> str:
         """With no version in it: trained weights are pinned, as they decide what a paid acquisition runs."""
-        return key_of(settings=self.settings, data=self.facts.key, seed=self.spec.run.seed, backend=self.train_backend.identity())
+        return key_of(
+            settings=self.settings, data=self.facts.key, seed=self.spec.run.seed, backend=self.train_backend.identity()
+        )
 
     def _stored_fits(self) -> list[Fit] | None:
         store, key = self.bench.store, self.fits_key
@@ -88,7 +111,10 @@ class OQMDExperiment(Experiment):
         if not histories or not arrays:
             return None
         ends = np.cumsum([len(fit["steps"]) for fit in histories["fits"]])
-        return [Fit(points=points, **fit) for fit, points in zip(histories["fits"], np.split(arrays["points"], ends[:-1]), strict=True)]
+        return [
+            Fit(points=points, **fit)
+            for fit, points in zip(histories["fits"], np.split(arrays["points"], ends[:-1]), strict=True)
+        ]
 
     @cached_property
     def fits(self) -> list[Fit]:
@@ -96,7 +122,9 @@ class OQMDExperiment(Experiment):
             fits = self.classifier.train(self.encoding.components, self.labels)
             histories = [{name: value for name, value in vars(fit).items() if name != "points"} for fit in fits]
             durable = self.backend.is_paid
-            self.bench.store.write_arrays({"points": np.vstack([fit.points for fit in fits])}, "fits", f"{self.fits_key}.npz", durable=durable)
+            self.bench.store.write_arrays(
+                {"points": np.vstack([fit.points for fit in fits])}, "fits", f"{self.fits_key}.npz", durable=durable
+            )
             self.bench.store.write_json({"fits": histories}, "fits", f"{self.fits_key}.json", durable=durable)
         return fits
 
@@ -119,7 +147,9 @@ class OQMDExperiment(Experiment):
         if objective := self.classifier.measured_objective(self.encoding.components, self.labels, 0):
             name = optimizer_name(train.optimizer)
             settings = 1 if name in GRADIENT_FREE else 2 if name == "SPSA" else 1 + 2 * objective.angle_count
-            jobs.append((objective.job(np.resize(start, (settings, objective.angle_count))), train.iterations * train.seeds))
+            jobs.append(
+                (objective.job(np.resize(start, (settings, objective.angle_count))), train.iterations * train.seeds)
+            )
         return jobs
 
     def estimate_seconds(self) -> float:
@@ -127,32 +157,47 @@ class OQMDExperiment(Experiment):
         if training:
             return running_seconds(scoring) + running_seconds(training[0][0]) * training[0][1]
         steps = min(_TIMED_STEPS, self.spec.train.iterations)
-        short = self._adopted(self.spec.at({"train.iterations": steps, "train.seeds": 1, "train.shots": None}), self.backend)
+        short = self._adopted(
+            self.spec.at({"train.iterations": steps, "train.seeds": 1, "train.shots": None}), self.backend
+        )
         short.train_backend, fits = "native", []
         seconds = timed(lambda: fits.extend(short.train(self.encoding.components, self.labels)))
         growth = self.spec.train.iterations / steps if fits[0].steps[-1] == steps else 1
         return running_seconds(scoring) + seconds * growth * self.spec.train.seeds
 
     def validate(self, labels: Labels, share: float, backend: Backend, shots: int | None) -> Validation:
-        changes = {"train.iterations": max(20, round(share * self.spec.train.iterations)), "train.seeds": min(3, self.spec.train.seeds)}
+        changes = {
+            "train.iterations": max(20, round(share * self.spec.train.iterations)),
+            "train.seeds": min(3, self.spec.train.seeds),
+        }
         classifier = self._adopted(self.spec.at(changes | {"train.shots": None, "run.shots": shots}), backend)
         classifier.train_backend, components = "native", self.encoding.components
         classifier.keep(classifier.train(components, replace(labels, held_out=labels.held_out[:0])))
         outcomes = classifier.job(components[labels.held_out], [classifier.weights_], self.spec.run.seed).array()
-        return Validation.of(classifier.decoder_.log_probabilities(outcomes, classifier.table_), labels.codes[labels.held_out])
+        return Validation.of(
+            classifier.decoder_.log_probabilities(outcomes, classifier.table_), labels.codes[labels.held_out]
+        )
 
     def analyse(self, counted: np.ndarray | None = None) -> Analysis:
         fits, decoder, truth = self.fits, self.classifier.decoder_, self.labels.codes[self.labels.held_out]
-        predictions = np.full(len(fits) * len(truth), -1)
+        predictions: np.ndarray = np.full(len(fits) * len(truth), -1)
         for rows, outcomes in self.job.chunks() if counted is None else self.job.chunks_of(counted):
             for number in np.unique(rows // len(truth)):
                 own = rows // len(truth) == number
-                predictions[rows[own]] = decoder.log_probabilities(outcomes[own], decoder.split(fits[number].point)[1]).argmax(axis=1)
+                predictions[rows[own]] = decoder.log_probabilities(
+                    outcomes[own], decoder.split(fits[number].point)[1]
+                ).argmax(axis=1)
         predictions = predictions.reshape(len(fits), -1)
         if not (predictions >= 0).any(axis=1).all():
             raise InputError("a start has no counted test row yet, so there is nothing to score it on: resume the run")
-        reports = [fit.report(row[row >= 0], truth[row >= 0], decoder.classes) for fit, row in zip(fits, predictions, strict=True)]
-        accuracies, best = np.array([report["accuracy"] for report in reports]), int(np.argmin([fit.loss for fit in fits]))
+        reports = [
+            fit.report(row[row >= 0], truth[row >= 0], decoder.classes)
+            for fit, row in zip(fits, predictions, strict=True)
+        ]
+        accuracies, best = (
+            np.array([report["accuracy"] for report in reports]),
+            int(np.argmin([fit.loss for fit in fits])),
+        )
         result: dict[str, Any] = {
             "accuracy": float(accuracies.mean()),
             "spread": float(accuracies.std(ddof=1)) if len(fits) > 1 else 0.0,

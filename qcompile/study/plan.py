@@ -17,14 +17,14 @@ _BASE_MEMORY = 400 << 20  # Python and the libraries
 
 def plan_of(prepared: PreparedRun, timed: bool = True) -> dict[str, Any]:
     """For the points that the store lacks. A simulated device is priced as the real one."""
-    waiting, price, fidelities, gates, devices = prepared.waiting(), Price(), [], [], set()
+    waiting, price, costs, devices = prepared.waiting(), Price(), [], set()
     with progress.task("Pricing the run"):
         counted = [index for index in waiting if _has_shots(prepared, index)]
         for job, times in prepared.planned_jobs(counted):
             price += job.backend.price(job) * times
             if device := job.prepared.device:
-                cost = cost_of(job.prepared.circuit, device.layout)
-                fidelities, gates, devices = [*fidelities, cost.fidelity], [*gates, cost.two_qubit], devices | {device.name}
+                costs.append(cost_of(job.prepared.circuit, device.layout))
+                devices.add(device.name)
     experiments = [prepared.experiment(index) for index in _spread(list(range(len(prepared.points))), 200)]
     data = max(facts.columns * len(facts.labels.codes) for facts in prepared.facts.values())
     plan = asdict(price) | {
@@ -32,8 +32,8 @@ def plan_of(prepared: PreparedRun, timed: bool = True) -> dict[str, Any]:
         "points_to_run": len(waiting),
         "real_device": bool(prepared.paid),
         "devices": sorted(devices),
-        "two_qubit": max(gates, default=None),
-        "fidelity": min(filter(None, fidelities), default=None),
+        "two_qubit": max((cost.two_qubit for cost in costs), default=None),
+        "fidelity": min((cost.fidelity for cost in costs if cost.fidelity), default=None),
         "memory_bytes": _BASE_MEMORY + 2 * data + max(experiment.memory() for experiment in experiments),
         "notes": prepared.notes,
     }
@@ -42,7 +42,11 @@ def plan_of(prepared: PreparedRun, timed: bool = True) -> dict[str, Any]:
 
 def _has_shots(prepared: PreparedRun, index: int) -> bool:
     spec = prepared.points[index].spec
-    return bool(spec.run.shots or spec.train.shots or any(backend.default_shots for backend in prepared.experiment(index).backends()))
+    return bool(
+        spec.run.shots
+        or spec.train.shots
+        or any(backend.default_shots for backend in prepared.experiment(index).backends())
+    )
 
 
 def _spread(indices: list[int], count: int) -> list[int]:

@@ -21,7 +21,11 @@ class Predictions(NamedTuple):
 
 
 def predict_file(
-    point: StoredPoint, source: str, backend: str | None = None, budget: float | None = None, reading: Mapping[str, Any] | None = None
+    point: StoredPoint,
+    source: str,
+    backend: str | None = None,
+    budget: float | None = None,
+    reading: Mapping[str, Any] | None = None,
 ) -> Predictions:
     """Of a source with its own split, the test rows. `reading` holds the keys that say how to read this file."""
     if strays := [key for key in reading or {} if key not in _READING_KEYS]:

@@ -36,7 +36,9 @@ def _refuse_idle_keys(spec: Spec, points: list[Point]) -> None:
     given = given.union(*(point.changes for point in points))
     for kind, experiment in EXPERIMENTS.items():
         if kind not in kinds and (idle := sorted(given & experiment.own_keys)):
-            raise InputError(f"{idle[0]} is a key of {kind} models, and would do nothing here: remove it, or set model.kind={kind}")
+            raise InputError(
+                f"{idle[0]} is a key of {kind} models, and would do nothing here: remove it, or set model.kind={kind}"
+            )
 
 
 class PreparedRun:

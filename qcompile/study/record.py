@@ -18,14 +18,15 @@ if TYPE_CHECKING:
     from qcompile.study.spec import Spec
 
 
-
 def _flat(document: dict[str, Any], skipped: set[str]) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in document.items():
         if key == "controls":
             flat |= {f"control.{control['control']}.{control['features']}": control["accuracy"] for control in value}
         elif key not in skipped:
-            flat |= {f"{key}.{name}": inner for name, inner in value.items()} if isinstance(value, dict) else {key: value}
+            flat |= (
+                {f"{key}.{name}": inner for name, inner in value.items()} if isinstance(value, dict) else {key: value}
+            )
     return flat
 
 
@@ -190,7 +191,9 @@ class Record:
             start = {"point": point.index, **point.changes}
             if fits:
                 cost = {"two_qubit": result["written_cost"]["two_qubit"]}
-                rows += [start | cost | _flat(fit, skipped={"confusion", "history"}) for fit in point.details.get("fits", ())]
+                rows += [
+                    start | cost | _flat(fit, skipped={"confusion", "history"}) for fit in point.details.get("fits", ())
+                ]
             else:
                 rows.append(start | _flat(result, skipped={"fits"}))
         return rows

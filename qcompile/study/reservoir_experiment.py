@@ -83,7 +83,12 @@ class ReservoirExperiment(Experiment):
         return self.backend.name == "native" and not self.spec.run.shots
 
     def check_model(self) -> None:
-        sizes = self.circuit.num_qubits, len(self.labels.codes), len(self.labels.classes), self.classifier.schedule().runs
+        sizes = (
+            self.circuit.num_qubits,
+            len(self.labels.codes),
+            len(self.labels.classes),
+            self.classifier.schedule().runs,
+        )
         self.bench.once(("room", *sizes, self._is_cheap), partial(require_room_for, *sizes, self._is_cheap))
 
     def memory(self) -> int:
@@ -96,13 +101,26 @@ class ReservoirExperiment(Experiment):
         features, order = np.zeros((sample, padded(width, FEATURE_BLOCK)), np.uint16), np.arange(sample)
         epoch = timed(lambda: run.epoch(features, order, self.labels.codes)) * rows / sample
         # Choosing a readout on counts costs about four more runs, and scoring and standardising about a third more.
-        runs = schedule.runs + 4 * bool(self.job.shots and self.spec.train.readout == "auto") + 3 * self.spec.controls.fourier
-        return 1.35 * epoch * schedule.epochs * runs / min(thread_count(), runs) + running_seconds(self.job) * (1 + self._is_cheap)
+        runs = (
+            schedule.runs
+            + 4 * bool(self.job.shots and self.spec.train.readout == "auto")
+            + 3 * self.spec.controls.fourier
+        )
+        return 1.35 * epoch * schedule.epochs * runs / min(thread_count(), runs) + running_seconds(self.job) * (
+            1 + self._is_cheap
+        )
 
     def validate(self, labels: Labels, share: float, backend: Backend, shots: int | None) -> Validation:
         epochs = max(4, round(share * self.spec.train.epochs))
         kind = self.spec.train.readout if self.spec.train.readout != "auto" else "network" if shots else "softmax"
-        settings = {"epochs": epochs, "window": max(1, epochs // 4), "runs": 1, "readout": kind, "mitigate": False, "device_rows": None}
+        settings = {
+            "epochs": epochs,
+            "window": max(1, epochs // 4),
+            "runs": 1,
+            "readout": kind,
+            "mitigate": False,
+            "device_rows": None,
+        }
         classifier = self.estimator(self.spec, backend).set_params(shots=shots, **settings)
         features = classifier.unfitted_features().adopt(self.circuit, self.encoding.projection)
         job = classifier.job(features, self.encoding.components, labels)

@@ -34,15 +34,27 @@ class How:
     scheduler: str | None = None  # a dask scheduler's address
 
 
-def submit(spec: SpecLike = None, overrides: Mapping[str, Any] | None = None, *, store: StoreLike = None, again: bool = False, **how: Any) -> Record:
+def submit(
+    spec: SpecLike = None,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    store: StoreLike = None,
+    again: bool = False,
+    **how: Any,
+) -> Record:
     """Run a spec (a TOML file, or its tables as a dict) and return its record. See `How` for the other keywords.
 
     What the store already holds is not run again, so the same call resumes a run that was cut short. `again` repeats a
     finished run as a new record.
     """
     started, prepared = time.perf_counter(), PreparedRun(load_spec(spec, overrides), Store(store))
-    while again and (prepared.store.find_json("runs", prepared.id, "manifest.json") or {}).get("state") in ("done", "cancelled"):
-        prepared = PreparedRun(load_spec(prepared.spec, {"run.repeat": prepared.spec.run.repeat + 1}), prepared.store, prepared.bench)
+    while again and (prepared.store.find_json("runs", prepared.id, "manifest.json") or {}).get("state") in (
+        "done",
+        "cancelled",
+    ):
+        prepared = PreparedRun(
+            load_spec(prepared.spec, {"run.repeat": prepared.spec.run.repeat + 1}), prepared.store, prepared.bench
+        )
     return execute_run(prepared, prepared.id, How(**how), started)
 
 
@@ -82,7 +94,9 @@ def _arrange_budget(prepared: PreparedRun, run: str, how: How) -> None:
         device.planned = ledger.spent() + price.qpu_seconds
 
 
-def execute_run(prepared: PreparedRun, run: str, how: How, started: float, extras: Mapping[str, Any] | None = None) -> Record:
+def execute_run(
+    prepared: PreparedRun, run: str, how: How, started: float, extras: Mapping[str, Any] | None = None
+) -> Record:
     store = prepared.store
     dispatch = Dispatch(prepared, how.workers, how.scheduler)
     with store.lock(run), dispatch.connected():
@@ -90,7 +104,12 @@ def execute_run(prepared: PreparedRun, run: str, how: How, started: float, extra
             _arrange_budget(prepared, run, how)
         earlier = store.find_json("runs", run, "manifest.json") or {}
         manifest = {"created": datetime.now(UTC).isoformat(timespec="milliseconds")} | earlier | dict(extras or {})
-        manifest |= {"id": run, "spec": prepared.spec.model_dump(), "notes": prepared.notes, "data": list(prepared.facts)}
+        manifest |= {
+            "id": run,
+            "spec": prepared.spec.model_dump(),
+            "notes": prepared.notes,
+            "data": list(prepared.facts),
+        }
         manifest |= {"points": [point.changes for point in prepared.points], "keys": prepared.keys}
 
         def save(state: str, **more: Any) -> None:
@@ -117,5 +136,8 @@ def execute_run(prepared: PreparedRun, run: str, how: How, started: float, extra
             raise
         record = Record(store, run)
         single = record.results[0]["accuracy"] if len(prepared.points) == len(record.points) == 1 else None
-        save("failed" if record.failures else "partial" if how.partial and prepared.waiting() else "done", accuracy=single)
+        save(
+            "failed" if record.failures else "partial" if how.partial and prepared.waiting() else "done",
+            accuracy=single,
+        )
     return Record(store, run)

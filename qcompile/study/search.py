@@ -60,7 +60,9 @@ def _by_fronts(candidates: list[_Candidate], badness: Callable[[_Candidate], Any
 def _promoted(candidates: list[_Candidate], count: int) -> list[_Candidate]:
     """Half for being the best at their cost, and half for being the best at all."""
     by_loss = sorted(candidates, key=lambda candidate: candidate.score.loss)
-    fronts = [candidate for front in _by_fronts(candidates, lambda candidate: candidate.score.loss) for candidate in front]
+    fronts = [
+        candidate for front in _by_fronts(candidates, lambda candidate: candidate.score.loss) for candidate in front
+    ]
     cheapest = min(by_loss, key=lambda candidate: candidate.gates)
     return list(dict.fromkeys([cheapest, *fronts[: count // 2], *by_loss]))[:count]
 
@@ -70,9 +72,15 @@ class _Search:
         self._spec, self._bench, self._budget = prepared.spec, prepared.bench, budget
         self._generator, self._seen = np.random.default_rng(prepared.spec.run.seed), set[str]()
         self._own_sweep = bool(prepared.spec.sweep)
-        given = [point.changes for point in prepared.points] if self._own_sweep else first_candidates(self._spec, self._generator)
+        given = (
+            [point.changes for point in prepared.points]
+            if self._own_sweep
+            else first_candidates(self._spec, self._generator)
+        )
         if any(key.startswith(("data.", "run.")) for changes in given for key in changes):
-            raise InputError("a search compares models on one data set and backend: its sweep may not set data or run keys")
+            raise InputError(
+                "a search compares models on one data set and backend: its sweep may not set data or run keys"
+            )
         self._first = self._new(given)
         sample = self._first[0].experiment
         self._backend, self._labels = sample.backend, sample.labels
@@ -89,7 +97,11 @@ class _Search:
             if (text := json.dumps(changes, sort_keys=True)) not in self._seen:
                 self._seen.add(text)
                 experiment = experiment_for(self._spec.at(changes), self._bench)
-                gates = (unrouted_gates(experiment.circuit) if experiment.backend.chip else cost_of(experiment.circuit).two_qubit)
+                gates = (
+                    unrouted_gates(experiment.circuit)
+                    if experiment.backend.chip
+                    else cost_of(experiment.circuit).two_qubit
+                )
                 candidates.append(_Candidate(changes, experiment, gates))
                 experiment.encoding  # noqa: B018 - fitted here, before the threads share it
         return candidates
@@ -97,31 +109,43 @@ class _Search:
     def _folds(self, most_training: float, most_validation: int) -> list[Labels]:
         folds = round(1 / _VALIDATION_SHARE) if len(self._labels.training) < _FOLDED_BELOW else 1
         held_back = (self._labels.for_validation(_VALIDATION_SHARE, most_validation, fold) for fold in range(folds))
-        return [replace(labels, training=labels.fair_sample(int(min(most_training, len(labels.training))))) for labels in held_back]
+        return [
+            replace(labels, training=labels.fair_sample(int(min(most_training, len(labels.training)))))
+            for labels in held_back
+        ]
 
     def _score(self, candidates: list[_Candidate], number: int) -> None:
         """The device's noise, which is slow to simulate, joins in the last round."""
         most_training, most_validation, share = _ROUNDS[number]
         last, noisy = number == len(_ROUNDS) - 1, bool(self._backend.default_shots)
         if last and noisy and self._shots:
-            most_training, most_validation = 0.7 * _MOST_NOISY_SHOTS / self._shots, int(0.3 * _MOST_NOISY_SHOTS / self._shots) + 1
+            most_training, most_validation = (
+                0.7 * _MOST_NOISY_SHOTS / self._shots,
+                int(0.3 * _MOST_NOISY_SHOTS / self._shots) + 1,
+            )
         folds = self._folds(max(most_training, len(self._labels.classes)), most_validation)
         folds = folds if number else folds[:2]
         share = min(1, max(share, (1 + 2 * number) * _FEWEST_STEPS / 100 / len(folds[0].training) / 2))
 
         def score(candidate: _Candidate) -> None:
             experiment = candidate.experiment
-            backend = rehearsal(self._backend.prepare(experiment.circuit), "native") if last and noisy else get_backend()
+            backend = (
+                rehearsal(self._backend.prepare(experiment.circuit), "native") if last and noisy else get_backend()
+            )
             scores = [experiment.validate(labels, share, backend, self._shots) for labels in folds]
             candidate.score = Validation(*np.mean(scores, axis=0).tolist())
             advance(1)
 
         together = fits_in_memory(3 * thread_count() * candidates[0].experiment.memory())
-        with progress.task(f"Round {number + 1} of {len(_ROUNDS)}: {len(candidates)} candidates", len(candidates)) as advance:
+        with progress.task(
+            f"Round {number + 1} of {len(_ROUNDS)}: {len(candidates)} candidates", len(candidates)
+        ) as advance:
             list((thread_map if together else map)(score, candidates))
         self.rounds.append(len(candidates))
 
-    def _within_budget(self, candidates: list[_Candidate], count: Callable[[_Candidate], int], slack: float, doing: str) -> list[_Candidate]:
+    def _within_budget(
+        self, candidates: list[_Candidate], count: Callable[[_Candidate], int], slack: float, doing: str
+    ) -> list[_Candidate]:
         with progress.task(doing, len(candidates)) as advance:
             for candidate, gates in zip(candidates, thread_map(count, candidates), strict=True):
                 candidate.gates = gates
@@ -136,32 +160,54 @@ class _Search:
         cheapest, estimator = min(self._first, key=lambda candidate: candidate.gates), self._estimator
         if (least := self._compiled_gates(cheapest)) > self._budget:
             raise InputError(
-                f"no circuit fits in {self._budget:g} two-qubit gates: the cheapest takes {least}. Raise --max-two-qubit, "
+                f"no circuit fits in {self._budget:g} two-qubit gates: the cheapest takes {least}. Raise "
+                "--max-two-qubit, "
                 "or choose smaller modules or a shorter reach"
             )
         alive = [
-            candidate for candidate in self._first
-            if candidate.gates <= self._budget or (estimator and (lower_bound(candidate.experiment.circuit) or 0) <= self._budget)
-        ]  # fmt: skip
+            candidate
+            for candidate in self._first
+            if candidate.gates <= self._budget
+            or (estimator and (lower_bound(candidate.experiment.circuit) or 0) <= self._budget)
+        ]
         self._score(alive, 0)
         alive = _promoted(alive, max(_FEWEST_KEPT[0], int(_KEPT[0] * len(alive))))
         if not self._own_sweep:
             parents = _promoted(alive, _PARENTS + 1)
-            alive += self._new([child for parent in parents for child in neighbours(self._spec, parent.changes, self._generator)])
+            alive += self._new(
+                [child for parent in parents for child in neighbours(self._spec, parent.changes, self._generator)]
+            )
         if estimator:
-            alive = self._within_budget(alive, lambda found: estimator.two_qubit(found.experiment.circuit), _ESTIMATE_SLACK, "Estimating gate counts")
-        alive = list(dict.fromkeys([cheapest, *(candidate for candidate in alive if estimator or candidate.gates <= self._budget)]))
+            alive = self._within_budget(
+                alive,
+                lambda found: estimator.two_qubit(found.experiment.circuit),
+                _ESTIMATE_SLACK,
+                "Estimating gate counts",
+            )
+        alive = list(
+            dict.fromkeys(
+                [cheapest, *(candidate for candidate in alive if estimator or candidate.gates <= self._budget)]
+            )
+        )
         self._score(alive, 1)
         # Those that are only just over the budget get their chance, but may not crowd out those that surely fit.
         count = max(_FEWEST_KEPT[1], int(_KEPT[1] * len(alive)))
         sure = [candidate for candidate in alive if candidate.gates <= self._budget]
-        alive = list(dict.fromkeys([cheapest, *_promoted(alive, count), *(_promoted(sure, count // 2) if sure else [])]))
+        alive = list(
+            dict.fromkeys([cheapest, *_promoted(alive, count), *(_promoted(sure, count // 2) if sure else [])])
+        )
         alive = self._within_budget(alive, self._compiled_gates, 1, "Compiling the best")
         self._score(alive, 2)
         return _by_fronts(alive, lambda candidate: (-candidate.score.accuracy, candidate.score.loss))[0]
 
 
-def search(spec: SpecLike = None, overrides: Mapping[str, Any] | None = None, *, max_two_qubit: int | None = None, store: StoreLike = None) -> Record:
+def search(
+    spec: SpecLike = None,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    max_two_qubit: int | None = None,
+    store: StoreLike = None,
+) -> Record:
     """Search a reservoir's links and θ_c, or OQMD's rungs and codes, or else the points of the spec's own sweep.
 
     The record holds the front of accuracy against two-qubit gates, the best on validation rows first. Only those are
@@ -169,7 +215,9 @@ def search(spec: SpecLike = None, overrides: Mapping[str, Any] | None = None, *,
     """
     started, prepared = time.perf_counter(), PreparedRun(load_spec(spec, overrides), Store(store))
     if prepared.paid:
-        raise InputError("a search runs hundreds of circuits, so never on a real device: use its noise, as in native:torino@live")
+        raise InputError(
+            "a search runs hundreds of circuits, so never on a real device: use its noise, as in native:torino@live"
+        )
     budget = math.inf if max_two_qubit is None else whole_number("max_two_qubit", max_two_qubit, least=0)
     searching = _Search(prepared, budget)
     front = searching.front()
@@ -177,7 +225,9 @@ def search(spec: SpecLike = None, overrides: Mapping[str, Any] | None = None, *,
     final = prepared.spec.model_copy(update={"sweep": {"cases": [finalist.changes for finalist in finalists]}})
     extras = {
         "search": {"max_two_qubit": max_two_qubit, "rounds": searching.rounds},
-        "annotations": {str(index): {"validation_accuracy": found.score.accuracy} for index, found in enumerate(finalists)},
+        "annotations": {
+            str(index): {"validation_accuracy": found.score.accuracy} for index, found in enumerate(finalists)
+        },
     }
     run = PreparedRun(final, prepared.store, prepared.bench)
     return execute_run(run, key_of(run=run.id, **extras)[: len(run.id)], How(), started, extras)
@@ -188,5 +238,8 @@ def winner_spec(record: Record) -> str:
     import tomli_w
 
     chosen, defaults = record.point(0).spec.model_dump(exclude={"sweep"}), Spec().model_dump()
-    tables = {name: {key: value for key, value in table.items() if value != defaults[name][key]} for name, table in chosen.items()}
+    tables = {
+        name: {key: value for key, value in table.items() if value != defaults[name][key]}
+        for name, table in chosen.items()
+    }
     return tomli_w.dumps({name: table for name, table in tables.items() if table})

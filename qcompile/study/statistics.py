@@ -32,7 +32,7 @@ def summary(sample: Sequence[float]) -> dict[str, Any]:
 
 
 def contrast(control: Sequence[float], treated: Sequence[float]) -> dict[str, Any]:
-    """Welch's interval for the gain in the mean, and the two-sided Mann–Whitney U with its rank-biserial effect size."""
+    """Welch's interval for the gain in the mean, and the two-sided Mann–Whitney U with its rank-biserial r."""
     first, second = np.asarray(control, float), np.asarray(treated, float)
     gain, interval = float(second.mean() - first.mean()), None
     if min(len(first), len(second)) > 1:

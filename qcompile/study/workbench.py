@@ -109,7 +109,8 @@ class Workbench:
 
     def _split(self, text: str) -> Dataset:
         settings = DataSettings.model_validate_json(text)
-        return split(*self._parts(settings.model_dump_json(exclude=_SPLIT_KEYS)), settings)
+        rows, test_rows = self._parts(settings.model_dump_json(exclude=_SPLIT_KEYS))
+        return split(rows, test_rows, settings)
 
     def dataset(self, settings: DataSettings) -> Dataset:
         return self._dataset(settings.model_dump_json())
@@ -131,7 +132,9 @@ class Workbench:
         return self._shared.get(("encoding", text, count)) or self._encoding(text, count, stored)
 
     def _find_encoding(self, text: str, count: int | None, stored: bool) -> Encoding:
-        key = key_of(features=self.facts(DataSettings.model_validate_json(text)).description["features"], components=count)
+        key = key_of(
+            features=self.facts(DataSettings.model_validate_json(text)).description["features"], components=count
+        )
         if arrays := self.store.find_arrays("encodings", f"{key}.npz"):
             return Encoding.from_arrays(key, arrays)
         with progress.task("Fitting the preprocessing"):
@@ -158,7 +161,9 @@ class Workbench:
     def adopt(self, settings: DataSettings, facts: DataFacts, encodings: Mapping[int | None, Encoding]) -> None:
         """Take the data's facts and encodings as given, so that its source is never read."""
         text = settings.model_dump_json()
-        self._shared |= {("facts", text): facts} | {("encoding", text, count): found for count, found in encodings.items()}
+        self._shared |= {("facts", text): facts} | {
+            ("encoding", text, count): found for count, found in encodings.items()
+        }
 
     def backends(self) -> dict[Hashable, Backend]:
         return {key: value for key, value in self._shared.items() if isinstance(value, Backend)}
@@ -168,7 +173,9 @@ def _facts(dataset: Dataset) -> DataFacts:
     train, test = dataset.train, dataset.test
     arrays = {"train_labels": train.labels, "test_labels": test.labels, "train_ids": train.ids, "test_ids": test.ids}
     # These let two runs be compared row by row once the source is gone.
-    arrays["test_checksums"] = np.array([zlib.crc32(row) for row in np.ascontiguousarray(test.features, np.float32)], np.uint32)
+    arrays["test_checksums"] = np.array(
+        [zlib.crc32(row) for row in np.ascontiguousarray(test.features, np.float32)], np.uint32
+    )
     description = {
         "features": dataset.features_key,
         "labels": dataset.labels_key,

@@ -14,10 +14,13 @@ from qcompile.circuits.links import link_pairs
 
 def test_the_circuit_is_the_papers_formula():
     inputs, modules, links = np.random.default_rng(0).random(10), [[0, 1, 2], [3, 4]], [(2, 3), (0, 4)]
-    state = reduce(np.kron, [
-        [np.cos(np.pi * inputs[q] / 2), np.exp(1j * np.pi * inputs[5 + q]) * np.sin(np.pi * inputs[q] / 2)]
-        for q in reversed(range(5))
-    ])  # fmt: skip
+    state = reduce(
+        np.kron,
+        [
+            [np.cos(np.pi * inputs[q] / 2), np.exp(1j * np.pi * inputs[5 + q]) * np.sin(np.pi * inputs[q] / 2)]
+            for q in reversed(range(5))
+        ],
+    )
     z = 1 - 2 * (np.arange(32)[:, None] >> np.arange(5) & 1)
     energy = sum(
         1.1 / (j - i) ** 1.3 * z[:, i] * z[:, j] for module in modules for i in module for j in module if i < j

@@ -29,7 +29,11 @@ def hasty(monkeypatch, tmp_path):
 
 
 def couplers_used(circuit):
-    return {tuple(sorted(circuit.find_bit(qubit).index for qubit in item.qubits)) for item in circuit.data if len(item.qubits) == 2}
+    return {
+        tuple(sorted(circuit.find_bit(qubit).index for qubit in item.qubits))
+        for item in circuit.data
+        if len(item.qubits) == 2
+    }
 
 
 def assert_right(circuit, layout, **options):
@@ -38,7 +42,11 @@ def assert_right(circuit, layout, **options):
     assert all(load_layout(layout).has_edge(*pair) for pair in couplers_used(compiled.circuit))
     assert set(compiled.circuit.count_ops()) <= {*compiled.basis, "measure"}
     assert compiled.cost.two_qubit == compiled.circuit.num_nonlocal_gates()
-    np.testing.assert_allclose(statevector_outcomes(compiled.circuit, values, circuit.parameters), statevector_outcomes(circuit, values), atol=1e-6)
+    np.testing.assert_allclose(
+        statevector_outcomes(compiled.circuit, values, circuit.parameters),
+        statevector_outcomes(circuit, values),
+        atol=1e-6,
+    )
     return compiled
 
 
@@ -71,7 +79,11 @@ def blocks_circuit(seed, qubits):
 def test_random_blocks_on_random_graphs(hasty, seed):
     circuit = blocks_circuit(seed, 3 + seed % 5)
     basis = [None, "cx", "ecr", "rzz"][seed % 4]
-    assert_right(randomly_measured(circuit, seed) if seed % 2 else circuit, random_graph(circuit.num_qubits + seed % 3, seed), basis=basis)
+    assert_right(
+        randomly_measured(circuit, seed) if seed % 2 else circuit,
+        random_graph(circuit.num_qubits + seed % 3, seed),
+        basis=basis,
+    )
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -82,15 +94,26 @@ def test_random_circuits_on_random_graphs(hasty, seed):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_the_way_for_wide_circuits_on_ones_that_qiskit_can_check(hasty, monkeypatch, seed):
-    for name, value in ("synthesis.LARGEST_PATCH", 2), ("synthesis._WINDOW", 4), ("contest.WIDEST_SIMULATED", 0), ("check.WIDEST_SIMULATED", 0):
+    for name, value in (
+        ("synthesis.LARGEST_PATCH", 2),
+        ("synthesis._WINDOW", 4),
+        ("contest.WIDEST_SIMULATED", 0),
+        ("check.WIDEST_SIMULATED", 0),
+    ):
         monkeypatch.setattr(f"qcompile.compiler.{name}", value)
-    monkeypatch.setattr(contest.Contest, "winner", lambda self: (min(self._ours(), key=lambda entry: entry.price), self._by_qiskit(self._circuit, 0)))
+    monkeypatch.setattr(
+        contest.Contest,
+        "winner",
+        lambda self: (min(self._ours(), key=lambda entry: entry.price), self._by_qiskit(self._circuit, 0)),
+    )
     assert assert_right(blocks_circuit(seed, 7), random_graph(9, seed)).reason == "by its parities"
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_steps_keep_the_operator_with_its_phase(seed):
-    circuit = blocks_circuit(seed, 4).compose(random_circuit(seed, 4, 10).assign_parameters(np.ones(random_circuit(seed, 4, 10).num_parameters)))
+    circuit = blocks_circuit(seed, 4).compose(
+        random_circuit(seed, 4, 10).assign_parameters(np.ones(random_circuit(seed, 4, 10).num_parameters))
+    )
     Steps.of(circuit).append_to(rebuilt := QuantumCircuit(4), range(4))
     values = dict(zip(circuit.parameters, random_values(circuit, 1)[0], strict=True))
     assert Operator(rebuilt.assign_parameters(values, strict=False)) == Operator(circuit.assign_parameters(values))
@@ -100,14 +123,25 @@ def test_gathering_costs_equal_a_breadth_first_search():
     graph = random_graph(7, 3)
     costs = np.empty(128, np.int8)
     beam_kernels.fill_gathering_costs(np.array([sum(1 << other for other in graph[wire]) for wire in range(7)]), costs)
-    moves = nx.Graph((wires, wires ^ 1 << c) for wires in range(1, 128) for t in range(7) if wires >> t & 1 for c in graph[t])
+    moves = nx.Graph(
+        (wires, wires ^ 1 << c) for wires in range(1, 128) for t in range(7) if wires >> t & 1 for c in graph[t]
+    )
     distances = nx.multi_source_dijkstra_path_length(moves, [1 << wire for wire in range(7)])
     assert costs[1:].tolist() == [distances[wires] for wires in range(1, 128)]
 
 
 def level_3(circuit, layout, seeds=3):
     coupling = CouplingMap(list(load_layout(layout).to_directed().edges))
-    return min(transpile(circuit, basis_gates=["cz", "rz", "sx", "x"], coupling_map=coupling, optimization_level=3, seed_transpiler=seed).num_nonlocal_gates() for seed in range(seeds))
+    return min(
+        transpile(
+            circuit,
+            basis_gates=["cz", "rz", "sx", "x"],
+            coupling_map=coupling,
+            optimization_level=3,
+            seed_transpiler=seed,
+        ).num_nonlocal_gates()
+        for seed in range(seeds)
+    )
 
 
 def qaoa():
@@ -121,7 +155,11 @@ def qaoa():
         (lambda: reservoir_circuit([9], alpha=1.2), "heavyhex:3", 0.7),
         (lambda: reservoir_circuit([4, 5]), "line:9", 0.7),
         (qaoa, "grid:3x3", 0.75),
-        (lambda: zz_feature_map(7, reps=2).compose(real_amplitudes(7, reps=1)).measure_all(inplace=False), "ring:7", 0.8),
+        (
+            lambda: zz_feature_map(7, reps=2).compose(real_amplitudes(7, reps=1)).measure_all(inplace=False),
+            "ring:7",
+            0.8,
+        ),
         (lambda: random_circuit(5, 6, 40).measure_all(inplace=False), "grid:2x3", 1),
     ],
 )
@@ -165,7 +203,11 @@ def test_ibms_own_check_passes_and_dead_couplers_are_avoided(device):
     assert dead_couplers(compiled.layout) and not couplers_used(compiled.circuit) & set(dead_couplers(compiled.layout))
 
     def success(built):
-        gates = ((item.name, tuple(built.find_bit(qubit).index for qubit in item.qubits)) for item in built.data if item.name != "barrier")
+        gates = (
+            (item.name, tuple(built.find_bit(qubit).index for qubit in item.qubits))
+            for item in built.data
+            if item.name != "barrier"
+        )
         return np.prod([1 - (backend.target[name][on].error or 0) for name, on in gates])
 
     assert success(transpile(circuit, backend, optimization_level=3, seed_transpiler=0)) < success(compiled.circuit)
@@ -174,7 +216,20 @@ def test_ibms_own_check_passes_and_dead_couplers_are_avoided(device):
 
 def test_fidelity_and_duration_by_hand():
     graph = nx.path_graph(2)
-    nx.set_node_attributes(graph, {qubit: {"error": 0.01, "duration": 1e-7, "readout_error": 0.02, "readout_duration": 1e-6, "t1": 1e-5, "t2": 1e-5} for qubit in graph})
+    nx.set_node_attributes(
+        graph,
+        {
+            qubit: {
+                "error": 0.01,
+                "duration": 1e-7,
+                "readout_error": 0.02,
+                "readout_duration": 1e-6,
+                "t1": 1e-5,
+                "t2": 1e-5,
+            }
+            for qubit in graph
+        },
+    )
     graph[0][1].update(error=0.05, duration=3e-7)
     circuit = QuantumCircuit(2)
     circuit.sx([0, 1]), circuit.cz(0, 1), circuit.sx(0), circuit.measure_all()
@@ -246,7 +301,11 @@ def test_a_wide_circuit_is_checked_by_parities_which_catch_one_changed_gate(hast
 
 def test_a_failed_check_is_an_error_and_never_a_circuit(hasty, monkeypatch):
     tidied = contest.tidied
-    monkeypatch.setattr(contest, "tidied", lambda circuit, like: changed(done := tidied(circuit, like), [item.name for item in done.data].index("cz")))
+    monkeypatch.setattr(
+        contest,
+        "tidied",
+        lambda circuit, like: changed(done := tidied(circuit, like), [item.name for item in done.data].index("cz")),
+    )
     with pytest.raises(CheckError):
         compile_circuit(reservoir_circuit([4], theta_j=1.0), "line:4")
 
@@ -271,7 +330,12 @@ def opaque():
     ("circuit", "layout", "options", "cause"),
     [
         (reservoir_circuit(), "line:9", {}, "circuit has 10 qubits, and the layout line:9 has 9"),
-        (reservoir_circuit(), nx.disjoint_union(nx.path_graph(6), nx.path_graph(6)), {}, "in pieces.*6 qubits, and the circuit has 10"),
+        (
+            reservoir_circuit(),
+            nx.disjoint_union(nx.path_graph(6), nx.path_graph(6)),
+            {},
+            "in pieces.*6 qubits, and the circuit has 10",
+        ),
         (opaque(), "line:2", {}, "'mystery' has no definition"),
         (reservoir_circuit(), "line:10", {"effort": "thorogh"}, "did you mean 'thorough'"),
         (reservoir_circuit(), "line:10", {"basis": ["rz", "sx"]}, "no two-qubit gate"),
@@ -286,8 +350,16 @@ def test_refusals(circuit, layout, options, cause):
 def test_the_plugin_keeps_the_operator(hasty, seed, level):
     circuit = blocks_circuit(seed, 5)
     circuit.barrier(), circuit.swap(0, 3)
-    options = {"coupling_map": CouplingMap.from_grid(2, 3), "basis_gates": ["cx", "rz", "sx", "x"], "optimization_level": level, "seed_transpiler": 0}
-    ours, values = transpile(circuit, layout_method="qcompile", **options), dict(zip(circuit.parameters, random_values(circuit, 1)[0], strict=True))
+    options = {
+        "coupling_map": CouplingMap.from_grid(2, 3),
+        "basis_gates": ["cx", "rz", "sx", "x"],
+        "optimization_level": level,
+        "seed_transpiler": 0,
+    }
+    ours, values = (
+        transpile(circuit, layout_method="qcompile", **options),
+        dict(zip(circuit.parameters, random_values(circuit, 1)[0], strict=True)),
+    )
     widened = QuantumCircuit(6).compose(circuit.assign_parameters(values), range(5))
     assert Operator.from_circuit(ours.assign_parameters(values, strict=False)) == Operator(widened)
     assert ours.num_nonlocal_gates() <= transpile(circuit, **options).num_nonlocal_gates()
@@ -298,4 +370,6 @@ def test_the_plugin_gains_on_a_device():
     ours, values = transpile(circuit, backend, layout_method="qcompile", seed_transpiler=0), random_values(circuit, 1)
     validate_isa_circuits([ours], backend.target)
     assert ours.count_ops()["ecr"] < 0.7 * transpile(circuit, backend, seed_transpiler=0).count_ops()["ecr"]
-    np.testing.assert_allclose(statevector_outcomes(ours, values, circuit.parameters), statevector_outcomes(circuit, values), atol=1e-7)
+    np.testing.assert_allclose(
+        statevector_outcomes(ours, values, circuit.parameters), statevector_outcomes(circuit, values), atol=1e-7
+    )

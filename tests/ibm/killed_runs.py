@@ -1,4 +1,4 @@
-"""Submits a run for each moment given, kills it there with SIGKILL, and then ends it. Run as a script, beside a mock."""
+"""Submits a run for each moment given, kills it there with SIGKILL, and then ends it. Run as a script."""
 
 import itertools
 import os

@@ -55,7 +55,11 @@ def test_a_run_is_chunked_interleaved_batched_and_paid_for_once(mock, qrun):
     plan = qrun.json("plan", *RUN)
     output = qrun.json("submit", *RUN, "--budget", 20)
     assert_whole(output)
-    assert (len(mock.jobs), sum(job["executions"] for job in mock.jobs)) == (plan["jobs"], plan["executions"]) == (3, 15_000)
+    assert (
+        (len(mock.jobs), sum(job["executions"] for job in mock.jobs))
+        == (plan["jobs"], plan["executions"])
+        == (3, 15_000)
+    )
     assert output["seconds"]["qpu"] == pytest.approx(mock.charged) == pytest.approx(plan["qpu_seconds"], rel=0.02)
     assert [session["mode"] for session in mock.sessions] == ["batch"]
     point = load_run(output["id"]).point()
@@ -186,7 +190,9 @@ def test_many_jobs_are_paced(mock, qrun):
 
 def test_detach_status_and_resume_of_a_sweep(mock, qrun):
     mock.held = True
-    output = qrun.json("submit", *RUN, "--budget", 30, "--detach", "--workers", 2, sweep__model__links='["none", "parallel"]')
+    output = qrun.json(
+        "submit", *RUN, "--budget", 30, "--detach", "--workers", 2, sweep__model__links='["none", "parallel"]'
+    )
     assert (output["state"], len(mock.jobs)) == ("waiting", 6)
     assert [job["service_status"] for job in qrun.json("status", output["id"])["jobs"]] == ["QUEUED"] * 6
     qrun("report", output["id"], "-o", "early.html")
@@ -229,7 +235,9 @@ def test_kills_at_many_moments(mock, store):
     mock.enforce_pace = False
     moments = np.random.default_rng(0).permutation(np.arange(8, 100))[:20].tolist()
     script = [sys.executable, Path(__file__).with_name("killed_runs.py"), mock.server_port, *moments]
-    done = subprocess.run(map(str, script), env=os.environ | {"PYTHONPATH": str(ROOT / "tests")}, capture_output=True, text=True)
+    done = subprocess.run(
+        map(str, script), env=os.environ | {"PYTHONPATH": str(ROOT / "tests")}, capture_output=True, text=True
+    )
     statuses = [tuple(map(int, line.split())) for line in done.stdout.splitlines()]
     assert [second for _, second in statuses] == [0] * len(moments), done.stderr
     assert sum(first == -9 for first, _ in statuses) >= 15
@@ -243,18 +251,32 @@ def test_one_budget_covers_clones_and_copies(mock, store):
     with pytest.raises(InputError, match="no budget"):
         ReservoirClassifier([2, 1], backend="ibm:manila").fit(X, y)
     backend = get_backend("ibm:manila", budget=10)
-    search = GridSearchCV(ReservoirClassifier([2, 1], backend=backend, shots=50, readout="softmax"), {"links": ["none", "parallel"]}, cv=2, error_score="raise")
+    search = GridSearchCV(
+        ReservoirClassifier([2, 1], backend=backend, shots=50, readout="softmax"),
+        {"links": ["none", "parallel"]},
+        cv=2,
+        error_score="raise",
+    )
     with pytest.raises(InputError, match="budget of 10"):
         search.fit(X, y)
     assert len(mock.jobs) == 3 and mock.charged <= 10
     assert TOKEN.encode() not in (pickled := pickle.dumps(backend))
-    assert pickle.loads(pickled).ledger.spent() == Ledger(Store(store), account=backend.ledger.account).spent() == pytest.approx(mock.charged)
+    assert (
+        pickle.loads(pickled).ledger.spent()
+        == Ledger(Store(store), account=backend.ledger.account).spent()
+        == pytest.approx(mock.charged)
+    )
 
 
 def test_least_busy_twirling_and_decoupling(mock):
     circuit = reservoir_circuit([2, 1])
-    values, backend = random_values(circuit, 3), get_backend("ibm:least-busy", budget=30, twirling=True, dynamical_decoupling=True)
-    np.testing.assert_allclose(execute(circuit, values, backend, shots=5000), statevector_outcomes(circuit, values), atol=0.03)
+    values, backend = (
+        random_values(circuit, 3),
+        get_backend("ibm:least-busy", budget=30, twirling=True, dynamical_decoupling=True),
+    )
+    np.testing.assert_allclose(
+        execute(circuit, values, backend, shots=5000), statevector_outcomes(circuit, values), atol=0.03
+    )
     assert (mock.jobs[0]["request"]["backend"], mock.jobs[0]["executions"]) == ("ibm_torino", 3 * 5024)
 
 
@@ -273,7 +295,9 @@ def test_live_and_stored_calibrations_and_the_steps_of_the_loss(mock, qrun):
 
 def test_a_few_device_rows_adapt_a_readout_that_was_trained_in_simulation(mock, qrun):
     mock.flips = {0: 0.8, 3: 0.8}
-    accuracies = [qrun.json("submit", *RUN, "--budget", 20, train__device_rows=rows)["results"][0]["accuracy"] for rows in (0, 18)]
+    accuracies = [
+        qrun.json("submit", *RUN, "--budget", 20, train__device_rows=rows)["results"][0]["accuracy"] for rows in (0, 18)
+    ]
     assert accuracies[1] > accuracies[0] + 0.1
     assert [job["executions"] for job in mock.jobs] == [3000, 4800]
 
@@ -288,7 +312,9 @@ def test_oqmd_is_scored_and_can_be_trained_on_a_device(mock, qrun):
 
 def test_chunks_keep_the_services_limits():
     circuit = reservoir_circuit([2, 2])
-    fast, slow = (Tariff(get_backend(f"native:{name}").prepare(circuit), 1024, Options()) for name in ("torino", "miami"))
+    fast, slow = (
+        Tariff(get_backend(f"native:{name}").prepare(circuit), 1024, Options()) for name in ("torino", "miami")
+    )
     assert fast.price(70_000).jobs == 8 and 5 * 3600 < fast.price(70_000).qpu_seconds < 5.2 * 3600
     assert slow.price(slow.rows_per_job).qpu_seconds < 3 * 3600
     assert fast.price(fast.rows_within(600)).qpu_seconds <= 600 < fast.price(fast.rows_within(600) + 1).qpu_seconds

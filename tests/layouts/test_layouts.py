@@ -31,7 +31,9 @@ def test_linked_modules_know_their_links():
     assert (links_of(graph), chips_of(graph)) == ([(0, 3), (1, 4), (3, 6), (4, 7)], [[0, 1, 2], [3, 4, 5], [6, 7, 8]])
 
 
-@pytest.mark.parametrize(("name", "qubits", "couplers"), [("ibm_torino", 133, 150), ("FakeSherbrooke", 127, 144), ("miami", 120, 218)])
+@pytest.mark.parametrize(
+    ("name", "qubits", "couplers"), [("ibm_torino", 133, 150), ("FakeSherbrooke", 127, 144), ("miami", 120, 218)]
+)
 def test_devices_have_their_snapshots_figures(name, qubits, couplers):
     graph = load_layout(name)
     target = fake_backend(graph.name).target
@@ -91,8 +93,10 @@ def test_bad_files(tmp_path, name, text, cause):
 def test_fuzzed_names_give_a_layout_or_a_quick_refusal():
     rng, accepted = random.Random(0), 0
     sizes = [":", ":", "x", "3", "3", "0", "-1", "9" * 9, "9" * 5000, " ", "²", "\0", "/", "."]
-    for _ in range(3000):
-        name = rng.choice(["line", "ring", "grid", "heavyhex", "full", "linked", ""]) + "".join(rng.choices(sizes, k=rng.randint(0, 6)))
+    for _ in range(10_000):
+        name = rng.choice(["line", "ring", "grid", "heavyhex", "full", "linked", ""]) + "".join(
+            rng.choices(sizes, k=rng.randint(0, 6))
+        )
         try:
             assert nx.is_connected(load_layout(name))
             accepted += 1

@@ -39,7 +39,12 @@ def reference_vqc(rung, code, **options):
 
 
 def on_rung(rung, code, **settings):
-    return OQMDClassifier(**dict(zip(("feature_map", "feature_reps", "ansatz_reps"), RUNGS[rung], strict=True)), rotations=code, decoder="modulo", **settings)
+    return OQMDClassifier(
+        **dict(zip(("feature_map", "feature_reps", "ansatz_reps"), RUNGS[rung], strict=True)),
+        rotations=code,
+        decoder="modulo",
+        **settings,
+    )
 
 
 @pytest.mark.parametrize("rung", RUNGS)
@@ -48,7 +53,9 @@ def test_loss_and_probabilities_equal_vqcs_for_every_code(rung):
         ours = on_rung(rung, code, iterations=1, seed=rung).fit(FEW, FEW_LABELS)
         expected = reference_vqc(rung, code).neural_network.forward(FEW, ours.weights_)
         np.testing.assert_allclose(ours.predict_proba(FEW), expected, atol=1e-9, rtol=0)
-        assert ours.loss_ == pytest.approx(CrossEntropyLoss().evaluate(expected, np.eye(3)[FEW_LABELS]).mean(), abs=1e-9)
+        assert ours.loss_ == pytest.approx(
+            CrossEntropyLoss().evaluate(expected, np.eye(3)[FEW_LABELS]).mean(), abs=1e-9
+        )
         assert ours.circuit_.count_ops().get("cx", 0) == rung
 
 
@@ -67,8 +74,12 @@ def test_our_sampler_gives_vqc_the_same_results():
     np.testing.assert_allclose(*(network.backward(FEW[:2], weights)[1] for network in networks), atol=1e-12)
     circuit = oqmd_circuit(2, ansatz_reps=1, rotations="none")
     inputs, trained = circuit.parameters[:2], circuit.parameters[2:]
-    sampled = SamplerQNN(circuit=circuit, input_params=inputs, weight_params=trained, sampler=Sampler(default_shots=50_000, seed=0))
-    np.testing.assert_allclose(sampled.forward([[0.2, 0.7]], weights[:4]), statevector_outcomes(circuit, [[0.2, 0.7, *weights[:4]]]), atol=0.01)
+    sampled = SamplerQNN(
+        circuit=circuit, input_params=inputs, weight_params=trained, sampler=Sampler(default_shots=50_000, seed=0)
+    )
+    np.testing.assert_allclose(
+        sampled.forward([[0.2, 0.7]], weights[:4]), statevector_outcomes(circuit, [[0.2, 0.7, *weights[:4]]]), atol=0.01
+    )
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -92,7 +103,9 @@ def test_many_rows_in_several_shares_add_up():
     values, labels, circuit = rng.random((3000, 7)), rng.integers(2, size=3000), TrainableCircuit(parts.trainable)
     decoder = Decoder(False, 128, 2, parts.trainable.num_parameters, 0)
     whole, *thirds = (
-        ExactObjective(circuit, input_states(parts.feature_map, values[rows]), labels[rows], decoder).with_gradient(decoder.start(0))[1]
+        ExactObjective(circuit, input_states(parts.feature_map, values[rows]), labels[rows], decoder).with_gradient(
+            decoder.start(0)
+        )[1]
         for rows in (slice(None), slice(1000), slice(1000, 2000), slice(2000, None))
     )
     np.testing.assert_allclose(whole, np.mean(thirds, axis=0), atol=1e-12)
@@ -101,9 +114,15 @@ def test_many_rows_in_several_shares_add_up():
 @pytest.mark.parametrize("optimizer", OPTIMIZERS)
 def test_every_optimizer_descends_within_its_budget_and_repeats(optimizer):
     algorithm_globals.random_seed = 3
-    fits = [on_rung(3, "ZXZ", optimizer=optimizer.lower(), iterations=40, monitor=15).fit(X, Y, eval).fits_[0] for eval in (None, (X[::3], Y[::-3]))]
+    fits = [
+        on_rung(3, "ZXZ", optimizer=optimizer.lower(), iterations=40, monitor=15).fit(X, Y, eval).fits_[0]
+        for eval in (None, (X[::3], Y[::-3]))
+    ]
     assert fits[0].loss < fits[0].losses[0] - 0.02
-    assert fits[0].steps in ([0, 15, 30, 40], [0, 15, 30, fits[0].steps[-1]], [0, 15, fits[0].steps[-1]]) and fits[0].steps[-1] <= 40
+    assert (
+        fits[0].steps in ([0, 15, 30, 40], [0, 15, 30, fits[0].steps[-1]], [0, 15, fits[0].steps[-1]])
+        and fits[0].steps[-1] <= 40
+    )
     np.testing.assert_array_equal(fits[0].points, fits[1].points)
     assert algorithm_globals.random.random() == np.random.default_rng(3).random()
 
@@ -111,7 +130,11 @@ def test_every_optimizer_descends_within_its_budget_and_repeats(optimizer):
 @pytest.mark.parametrize(("optimizer", "settings"), [("ADAM", 1 + 2 * 16), ("SPSA", 2)])
 def test_training_under_shots_is_one_call_a_step(optimizer, settings, monkeypatch):
     rows, job = [], Backend.job
-    monkeypatch.setattr(Backend, "job", lambda self, circuit, values, *rest: rows.append(len(values)) or job(self, circuit, values, *rest))
+    monkeypatch.setattr(
+        Backend,
+        "job",
+        lambda self, circuit, values, *rest: rows.append(len(values)) or job(self, circuit, values, *rest),
+    )
     fit = on_rung(0, "ZXZ", optimizer=optimizer, iterations=25, train_shots=200).fit(X[::3], Y[::3]).fits_[0]
     assert rows == [50 * settings] * 25
     assert fit.loss < fit.losses[0] - 0.02
@@ -119,7 +142,10 @@ def test_training_under_shots_is_one_call_a_step(optimizer, settings, monkeypatc
 
 def test_the_learned_decoder_reaches_95_percent_on_iris_with_no_cnot():
     splits = (train_test_split(X, Y, test_size=30, stratify=Y, random_state=seed) for seed in range(20))
-    assert np.mean([OQMDClassifier().fit(train, y_train).score(test, y_test) for train, test, y_train, y_test in splits]) >= 0.95
+    assert (
+        np.mean([OQMDClassifier().fit(train, y_train).score(test, y_test) for train, test, y_train, y_test in splits])
+        >= 0.95
+    )
 
 
 def test_the_start_with_the_lowest_training_loss_is_kept():
@@ -135,7 +161,10 @@ def test_scikit_learns_checks():
 def test_own_circuits_text_labels_wide_tables_and_odd_columns():
     wine, labels = load_wine(return_X_y=True)
     wine, names = np.hstack([minmax_scale(wine), np.ones((178, 1))]), np.array(["a", "b", "c"])[labels]
-    own = OQMDClassifier(feature_map=pauli_feature_map(3, reps=1, parameter_prefix="z"), ansatz=efficient_su2(3, reps=1, parameter_prefix="a"))
+    own = OQMDClassifier(
+        feature_map=pauli_feature_map(3, reps=1, parameter_prefix="z"),
+        ansatz=efficient_su2(3, reps=1, parameter_prefix="a"),
+    )
     assert own.fit(wine, names).score(wine, names) > 0.9
     constant = OQMDClassifier().fit(np.hstack([X, np.ones((150, 1))]), Y)
     assert np.isfinite(constant.predict_proba([[1e6, -1e6, 0, 0, 5]])).all()

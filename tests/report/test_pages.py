@@ -22,13 +22,31 @@ def browse(needs, tmp_path):
     """Opens a page in Chromium. Gives its DOM, once it is known that the page asked for nothing."""
 
     def opened(page):
-        flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
-        flags = [*flags.split(), f"--user-data-dir={tmp_path / 'profile'}", "--host-resolver-rules=MAP * ~NOTFOUND", "--enable-logging=stderr"]
+        flags = (
+            "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
+            "--disable-component-update --disable-sync"
+        )
+        flags = [
+            *flags.split(),
+            f"--user-data-dir={tmp_path / 'profile'}",
+            "--host-resolver-rules=MAP * ~NOTFOUND",
+            "--enable-logging=stderr",
+        ]
         flags += ["--no-sandbox"] * (os.geteuid() == 0) + [f"--log-net-log={tmp_path / 'net.json'}", "--dump-dom"]
-        done = subprocess.run([needs("QRUN_TEST_CHROMIUM"), *flags, Path(page).resolve().as_uri()], capture_output=True, text=True, check=True, timeout=120)
+        done = subprocess.run(
+            [needs("QRUN_TEST_CHROMIUM"), *flags, Path(page).resolve().as_uri()],
+            capture_output=True,
+            text=True,
+            check=True,
+            timeout=120,
+        )
         requests = [event.get("params", {}) for event in json.loads((tmp_path / "net.json").read_text())["events"]]
         # The browser's own requests have no initiator, and one that the page's policy blocks shows on the console.
-        assert not [request for request in requests if "url" in request and request.get("initiator", "not an origin") != "not an origin"]
+        assert not [
+            request
+            for request in requests
+            if "url" in request and request.get("initiator", "not an origin") != "not an origin"
+        ]
         assert "CONSOLE" not in done.stderr
         return done.stdout
 
@@ -52,7 +70,9 @@ def test_a_runs_page_keeps_labels_as_text_and_its_command_repeats_it(qrun, brows
     qrun("report", run, "-o", "page.html")
     dom = browse("page.html")
     assert not re.search("<script|<b>|<img src=.?http", dom)
-    assert {"Results", "Learning curves", "Confusion matrix", "On grid:2x2", "Gate costs", "The circuit"} <= set(headings(dom))
+    assert {"Results", "Learning curves", "Confusion matrix", "On grid:2x2", "Gate costs", "The circuit"} <= set(
+        headings(dom)
+    )
     files = {path.name.partition("-")[2]: path for path in Path("page-files").iterdir()}
     assert {"confusion-matrix.svg", "confusion-matrix.png", "results.csv"} <= set(files)
     assert "<script" not in files["confusion-matrix.svg"].read_text()
@@ -62,23 +82,50 @@ def test_a_runs_page_keeps_labels_as_text_and_its_command_repeats_it(qrun, brows
 
 
 def test_a_reservoir_sweeps_page(qrun, browse):
-    qrun("submit", model__entropy="true", sweep__model__links='{every="parallel"}', sweep__model__theta_c='["pi/8", "pi/4", 1.0]', **QUICK)
+    qrun(
+        "submit",
+        model__entropy="true",
+        sweep__model__links='{every="parallel"}',
+        sweep__model__theta_c='["pi/8", "pi/4", 1.0]',
+        **QUICK,
+    )
     qrun("report", "last:5", "-o", "page.html")
-    wanted = {"Accuracy against model.theta_c", "Accuracy against the number of links", "Entropy against θ_c", "Accuracy against entropy"}
+    wanted = {
+        "Accuracy against model.theta_c",
+        "Accuracy against the number of links",
+        "Entropy against θ_c",
+        "Accuracy against entropy",
+    }
     assert wanted | {"Point 5, in detail"} <= set(headings(browse("page.html")))
 
 
 def test_an_oqmd_studys_page_and_statistics(qrun, browse):
     spec = ROOT / "runs" / "oqmd-ladder.toml"
     assert tomllib.loads(spec.read_text())["model"]["decoder"] == "modulo"
-    qrun("submit", spec, "--workers", 1, train__seeds=4, train__iterations=30, sweep__train__optimizer='["L-BFGS-B", "CG"]')
+    qrun(
+        "submit",
+        spec,
+        "--workers",
+        1,
+        train__seeds=4,
+        train__iterations=30,
+        sweep__train__optimizer='["L-BFGS-B", "CG"]',
+    )
     study, fits = qrun.json("stats", "last"), pd.read_csv(io.StringIO(qrun("export", "last", "--fits").stdout))
     means = fits.groupby(["two_qubit", "model.rotations"])["accuracy"].mean().unstack()
-    assert [found["mean_gain"] for found in study["contrasts"]] == pytest.approx((means["ZXZ"] - means["none"]).tolist())
+    assert [found["mean_gain"] for found in study["contrasts"]] == pytest.approx(
+        (means["ZXZ"] - means["none"]).tolist()
+    )
     assert study["contrasts"][0]["peak_gain_per_gate"] == pytest.approx(study["contrasts"][0]["peak_gain"] / 12)
     qrun("report", "-o", "page.html")
     found = {heading.partition(",")[0] for heading in headings(browse("page.html"))}
-    assert found >= {"The ladder", "Control against OQMD", "By rotation code", "Mean accuracy by code and optimiser", "The spread of Δ"}
+    assert found >= {
+        "The ladder",
+        "Control against OQMD",
+        "By rotation code",
+        "Mean accuracy by code and optimiser",
+        "The spread of Δ",
+    }
     assert found >= {"The best fits' curves", "The best fits' confusion matrices", "OQMD against its control"}
 
 
@@ -86,5 +133,9 @@ def test_the_pages_of_compile_search_and_compare(qrun, browse):
     qrun("compile", "--layout", "line:4", "--html", "compile.html", model__modules="[2,2]")
     qrun("search", "--html", "search.html", **QUICK)
     qrun("compare", qrun.json("submit", "--backend", "native:manila", **QUICK)["id"], "--html", "compare.html")
-    for page, heading in ("compile", "On line:4"), ("search", "Accuracy against two-qubit gates"), ("compare", "Stored models"):
+    for page, heading in (
+        ("compile", "On line:4"),
+        ("search", "Accuracy against two-qubit gates"),
+        ("compare", "Stored models"),
+    ):
         assert heading in headings(browse(f"{page}.html"))

@@ -19,7 +19,11 @@ SHOTS = ("--shots", 50, "--set", "train.readout=softmax")
 
 @pytest.mark.parametrize("writes_left", range(4))
 def test_a_disk_that_fills_at_any_write_loses_nothing(qrun, store, tmp_path, monkeypatch, writes_left):
-    expected, savez, left = qrun.json("submit", *SHOTS, "--store", tmp_path / "other", **QUICK)["results"], np.savez, iter(range(writes_left))
+    expected, savez, left = (
+        qrun.json("submit", *SHOTS, "--store", tmp_path / "other", **QUICK)["results"],
+        np.savez,
+        iter(range(writes_left)),
+    )
 
     def filling(file, **arrays):
         if next(left, None) is None:
@@ -97,14 +101,20 @@ def test_an_install_that_cannot_be_written_still_runs(tmp_path):
     for folder in [path.parent for path in tmp_path.rglob("__init__.py")]:
         (folder / "__pycache__").touch()  # A file in a folder's place stops even root.
     (tmp_path / "home").touch()
-    environment = os.environ | {name: str(tmp_path / "home" / "inside") for name in ("HOME", "XDG_CACHE_HOME", "QRUN_CACHE")}
-    done = subprocess.run([sys.executable, "-m", "qrun", "submit", "--json"], env=environment, capture_output=True, text=True)
+    environment = os.environ | {
+        name: str(tmp_path / "home" / "inside") for name in ("HOME", "XDG_CACHE_HOME", "QRUN_CACHE")
+    }
+    done = subprocess.run(
+        [sys.executable, "-m", "qrun", "submit", "--json"], env=environment, capture_output=True, text=True
+    )
     assert json.loads(done.stdout or "null") and json.loads(done.stdout)["results"][0]["accuracy"] > 0.95, done.stderr
 
 
 def test_what_is_past_a_limit_is_refused_under_a_cap_on_memory_and_time(tmp_path):
     (tmp_path / "idx").mkdir()
-    (tmp_path / "idx" / "train-images-idx3-ubyte").write_bytes(bytes([0, 0, 8, 3]) + np.array([2**31, 28, 28], ">u4").tobytes())
+    (tmp_path / "idx" / "train-images-idx3-ubyte").write_bytes(
+        bytes([0, 0, 8, 3]) + np.array([2**31, 28, 28], ">u4").tobytes()
+    )
     (tmp_path / "idx" / "train-labels-idx1-ubyte").touch()
     (tmp_path / "wide.csv").write_text(("1," * 250_000 + "a\n") * 2)
     (tmp_path / "images" / "a").mkdir(parents=True)
@@ -112,9 +122,17 @@ def test_what_is_past_a_limit_is_refused_under_a_cap_on_memory_and_time(tmp_path
     with (tmp_path / "huge.csv").open("wb") as file:
         file.truncate(20 * 10**9)
     cases = [f"--data {name}" for name in ("idx", "wide.csv", "images", "huge.csv")]
-    cases += ["--set model.modules=[999999]", "--set model.modules=[40]", "--layout full:99999", "--set sweep.run.seed={stop=999999999}"]
+    cases += [
+        "--set model.modules=[999999]",
+        "--set model.modules=[40]",
+        "--layout full:99999",
+        "--set sweep.run.seed={stop=999999999}",
+    ]
     cases += ["--set model.dynamics=cue --set model.modules=[16]", "--set model.kind=oqmd --set model.qubits=40"]
-    code = "import sys; from qrun.main import qrun; print([qrun(['submit', *case.split()], standalone_mode=False) for case in sys.argv[1:]])"
+    code = (
+        "import sys; from qrun.main import qrun; print([qrun(['submit', *case.split()], standalone_mode=False) "
+        "for case in sys.argv[1:]])"
+    )
 
     def capped():
         resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30))

@@ -9,10 +9,17 @@ from qcompile.learn import network
 
 def test_auto_chooses_on_validation_rows_alone_and_beats_the_papers_readout_on_counts():
     X, y = load_digits(return_X_y=True)
-    fits = [ReservoirClassifier(shots=100, runs=1).fit(X[:1400], y[:1400], (X[1400:], labels)) for labels in (y[1400:], y[:397])]
+    fits = [
+        ReservoirClassifier(shots=100, runs=1).fit(X[:1400], y[:1400], (X[1400:], labels))
+        for labels in (y[1400:], y[:397])
+    ]
     assert fits[0].trained_.validation == fits[1].trained_.validation
     assert fits[0].readout_kind_ == max(fits[0].trained_.validation, key=fits[0].trained_.validation.get) == "network"
-    assert fits[0].eta_ > ReservoirClassifier(shots=100, runs=1, readout="softmax").fit(X[:1400], y[:1400], (X[1400:], y[1400:])).eta_ + 0.03
+    assert (
+        fits[0].eta_
+        > ReservoirClassifier(shots=100, runs=1, readout="softmax").fit(X[:1400], y[:1400], (X[1400:], y[1400:])).eta_
+        + 0.03
+    )
 
 
 def test_the_network_learns_what_no_line_separates():
@@ -37,15 +44,22 @@ def test_a_noisy_run_says_what_it_chose_and_predicts_under_its_own_noise(qrun):
 
 
 def test_a_layout_changes_the_cost_and_not_the_result(qrun):
-    plain, compiled = (qrun.json("submit", *layout, **QUICK | {"model__modules": "[3,3]"})["results"][0] for layout in ([], ["--layout", "line:6"]))
+    plain, compiled = (
+        qrun.json("submit", *layout, **QUICK | {"model__modules": "[3,3]"})["results"][0]
+        for layout in ([], ["--layout", "line:6"])
+    )
     assert compiled["accuracy"] == pytest.approx(plain["accuracy"], abs=0.003)
     assert compiled["written_cost"] == plain["cost"]
-    assert compiled["cost"]["two_qubit"] == qrun.json("compile", "--layout", "line:6", model__modules="[3,3]")["layouts"][0]["cost"]["two_qubit"]
+    assert (
+        compiled["cost"]["two_qubit"]
+        == qrun.json("compile", "--layout", "line:6", model__modules="[3,3]")["layouts"][0]["cost"]["two_qubit"]
+    )
 
 
 def test_compare(qrun):
     settings = QUICK | {"train__readout": "softmax"}
-    exact, sampled, other = (qrun.json("submit", *more, **settings)["id"] for more in ([], ["--shots", 30], ["--set", "model.modules=[3,2]", "--set", "data.test_rows=100"]))
+    changes = {}, {"run__shots": 30}, {"model__modules": "[3,2]", "data__test_rows": 100}
+    exact, sampled, other = (qrun.json("submit", **settings | more)["id"] for more in changes)
     found = qrun.json("compare", exact, sampled, other, "--html", "comparison.html")
     first, second = (load_run(run).point() for run in (exact, sampled))
     shots, wider = found["pairs"]
@@ -57,11 +71,17 @@ def test_compare(qrun):
 
 
 def test_oqmd_through_the_whole_pipeline(qrun):
-    output = qrun.json("submit", "--data", "iris", "--backend", "aer:manila", model__kind="oqmd", model__ansatz_reps=1, train__seeds=3)
+    output = qrun.json(
+        "submit", "--data", "iris", "--backend", "aer:manila", model__kind="oqmd", model__ansatz_reps=1, train__seeds=3
+    )
     [result], fits = output["results"], load_run(output["id"]).to_frame(fits=True)
     assert result["accuracy"] == pytest.approx(fits["accuracy"].mean())
     assert result["model_accuracy"] == fits["accuracy"][fits["loss"].idxmin()] > 0.8
-    assert [step["step"] for step in qrun.json("compare", output["id"])["losses"][0]["steps"]] == ["exact", "shots", "noise model"]
+    assert [step["step"] for step in qrun.json("compare", output["id"])["losses"][0]["steps"]] == [
+        "exact",
+        "shots",
+        "noise model",
+    ]
     assert qrun.json("predict", output["id"], "iris")["labels"][:3] == ["setosa"] * 3
     assert qrun.json("stats", output["id"], "--by", "seed")["groups"][2]["mean"] == fits["accuracy"][2]
 
@@ -73,4 +93,8 @@ def test_plan_prices_a_device_with_no_account_and_proposes_a_split(qrun):
     assert plan["qpu_seconds"] == pytest.approx(2 + 1797 * 1024 * 250e-6, rel=0.02)
     proposal = plan["advice"]["proposal"]
     assert proposal["validation_accuracy"] == max(trial["validation_accuracy"] for trial in plan["advice"]["trials"])
-    assert 20 < qrun.json(*options, *(f"--set={key}={value}" for key, value in proposal["settings"].items()))["qpu_seconds"] <= 30
+    assert (
+        20
+        < qrun.json(*options, *(f"--set={key}={value}" for key, value in proposal["settings"].items()))["qpu_seconds"]
+        <= 30
+    )

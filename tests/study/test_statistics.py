@@ -26,7 +26,9 @@ def test_a_contrast_against_counting_and_scipys_welch():
 def test_the_papers_pearson_r():
     line = statistics.trend([0, 3, 6, 9, 12, 18], [23.3, 13.3, 0, 16.7, 0, 10])
     assert (line["r"], line["p"]) == pytest.approx((-0.45, 0.37), abs=0.01)
-    assert (line["slope"], line["intercept"]) == pytest.approx(np.polyfit([0, 3, 6, 9, 12, 18], [23.3, 13.3, 0, 16.7, 0, 10], 1))
+    assert (line["slope"], line["intercept"]) == pytest.approx(
+        np.polyfit([0, 3, 6, 9, 12, 18], [23.3, 13.3, 0, 16.7, 0, 10], 1)
+    )
 
 
 def test_chance():
@@ -35,8 +37,17 @@ def test_chance():
 
 def test_constant_samples_and_ties_give_plain_answers():
     same, other = [0.1] * 7, [0.3] * 7
-    answers = [statistics.summary(same), statistics.summary([0.5]), statistics.contrast(same, same), statistics.contrast(same, other)]
-    answers += [statistics.contrast([0.1], [0.2]), statistics.trend([1, 2, 3], [4, 4, 4]), statistics.trend([1, 1], [2, 3])]
+    answers = [
+        statistics.summary(same),
+        statistics.summary([0.5]),
+        statistics.contrast(same, same),
+        statistics.contrast(same, other),
+    ]
+    answers += [
+        statistics.contrast([0.1], [0.2]),
+        statistics.trend([1, 2, 3], [4, 4, 4]),
+        statistics.trend([1, 1], [2, 3]),
+    ]
     json.dumps(answers, allow_nan=False)
     assert (answers[0]["sd"], answers[0]["shapiro_p"], answers[2]["p"], answers[3]["effect_size"]) == (0, None, 1, 1)
 

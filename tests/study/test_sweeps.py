@@ -7,7 +7,6 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,12 +14,12 @@ import pytest
 from helpers import QUICK, ROOT
 
 from qcompile import RunError, load_run, submit
+from qcompile.store.files import Store
 from qcompile.study import cluster
 from qcompile.study.prepared_run import PreparedRun
 from qcompile.study.reservoir_experiment import ReservoirExperiment
 from qcompile.study.spec import load_spec
 from qcompile.study.sweep import points_of
-from qcompile.store.files import Store
 
 SWEEP = """
 [model]
@@ -36,13 +35,20 @@ cases = [{run.shots = "exact"}, {"run.shots" = 50, "data.train_rows" = 900}]
 
 
 def points(**sweep):
-    return [point.changes for point in points_of(load_spec({"sweep": {key.replace("__", "."): value for key, value in sweep.items()}}))]
+    return [
+        point.changes
+        for point in points_of(load_spec({"sweep": {key.replace("__", "."): value for key, value in sweep.items()}}))
+    ]
 
 
 def test_lists_ranges_cases_and_every_linking():
-    assert points(model__alpha=[1, 2], cases=[{"run": {"shots": 5}}]) == [{"run.shots": 5, "model.alpha": alpha} for alpha in (1, 2)]
+    assert points(model__alpha=[1, 2], cases=[{"run": {"shots": 5}}]) == [
+        {"run.shots": 5, "model.alpha": alpha} for alpha in (1, 2)
+    ]
     assert [point["model.seed"] for point in points(model__seed={"stop": 3})] == [0, 1, 2, 3]
-    assert [point["model.rx"] for point in points(model__rx={"stop": "pi", "step": "pi/2"})] == pytest.approx([0, math.pi / 2, math.pi])
+    assert [point["model.rx"] for point in points(model__rx={"stop": "pi", "step": "pi/2"})] == pytest.approx(
+        [0, math.pi / 2, math.pi]
+    )
     assert len(points(model__links={"every": "parallel"}, model__modules=[[5, 5], [5, 5, 5]])) == 32 + 1024
     assert len(points(model__links={"every": "arbitrary", "count": [1, 2]})) == 325
     assert len(points(model__links={"every": "arbitrary", "count": 1, "base": "boundary:2"})) == 22
@@ -89,7 +95,9 @@ def test_a_widened_sweep_runs_only_new_points_and_a_failure_stops_no_other(qrun,
 
 
 def test_three_modules_are_marked_connected_or_not():
-    record = submit({"model": {"modules": [1, 1, 1]}, "train": {"epochs": 1}, "sweep": {"model.links": {"every": "parallel"}}})
+    record = submit(
+        {"model": {"modules": [1, 1, 1]}, "train": {"epochs": 1}, "sweep": {"model.links": {"every": "parallel"}}}
+    )
     assert [result["connected"] for result in record.results] == [False, False, False, True]
 
 
@@ -101,7 +109,13 @@ def serial(tmp_path_factory):
 
 
 def start(*arguments, **environment):
-    return subprocess.Popen([sys.executable, "-m", *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=os.environ | environment)
+    return subprocess.Popen(
+        [sys.executable, "-m", *map(str, arguments)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        env=os.environ | environment,
+    )
 
 
 def wait_for_points(store, count, process):
@@ -119,12 +133,17 @@ def test_a_stopped_sweep_resumes_to_the_same_results(qrun, store, serial, stop):
     errors = process.communicate()[1]
     [run] = qrun.json("list")["runs"]
     assert run["state"] == "interrupted" and run["ended"] < 48
-    assert stop == signal.SIGKILL or (process.returncode == 130 and f"qrun resume {run['id']}" in errors and "Traceback" not in errors)
+    assert stop == signal.SIGKILL or (
+        process.returncode == 130 and f"qrun resume {run['id']}" in errors and "Traceback" not in errors
+    )
     assert qrun.json("resume", run["id"])["results"] == serial[1]
 
 
 def test_two_processes_on_one_run(serial):
-    outputs = [process.communicate()[0] for process in [start("qrun", "submit", serial[0], "--json", "--workers", 1) for _ in range(2)]]
+    outputs = [
+        process.communicate()[0]
+        for process in [start("qrun", "submit", serial[0], "--json", "--workers", 1) for _ in range(2)]
+    ]
     assert [json.loads(output)["results"] for output in outputs] == [serial[1]] * 2
 
 
@@ -152,8 +171,25 @@ def dask_cluster(folder, workers, *options):
     processes = [subprocess.Popen([sys.executable, "-m", "dask", "scheduler", "--host", address, *local], **quiet)]
     for number in range(workers):
         (home := folder / f"worker{number}").mkdir()
-        command = [sys.executable, "-m", "dask", "worker", address, "--host", "127.0.0.1", "--no-nanny", "--nthreads", "1", *local, *options]
-        processes.append(subprocess.Popen(command, cwd=home, env=os.environ | {"QRUN_STORE": str(home), "QRUN_CACHE": str(home)}, **quiet))
+        command = [
+            sys.executable,
+            "-m",
+            "dask",
+            "worker",
+            address,
+            "--host",
+            "127.0.0.1",
+            "--no-nanny",
+            "--nthreads",
+            "1",
+            *local,
+            *options,
+        ]
+        processes.append(
+            subprocess.Popen(
+                command, cwd=home, env=os.environ | {"QRUN_STORE": str(home), "QRUN_CACHE": str(home)}, **quiet
+            )
+        )
     try:
         with cluster.distributed.Client(address, timeout=60, set_as_default=False) as client:
             client.wait_for_workers(workers, 60)
@@ -193,7 +229,9 @@ def test_plan_estimates_time_and_runs_nothing(qrun, store, serial):
     assert plan["local_seconds"] > 0 and not (store / "runs").exists() and not (store / "acquisitions").exists()
 
 
-@pytest.mark.parametrize("spec", sorted((ROOT / "runs").glob("*/*.toml")), ids=lambda path: f"{path.parent.name}/{path.stem}")
+@pytest.mark.parametrize(
+    "spec", sorted((ROOT / "runs").glob("*/*.toml")), ids=lambda path: f"{path.parent.name}/{path.stem}"
+)
 def test_the_reservoir_papers_specs_on_made_up_cifar_files(spec, tmp_path, store):
     """A full spec is expanded, and a reduced one runs its first and last point."""
     assert {point.spec.data.source for point in points_of(load_spec(spec))} == {"mnist", "fashion-mnist", "cifar10"}
@@ -208,7 +246,12 @@ def test_the_reservoir_papers_specs_on_made_up_cifar_files(spec, tmp_path, store
 
 
 def test_the_oqmd_papers_specs_hold_its_4000_fits(store):
-    runs = [PreparedRun(load_spec(ROOT / "runs" / f"oqmd-{name}.toml"), Store(store)) for name in ("minimal", "complex", "ladder")]
+    runs = [
+        PreparedRun(load_spec(ROOT / "runs" / f"oqmd-{name}.toml"), Store(store))
+        for name in ("minimal", "complex", "ladder")
+    ]
     assert [50 * len(run.points) for run in runs] == [1000, 2600, 600]
     assert 50 * len({key for run in runs for key in run.keys}) == 4000
-    assert {(point.spec.model.decoder, point.spec.train.seeds) for run in runs for point in run.points} == {("modulo", 50)}
+    assert {(point.spec.model.decoder, point.spec.train.seeds) for run in runs for point in run.points} == {
+        ("modulo", 50)
+    }

@@ -22,14 +22,24 @@ class Tracker:
         return self.service.ask("asking for a job", lambda: self.service.client.job(attempt.job))
 
     def reconcile(self, attempt: Attempt, wanted: bool = True) -> None:
-        """For an attempt whose answer never came: adopt the job that has its tag, if it is `wanted`, and cancel any other."""
+        """For an attempt that got no answer: adopt the job with its tag, if `wanted`, and cancel any other."""
         backend = self.backend(attempt.device)
         found = self.service.tagged(backend, attempt.tag)
         if not found and attempt.state == State.SENDING:
             Clock.sleep(min(LISTING_DELAY, max(0.0, attempt.time + LISTING_DELAY - Clock.now())))
             found = self.service.tagged(backend, attempt.tag)
         for number, extra in enumerate(found[1:]):
-            self.cancel(Attempt(f"{attempt.tag}x{number}", attempt.device, attempt.chunk, attempt.estimate, attempt.time, State.SENT, extra))
+            self.cancel(
+                Attempt(
+                    f"{attempt.tag}x{number}",
+                    attempt.device,
+                    attempt.chunk,
+                    attempt.estimate,
+                    attempt.time,
+                    State.SENT,
+                    extra,
+                )
+            )
         if found or attempt.state != State.LOST:
             attempt.state, attempt.job = (State.SENT, found[0]) if found else (State.LOST, None)
             self.ledger.save(attempt)

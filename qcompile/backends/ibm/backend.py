@@ -75,7 +75,7 @@ class _Acquiring:
 
     @cached_property
     def _plan(self) -> dict[str, np.ndarray]:
-        """Fixed at the first send. The kinds of row take turns, so drift is no label and any first part is a fair sample."""
+        """Fixed at the first send. Kinds of row take turns, so drift is no label and any chunk is a fair sample."""
         if self._ledger.attempts(self._acquisition.key):
             return self._ledger.store.read_arrays(*self._acquisition.folder, "chunks.npz")
         strata = np.zeros(len(self._job.values)) if self._job.strata is None else self._job.strata
@@ -95,7 +95,9 @@ class _Acquiring:
 
     def unsent(self) -> list[int]:
         """A finished job whose chunk is damaged needs no new job: its result is fetched again."""
-        return sorted(self._uncounted() - {attempt.chunk for attempt in self._attempts(State.SENDING, State.SENT, State.DONE)})
+        return sorted(
+            self._uncounted() - {attempt.chunk for attempt in self._attempts(State.SENDING, State.SENT, State.DONE)}
+        )
 
     def _price(self, chunks: list[int]) -> Price:
         return sum((self._tariff.price(len(self._chunks[chunk])) for chunk in chunks), Price())
@@ -120,10 +122,13 @@ class _Acquiring:
         if refusal:
             raise refusal
         if missing := self._uncounted():
-            ended = [attempt for attempt in self._attempts(State.FAILED, State.CANCELLED) if attempt.chunk in missing][-1]
+            ended = [attempt for attempt in self._attempts(State.FAILED, State.CANCELLED) if attempt.chunk in missing][
+                -1
+            ]
             raise RunError(
                 f"job {ended.job} on {ended.device} {ended.state}{f' ({ended.error})' if ended.error else ''}. "
-                f"{len(missing)} of {len(self._chunks)} chunks lack counts, and the others are stored: resume to send those again"
+                f"{len(missing)} of {len(self._chunks)} chunks lack counts, and the others are stored: resume "
+                "to send those again"
             )
 
     def _look_for_lost(self) -> None:
@@ -135,7 +140,9 @@ class _Acquiring:
         circuit, values = self._job.prepared.circuit, self._job.prepared_values
         today = self._backend.live.today(self._device.name)
         if fault := device_fault(circuit, alive_part(today.layout), basis_of(today.layout, None)):
-            raise InputError(f"{today.name} cannot run the compiled circuit today: {fault}. Use --again to compile afresh")
+            raise InputError(
+                f"{today.name} cannot run the compiled circuit today: {fault}. Use --again to compile afresh"
+            )
         if not circuit.cregs:
             raise InputError("a device needs measurements into a classical register: call measure_all() on the circuit")
         angles = [value for item in circuit.data for value in item.params if is_symbolic(value)]
@@ -150,12 +157,22 @@ class _Acquiring:
         self._ledger.require(needed)
         self._check()
         if (left := service.seconds_left()) is not None and left < needed:
-            raise InputError(f"this would take about {needed:.0f} QPU seconds, and your IBM instance has {left:.0f} left: use fewer rows or shots")
+            raise InputError(
+                f"this would take about {needed:.0f} QPU seconds, and your IBM instance has {left:.0f} left: "
+                "use fewer rows or shots"
+            )
         self._job.pin()
         self._ledger.store.write_arrays(self._plan, *self._acquisition.folder, "chunks.npz", durable=True)
         # The service stops each job at its share of the budget, so that even a wrong estimate cannot overspend.
         slack = min(_MOST_SLACK, (self._ledger.budget or 0) / max(self._backend.planned, self._ledger.spent() + needed))
-        sender = Sender(self._tracker, self._acquisition.key, self._device.name, self._job.prepared.circuit, self._shots, self._backend.options)
+        sender = Sender(
+            self._tracker,
+            self._acquisition.key,
+            self._device.name,
+            self._job.prepared.circuit,
+            self._shots,
+            self._backend.options,
+        )
         with sender.batched(len(chunks)), progress.task(f"Sending jobs to {self._device.name}", len(chunks)) as advance:
             for chunk in chunks:
                 estimate = self._price([chunk]).qpu_seconds
@@ -201,9 +218,14 @@ class _Acquiring:
         for register in circuit.cregs:
             bits = result[0].data[register.name] if len(result) == 1 and register.name in result[0].data else None
             if bits is None or (bits.size, bits.num_shots, bits.num_bits) != (*outcomes.shape, len(register)):
-                raise RunError(f"job {attempt.job} returned {bits}, where {outcomes.shape} shots of {len(register)} bits were asked for")
+                raise RunError(
+                    f"job {attempt.job} returned {bits}, where {outcomes.shape} shots of {len(register)} bits "
+                    "were asked for"
+                )
             packed = bits.array.reshape(*outcomes.shape, -1)
             for index, clbit in enumerate(register):  # Bit 0 is the lowest bit of the last byte.
-                outcomes |= (packed[..., -1 - index // 8] >> index % 8 & 1).astype(np.int64) << circuit.find_bit(clbit).index
+                outcomes |= (packed[..., -1 - index // 8] >> index % 8 & 1).astype(np.int64) << circuit.find_bit(
+                    clbit
+                ).index
         outcomes += np.arange(len(rows))[:, None] * self._job.width
         self._acquisition.save_counts(rows, self._job.width, *np.unique(outcomes, return_counts=True), durable=True)

@@ -19,14 +19,22 @@ _TRIES = 6
 
 
 class Sender:
-    def __init__(self, tracker: Tracker, acquisition: str, device: str, circuit: QuantumCircuit, shots: int, options: Options) -> None:
+    def __init__(
+        self, tracker: Tracker, acquisition: str, device: str, circuit: QuantumCircuit, shots: int, options: Options
+    ) -> None:
         self._tracker, self._service, self._ledger = tracker, tracker.service, tracker.ledger
-        self._acquisition, self._device, self._circuit, self._shots, self._options = acquisition, device, circuit, shots, options
+        self._acquisition, self._device, self._circuit, self._shots, self._options = (
+            acquisition,
+            device,
+            circuit,
+            shots,
+            options,
+        )
         self._mode = tracker.backend(device)
 
     @contextmanager
     def batched(self, jobs: int) -> Iterator[None]:
-        """Several jobs go in a Batch, which queues once. A plan that has none gets plain jobs. A Session would bill wall time."""
+        """Several jobs go in a Batch, if the plan has those. A Session would bill wall time."""
         from qiskit_ibm_runtime import Batch
 
         batch = None

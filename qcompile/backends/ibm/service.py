@@ -7,7 +7,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from qiskit import QuantumCircuit
@@ -49,7 +49,7 @@ class ServiceError(RunError):
 class _Adapter(HTTPAdapter):
     """Retries nothing: the client's own adapter sends a POST again after a 5xx, which can buy a job twice."""
 
-    def send(self, request: Any, **options: Any) -> Any:  # type: ignore[override]
+    def send(self, request: Any, **options: Any) -> Any:
         return super().send(request, **options | {"timeout": TIMEOUTS})
 
 
@@ -122,7 +122,8 @@ class Service:
                     self._secrets.add(AccountManager.get().token)
                 except AccountNotFoundError:
                     raise InputError(
-                        "no IBM Quantum account is saved: run QiskitRuntimeService.save_account(token=..., instance=...) "
+                        "no IBM Quantum account is saved: run QiskitRuntimeService.save_account(token=..., "
+                        "instance=...) "
                         "once, or rehearse with a backend such as native:torino"
                     ) from None
             client = self.ask("logging in", QiskitRuntimeService)
@@ -151,9 +152,13 @@ class Service:
                     return self.client.least_busy(min_num_qubits=qubits, use_fractional_gates=fractional)
                 return self.client.backend(name if "_" in name else f"ibm_{name}", use_fractional_gates=fractional)
             except QiskitBackendNotFoundError:
-                listed = self.client._get_api_client().list_backends()  # A failure to list, which the client hides, shows here.
+                listed = (
+                    self.client._get_api_client().list_backends()
+                )  # A failure to list, which the client hides, shows here.
             if name == LEAST_BUSY or not listed:
-                raise InputError(f"your account lists no online device with {qubits} qubits: check its instance, or try later")
+                raise InputError(
+                    f"your account lists no online device with {qubits} qubits: check its instance, or try later"
+                )
             raise unknown("device", name, [device_name(found["name"]) for found in listed])
 
         return self.ask("looking for the device", find)
@@ -166,7 +171,8 @@ class Service:
         """The ids of the jobs with a tag. The client's own paging never ends if the service overstates their number."""
         api, found = self.client._get_api_client(backend._instance), []
         for page in range(_MOST_PAGES):
-            jobs = self.ask("listing jobs", lambda: api.jobs_get(limit=_PAGE, skip=page * _PAGE, job_tags=[tag]))["jobs"]  # noqa: B023
+            request = partial(api.jobs_get, limit=_PAGE, skip=page * _PAGE, job_tags=[tag])
+            jobs = self.ask("listing jobs", request)["jobs"]
             found += [job["id"] for job in jobs if tag in (job.get("tags") or [tag])]
             if len(jobs) < _PAGE:
                 break

@@ -1,0 +1,162 @@
+"""Exact probabilities through `execute`, beside Aer, Qulacs and PennyLane with JAX."""
+
+import timing  # isort: skip
+
+import numpy as np
+from qiskit import transpile
+from qiskit.circuit.library import efficient_su2, zz_feature_map
+from qiskit_aer import AerSimulator
+
+from qcompile import execute, machine, reservoir_circuit
+from qcompile.engine import kernels
+from qcompile.engine.lanes import LANES, kernel, load, pointer, store
+from qcompile.engine.simulate import Simulation
+
+
+def values_for(circuit, rows):
+    return np.random.default_rng(0).random((rows, circuit.num_parameters))
+
+
+def ours(circuit):
+    values = values_for(circuit, max(16, min(20_000, 1 << 25 >> circuit.num_qubits)))
+    return timing.seconds(lambda: execute(circuit, values), 5) / len(values)
+
+
+def aer(circuit):
+    simulator = AerSimulator(method="statevector", precision="single", max_parallel_experiments=0)
+    bare = transpile(circuit.remove_final_measurements(False), simulator, optimization_level=0)
+    bare.save_probabilities()
+    values = values_for(circuit, max(8, min(2000, 1 << 22 >> circuit.num_qubits)))
+    binds = [dict(zip(circuit.parameters, values.T, strict=True))]
+    results = []
+    took = timing.seconds(lambda: results.append(simulator.run(bare, parameter_binds=binds, shots=1).result()), 2)
+    np.testing.assert_allclose(results[0].data(3)["probabilities"], execute(circuit, values[3])[0], atol=1e-5)
+    return took / len(values)
+
+
+def fixed_gates(circuit):
+    return [
+        (item.name, [circuit.find_bit(q).index for q in item.qubits], item.params[0])
+        for item in circuit.data
+        if item.name in ("rzz", "rx")
+    ]
+
+
+def qulacs(circuit):
+    import qulacs
+
+    n = circuit.num_qubits
+    program, state, values = (
+        qulacs.ParametricQuantumCircuit(n),
+        qulacs.QuantumState(n),
+        values_for(circuit, 1 << 21 >> n),
+    )
+    for add in program.add_parametric_RY_gate, program.add_parametric_RZ_gate:
+        for qubit in range(n):
+            add(qubit, 0)
+    for name, qubits, angle in fixed_gates(circuit):
+        program.add_multi_Pauli_rotation_gate(qubits, [3, 3] if name == "rzz" else [1], -angle)
+
+    def run():
+        for row in values:
+            for index, value in enumerate(row):
+                program.set_parameter(index, -np.pi * value)
+            state.set_zero_state()
+            program.update_quantum_state(state)
+            np.abs(state.get_vector()) ** 2
+
+    return timing.seconds(run, 2) / len(values)
+
+
+def pennylane(circuit):
+    import jax
+    import pennylane as qml
+
+    n = circuit.num_qubits
+
+    @qml.qnode(qml.device("default.qubit", wires=n), interface="jax")
+    def model(row):
+        for qubit in range(n):
+            qml.RY(np.pi * row[qubit], qubit), qml.RZ(np.pi * row[n + qubit], qubit)
+        for name, qubits, angle in fixed_gates(circuit):
+            (qml.IsingZZ if name == "rzz" else qml.RX)(angle, qubits)
+        return qml.probs()
+
+    compiled, values = jax.jit(jax.vmap(model)), values_for(circuit, 1 << 21 >> n).astype(np.float32)
+    return timing.seconds(lambda: compiled(values).block_until_ready(), 3) / len(values)
+
+
+@kernel
+def _multiply_adds(numbers, rounds):
+    at = pointer(numbers)
+    a, b, c, d, e = load(at, 0), load(at, 1), load(at, 2), load(at, 3), load(at, 4)
+    f, g, h, i, j, x = load(at, 5), load(at, 6), load(at, 7), load(at, 8), load(at, 9), load(at, 10)
+    for _ in range(rounds):
+        a, b, c, d, e = a * x + x, b * x + x, c * x + x, d * x + x, e * x + x
+        f, g, h, i, j = f * x + x, g * x + x, h * x + x, i * x + x, j * x + x
+    store(at, 0, a + b + c + d + e + f + g + h + i + j)
+
+
+def peak_rate():
+    """float32 multiply-adds a second, on all cores."""
+    threads, rounds = machine.thread_count(), 20_000_000
+    took = timing.seconds(
+        lambda: list(
+            machine.thread_map(lambda _: _multiply_adds(np.full(32, 0.5, np.float32), rounds), range(threads))
+        ),
+        3,
+    )
+    return threads * rounds * 10 * LANES / took
+
+
+def multiply_adds(circuit):
+    """For one row, from the program's steps."""
+    program = Simulation(circuit).program
+    each = {kernels.JOIN: 4, kernels.TURN: 8, kernels.TURN_TWO: 16, kernels.SCALE: 4, kernels.READ: 5}
+    return sum(
+        each.get(code, 0) * size * (1 if index < program.tile_steps else LANES if circuit.num_qubits > 12 else 1)
+        for index, (code, _, size, *_) in enumerate(program.steps)
+    )
+
+
+def reservoirs():
+    timing.report(
+        "First call, with numba's cache", timing.seconds(lambda: execute(reservoir_circuit(), np.zeros(20))), unit=" s"
+    )
+    rate = peak_rate()
+    for modules, floor, aim in ([5, 5], 50, 100), ([5, 5, 5], 20, 50):
+        circuit = reservoir_circuit(modules)
+        took, peers = ours(circuit), {peer.__name__: peer(circuit) for peer in (aer, qulacs, pennylane)}
+        detail = f"{1e6 * took:.3g} µs a row; " + ", ".join(f"{name} {1e6 * time:.4g}" for name, time in peers.items())
+        timing.report(f"{modules} beside Aer", peers["aer"] / took, floor, aim, detail=detail)
+        shape = 1 << 24 >> circuit.num_qubits, 1 << circuit.num_qubits
+        writing = (
+            timing.seconds(lambda: list(machine.thread_map(lambda _: np.ones(shape, np.float32), range(2))), 5)
+            / shape[0]
+            / 2
+        )
+        print(
+            f"  {multiply_adds(circuit) / took / rate:.0%} of the peak of {2e-9 * rate:.0f} GFLOPS; just "
+            f"writing the result takes {writing / took:.0%} of the time"
+        )
+
+
+def others():
+    layers = reservoir_circuit([4, 4]).remove_final_measurements(False)
+    circuits = {
+        f"reservoir {sizes}": reservoir_circuit(sizes, alpha=1.3)
+        for sizes in ([2, 2], [3, 4], [6, 7], [17], [5, 5, 5, 5])
+    }
+    circuits |= {f"random modules {sizes}": reservoir_circuit(sizes, dynamics="cue") for sizes in ([4, 4], [6, 6, 4])}
+    circuits |= {
+        "five repeated layers on 8": layers.compose(layers).compose(layers).compose(layers).compose(layers),
+        "ZZ feature map on 11": zz_feature_map(11),
+    }
+    circuits |= {f"efficient_su2 on {size}": efficient_su2(size) for size in (4, 9, 12, 16, 20)}
+    for name, circuit in circuits.items():
+        took = ours(circuit)
+        timing.report(name, aer(circuit) / took, 10, 30, detail=f"{1e6 * took:.3g} µs a row")
+
+
+if __name__ == "__main__":
+    timing.main(reservoirs=reservoirs, others=others)

@@ -1,0 +1,70 @@
+"""What a researcher writes without us: Aer, scikit-learn and NumPy. Prints η for MNIST in the folder given."""
+
+import gzip
+import sys
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+
+
+def numpy_readout(train, labels, test, truth, runs=3, epochs=100):
+    """The runs train together, which is NumPy's fastest way."""
+    rng, width, scores = np.random.default_rng(0), train.shape[1], []
+    limit, targets = np.sqrt(6 / (width + 10)), np.eye(10, dtype=np.float32)[labels][:, None]
+    weights, bias = rng.uniform(-limit, limit, (width, runs * 10)).astype(np.float32), np.zeros(runs * 10, np.float32)
+    squares = np.full_like(weights, 0.1), np.full_like(bias, 0.1)
+    for epoch in range(epochs):
+        for rows in rng.permutation(len(train)).reshape(-1, 100):
+            batch = train[rows]
+            logits = (batch @ weights + bias).reshape(100, runs, 10)
+            chances = np.exp(logits - logits.max(axis=2, keepdims=True))
+            errors = (chances / chances.sum(axis=2, keepdims=True) - targets[rows]).reshape(100, -1) / 100
+            for values, gradient, square in zip(
+                (weights, bias), (batch.T @ errors, errors.sum(axis=0)), squares, strict=True
+            ):
+                square += gradient * gradient
+                values -= 0.05 * gradient / np.sqrt(square)
+        if epoch >= 0.8 * epochs:
+            scores.append(
+                ((test @ weights + bias).reshape(len(test), runs, 10).argmax(axis=2) == truth[:, None]).mean()
+            )
+    return np.mean(scores)
+
+
+def main(folder):
+    from qiskit import QuantumCircuit
+    from qiskit.circuit import ParameterVector
+    from qiskit_aer import AerSimulator
+    from sklearn.decomposition import PCA
+    from sklearn.preprocessing import MinMaxScaler
+
+    def read(name, offset):
+        return np.frombuffer(gzip.decompress((Path(folder) / f"{name}-ubyte.gz").read_bytes()), np.uint8, offset=offset)
+
+    images = (
+        np.concatenate([read(f"{part}-images-idx3", 16) for part in ("train", "t10k")])
+        .reshape(-1, 784)
+        .astype(np.float32)
+    )
+    components = PCA(20).fit(images[:60_000]).transform(images)
+    angles = np.pi * MinMaxScaler(clip=True).fit(components[:60_000]).transform(components).astype(float)
+    circuit, x = QuantumCircuit(10), ParameterVector("x", 20)
+    for qubit in range(10):
+        circuit.ry(x[qubit], qubit), circuit.rz(x[10 + qubit], qubit)
+    for a, b in [*combinations(range(5), 2), *combinations(range(5, 10), 2)]:
+        circuit.rzz(4 * np.pi / (b - a) ** 1.5, a, b)
+    circuit.rzz(np.pi / 2, 4, 5), circuit.rx(np.pi / 4, range(10)), circuit.save_probabilities()
+    simulator, features = AerSimulator(method="statevector", precision="single", max_parallel_experiments=0), []
+    for part in np.split(angles, 35):
+        result = simulator.run(circuit, parameter_binds=[dict(zip(x, part.T, strict=True))], shots=1).result()
+        features.append(np.array([experiment.data.probabilities for experiment in result.results], np.float32))
+    features = np.concatenate(features)
+    features = (features - features[:60_000].mean(axis=0)) / features[:60_000].std(axis=0)
+    print(
+        numpy_readout(features[:60_000], read("train-labels-idx1", 8), features[60_000:], read("t10k-labels-idx1", 8))
+    )
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -59,6 +59,7 @@ def what_gates_buy():
     data = load_dataset(DataSettings(source=timing.data_folder(), train_rows=3000, test_rows=2000))
     train, test = (data.train.features, data.train.labels), (data.test.features, data.test.labels)
     for modules in [10], [5, 5]:
+        model = ReservoirClassifier(modules, readout="network", shots=256)
         cells = [
             f"{gates}, "
             f"{100 * ReservoirClassifier(modules, readout='network', backend=backend, shots=256).fit(*train, test).eta_:.1f}"
@@ -108,7 +109,8 @@ def mitigation():
 CLIENT = """
 import sys, ibm_mock, numpy as np, qcompile
 ibm_mock.only_reach(int(sys.argv[1])), ibm_mock.speed_up()
-job = qcompile.get_backend("ibm:torino", budget=1e5).job(qcompile.reservoir_circuit(), np.random.default_rng(0).random((int(sys.argv[2]), 20)), 1024, 0)
+values = np.random.default_rng(0).random((int(sys.argv[2]), 20))
+job = qcompile.get_backend("ibm:torino", budget=1e5).job(qcompile.reservoir_circuit(), values, 1024, 0)
 assert sum(len(chunk.rows) for chunk in job.chunks()) == len(job.values)
 """
 

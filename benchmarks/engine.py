@@ -129,12 +129,8 @@ def reservoirs():
         took, peers = ours(circuit), {peer.__name__: peer(circuit) for peer in (aer, qulacs, pennylane)}
         detail = f"{1e6 * took:.3g} µs a row; " + ", ".join(f"{name} {1e6 * time:.4g}" for name, time in peers.items())
         timing.report(f"{modules} beside Aer", peers["aer"] / took, floor, aim, detail=detail)
-        shape = 1 << 24 >> circuit.num_qubits, 1 << circuit.num_qubits
-        writing = (
-            timing.seconds(lambda: list(machine.thread_map(lambda _: np.ones(shape, np.float32), range(2))), 5)
-            / shape[0]
-            / 2
-        )
+        rows = 1 << 24 >> circuit.num_qubits
+        writing = timing.seconds(lambda: list(machine.thread_map(np.ones, [1 << 23] * 2)), 5) / rows / 2
         print(
             f"  {multiply_adds(circuit) / took / rate:.0%} of the peak of {2e-9 * rate:.0f} GFLOPS; just "
             f"writing the result takes {writing / took:.0%} of the time"

@@ -7,7 +7,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qcompile.backends.device import Device, Prepared
-from qcompile.store.files import Store
+from qcompile.store.files import DamagedFileError, Store
 
 
 class Acquisition:
@@ -27,6 +27,14 @@ class Acquisition:
             pinned = {"device": prepared.device.to_json(), "placement": prepared.placement}
         shape = {"rows": len(values), "parameters": [parameter.name for parameter in circuit.parameters]}
         self.store.write_json(identity | shape | pinned, *self.folder, "acquisition.json", durable=durable)
+
+    def mend(self, circuit: QuantumCircuit, values: np.ndarray) -> None:
+        """Write the request's own files again if they are damaged."""
+        try:
+            self.circuit(), self.values()
+        except DamagedFileError:
+            self.store.write_arrays({"values": values}, "values", f"{self.description()['values']}.npz")
+            self.store.write_circuit(circuit, *self.folder, "circuit.qpy")
 
     def is_begun(self) -> bool:
         return self.store.find_json(*self.folder, "acquisition.json") is not None

@@ -64,6 +64,8 @@ class Synthesis:
         ]
         rounds = max(1, (len(climbs) - 1).bit_length())
         work = share * self._effort.work * min(1.0, (len(demand.pairs) / 32) ** 1.5) / rounds
+        # A state with many couplers has many moves, and so takes longer to expand.
+        work /= max(1.0, self._chip.graph.subgraph(starts[0][1]).number_of_edges() / 30) ** 0.5
         with progress.task("Searching for parity networks", rounds) as advance:
             for number in range(rounds):
                 climbs = climbs[: max(2, (len(climbs) + 1) // 2)] if number else climbs

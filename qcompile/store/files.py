@@ -27,7 +27,9 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 
 class DamagedFileError(RunError):
     def __init__(self, path: Path, cause: object) -> None:
-        super().__init__(f"{path} is missing or damaged ({cause}): submit the run again to rebuild it")
+        super().__init__(
+            f"{path} is missing or damaged ({' '.join(str(cause).split())[:80]}): submit the run again to rebuild it"
+        )
 
 
 @contextmanager

@@ -187,6 +187,7 @@ class Experiment(ABC):
         if not job.backend.is_paid:
             job.pin()
         if store.find_json("analyses", f"{key}.json") and store.find_arrays("analyses", f"{key}.npz"):
+            acquisition.mend(job.circuit, job.values)
             if len(counted) < len(job.values) and not what_there_is:  # A damaged chunk is made good.
                 deque(job.chunks(), maxlen=0)
         else:

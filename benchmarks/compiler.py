@@ -3,6 +3,7 @@
 import timing  # isort: skip
 
 import time
+import warnings
 from functools import cache
 from statistics import geometric_mean
 
@@ -25,6 +26,7 @@ from qcompile.compiler.cost import cost_of
 from qcompile.compiler.steps import Steps
 from qcompile.compiler.synthesis import line_of
 
+warnings.filterwarnings("ignore", module="scipy.sparse")  # from Qiskit's Pauli evolutions
 BASIS = ["cz", "rz", "sx", "x"]
 # Each reservoir with the counts to reach on a line, a grid, heavy-hex and full coupling.
 TABLE = {
@@ -72,9 +74,8 @@ def by_pytket(circuit, graph):
     from pytket.architecture import Architecture
     from pytket.extensions.qiskit import qiskit_to_tk
 
-    program = qiskit_to_tk(
-        transpile(circuit.remove_final_measurements(False), basis_gates=["u", "cx", "rzz"], optimization_level=0)
-    )
+    circuit = QuantumCircuit(circuit.num_qubits).compose(circuit.remove_final_measurements(False))
+    program = qiskit_to_tk(transpile(circuit, basis_gates=["u", "cx", "rzz"], optimization_level=0))
     steps = [
         passes.FullPeepholeOptimise(),
         passes.DefaultMappingPass(Architecture(list(graph.edges))),
@@ -155,7 +156,7 @@ def untuned():
 
 def times():
     compile_circuit(reservoir_circuit([4]), "fez")
-    for name in "[5,5], 5 parallel links", "[10]", "[5,5,5], 10 parallel links", "[15]":
+    for name in "[5,5], 5 parallel links", "[15]":
         for effort, floor, aim in ("quick", 4, 1), ("thorough", 60, 10):
             cost, took = timed(name, "fez", effort)
             timing.report(

@@ -61,8 +61,7 @@ def what_gates_buy():
     for modules in [10], [5, 5]:
         model = ReservoirClassifier(modules, readout="network", shots=256)
         cells = [
-            f"{gates}, "
-            f"{100 * ReservoirClassifier(modules, readout='network', backend=backend, shots=256).fit(*train, test).eta_:.1f}"
+            f"{gates}, {100 * model.set_params(backend=backend).fit(*train, test).eta_:.1f}"
             for device in ("torino", "miami")
             for gates, backend in both_compilers(reservoir_circuit(modules), device)
         ]

@@ -10,6 +10,7 @@ from qiskit_aer import AerSimulator
 from qcompile import execute, machine, reservoir_circuit
 from qcompile.engine import kernels
 from qcompile.engine.lanes import LANES, kernel, load, pointer, store
+from qcompile.engine.rewriting import OwnAngles
 from qcompile.engine.simulate import Simulation
 
 
@@ -24,10 +25,14 @@ def ours(circuit):
 
 def aer(circuit):
     simulator = AerSimulator(method="statevector", precision="single", max_parallel_experiments=0)
-    bare = transpile(circuit.remove_final_measurements(False), simulator, optimization_level=0)
+    # Aer is much quicker with plain parameters, so it gets each angle worked out beforehand.
+    own = OwnAngles(
+        transpile(circuit.remove_final_measurements(False), simulator, optimization_level=0), circuit.parameters
+    )
+    bare = own.circuit
     bare.save_probabilities()
     values = values_for(circuit, max(8, min(2000, 1 << 22 >> circuit.num_qubits)))
-    binds = [dict(zip(circuit.parameters, values.T, strict=True))]
+    binds = [dict(zip(own.parameters, own.angles(values).T, strict=True))]
     results = []
     took = timing.seconds(lambda: results.append(simulator.run(bare, parameter_binds=binds, shots=1).result()), 2)
     np.testing.assert_allclose(results[0].data(3)["probabilities"], execute(circuit, values[3])[0], atol=1e-5)

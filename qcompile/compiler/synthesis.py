@@ -22,7 +22,7 @@ class Effort(NamedTuple):
     qiskit_seeds: int
 
 
-EFFORTS = {"quick": Effort(4_000_000, 48, 100, 20), "thorough": Effort(64_000_000, 128, 250, 40)}
+EFFORTS = {"quick": Effort(4_000_000, 48, 100, 20), "thorough": Effort(48_000_000, 128, 250, 40)}
 ROUGH = Effort(80_000, 6, 30, 0)  # to rank many circuits, as a search does
 _WINDOW = 12  # wires
 _ANNEALING_STEPS = 150  # times the square of the qubits, up to 100 of them

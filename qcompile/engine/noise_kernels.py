@@ -63,7 +63,7 @@ def _pauli(code: int) -> Matrix:
     return (0j, sign, 1 + 0j, 0j) if code & 1 else (1 + 0j, 0j, 0j, sign)
 
 
-@step
+@inlined
 def _first_above(values: Pointer, count: int, limit: float) -> int:
     """The first index whose value exceeds the limit, or `count`."""
     low = 0
@@ -74,15 +74,17 @@ def _first_above(values: Pointer, count: int, limit: float) -> int:
     return low + (count == 1 and values[low] <= limit)
 
 
-@step
+@inlined
 def _draw(streams: Pointer, lane: int) -> float:
     streams[lane] = mixed(streams[lane] + np.uint64(0x9E3779B97F4A7C15))
     return np.int64(streams[lane] >> np.uint64(11)) * 2.0**-53
 
 
-@step
+@inlined
 def _next_site(hazards: Pointer, sites: int, passed: int, chance: float) -> int:
     """The first site after the first `passed` that has an event. `hazards` sums −ln(1 − chance) over the sites."""
+    if hazards[passed] + chance >= hazards[sites]:  # −ln(1 − x) ≥ x, so most shots need no logarithm.
+        return sites
     return _first_above(advance(hazards, 1), sites, hazards[passed] - math.log(1 - chance))
 
 
@@ -210,7 +212,7 @@ def _measure_tile(state: Pointer, size: int, limits: Pointer) -> None:
     store(limits, 0, outcome)
 
 
-@step
+@inlined
 def _record(
     outcome: int, streams: Pointer, lane: int, read: Pointer, flips: Pointer, count: int, counts: Pointer
 ) -> None:

@@ -57,7 +57,7 @@ class Dispatch:
     def run(self, detach: bool, partial: bool) -> None:
         prepared = self._prepared
         # A single point always goes through its files, which makes good any that are damaged.
-        waiting = prepared.waiting() if len(prepared.points) > 1 else [0]
+        waiting = prepared.waiting(or_damaged=True) if len(prepared.points) > 1 else [0]
         on_device = [index for index in waiting if index in prepared.paid]
         if on_device and not partial:
             self._send(on_device)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from functools import cached_property
 
 from qcompile import __version__, progress
+from qcompile.backends.acquisition import Acquisition
 from qcompile.backends.base import Job
 from qcompile.backends.pricing import Price
 from qcompile.errors import InputError
@@ -79,10 +80,22 @@ class PreparedRun:
             return False
         return bool(self.store.find_json("analyses", f"{end['analysis']}.json"))
 
-    def waiting(self) -> list[int]:
+    def _is_whole(self, index: int) -> bool:
+        end = self.store.read_json(*point_file(self.keys[index]))
+        acquisition = Acquisition(self.store, end["acquisition"])
+        if not (acquisition.is_begun() and self.store.find_arrays("analyses", f"{end['analysis']}.npz")):
+            return False
+        described = acquisition.description()
+        return not described["shots"] or len(acquisition.counted_rows()) == described["rows"]
+
+    def waiting(self, or_damaged: bool = False) -> list[int]:
         """The points with no result yet. Of points that are the same thing, one."""
         firsts = {key: index for index, key in reversed(list(enumerate(self.keys)))}
-        return [index for index in sorted(firsts.values()) if not self.is_stored(index)]
+        return [
+            index
+            for index in sorted(firsts.values())
+            if not self.is_stored(index) or (or_damaged and not self._is_whole(index))
+        ]
 
     def planned_jobs(self, indices: Iterable[int]) -> Iterator[tuple[Job, int]]:
         """Points that share an acquisition, as two readouts on the same counts do, run it once."""

@@ -61,8 +61,6 @@ def submit(
 def resume(run: str, *, store: StoreLike = None, **how: Any) -> Record:
     """Go on with a stored run, within the budget that it was given unless there is a new one."""
     started, record = time.perf_counter(), load_run(run, store)
-    if record.state == "done" and len(record.points) == len(record.manifest["keys"]) > 1:
-        return record
     prepared = PreparedRun(Spec.checked(record.spec), record.store)
     if list(prepared.facts) != record.manifest["data"]:
         raise InputError(f"the data of run {record.id} has changed since it was submitted: put it back, or submit anew")

@@ -27,11 +27,11 @@ from qcompile.study.record import Record
 from qcompile.study.run import How, execute_run
 from qcompile.study.spec import Spec, SpecLike, load_spec
 
-# For each round: the most training and validation rows, and the share of the usual epochs.
-_ROUNDS = ((3_000, 2_000, 0.04), (12_000, 6_000, 0.06), (math.inf, 12_000, 0.12))
-_KEPT = (1 / 5, 1 / 4)  # after the first and the second round
+# For each round: the most training and validation rows, the share of the usual epochs, and the folds.
+_ROUNDS = ((6_000, 5_000, 0.04, 1), (24_000, 12_000, 0.06, 1), (math.inf, 12_000, 0.1, 5))
+_KEPT = (1 / 4, 1 / 5)  # after the first and the second round
 _FEWEST_KEPT = (24, 12)
-_VALIDATION_SHARE, _FOLDED_BELOW = 0.2, 1_000  # With fewer training rows than this, every fold is used.
+_VALIDATION_SHARE, _FEW_ROWS = 0.2, 1_000  # With fewer training rows than this, each round takes more folds.
 _FEWEST_STEPS = 30_000  # rows × epochs, so that small data is still trained
 _MOST_NOISY_SHOTS = 4_000_000  # for each candidate
 _ESTIMATE_SLACK = 1.25  # A rough compilation may take this much more than the real one.
@@ -106,8 +106,8 @@ class _Search:
                 experiment.encoding  # noqa: B018 - fitted here, before the threads share it
         return candidates
 
-    def _folds(self, most_training: float, most_validation: int) -> list[Labels]:
-        folds = round(1 / _VALIDATION_SHARE) if len(self._labels.training) < _FOLDED_BELOW else 1
+    def _folds(self, most_training: float, most_validation: int, folds: int) -> list[Labels]:
+        folds = min(round(1 / _VALIDATION_SHARE), folds + 2 * (len(self._labels.training) < _FEW_ROWS))
         held_back = (self._labels.for_validation(_VALIDATION_SHARE, most_validation, fold) for fold in range(folds))
         return [
             replace(labels, training=labels.fair_sample(int(min(most_training, len(labels.training)))))
@@ -116,15 +116,15 @@ class _Search:
 
     def _score(self, candidates: list[_Candidate], number: int) -> None:
         """The device's noise, which is slow to simulate, joins in the last round."""
-        most_training, most_validation, share = _ROUNDS[number]
+        most_training, most_validation, share, count = _ROUNDS[number]
         last, noisy = number == len(_ROUNDS) - 1, bool(self._backend.default_shots)
         if last and noisy and self._shots:
+            count = 1
             most_training, most_validation = (
                 0.7 * _MOST_NOISY_SHOTS / self._shots,
                 int(0.3 * _MOST_NOISY_SHOTS / self._shots) + 1,
             )
-        folds = self._folds(max(most_training, len(self._labels.classes)), most_validation)
-        folds = folds if number else folds[:2]
+        folds = self._folds(max(most_training, len(self._labels.classes)), most_validation, count)
         share = min(1, max(share, (1 + 2 * number) * _FEWEST_STEPS / 100 / len(folds[0].training) / 2))
 
         def score(candidate: _Candidate) -> None:

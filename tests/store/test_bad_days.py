@@ -54,6 +54,18 @@ def test_any_damaged_file_is_an_error_or_harmless_and_a_submit_makes_it_good(qru
         assert len(load_run(first["id"]).point().acquisition.values()) == 150
 
 
+def test_a_sweeps_damaged_model_and_counts_are_made_good(qrun, store):
+    first = qrun.json("submit", *SHOTS, sweep__model__theta_c="[0.1, 0.2]", **QUICK)
+    record = load_run(first["id"])
+    counts = record.point(0).counts.toarray()
+    next(store.glob(f"acquisitions/{record.point(0).acquisition.key}/counts/*")).write_bytes(b"")
+    (store / "analyses" / f"{record.point(1).key}.npz").write_bytes(b"")
+    assert "damaged" in qrun("predict", f"{record.id}:1", "digits", status=1).stderr
+    assert qrun.json("resume", record.id)["results"] == first["results"]
+    qrun("predict", f"{record.id}:1", "digits")
+    np.testing.assert_array_equal(record.point(0).counts.toarray(), counts)
+
+
 def edited(path, **changes):
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 

@@ -28,8 +28,8 @@ from qcompile.study.run import How, execute_run
 from qcompile.study.spec import Spec, SpecLike, load_spec
 
 # For each round: the most training and validation rows, the share of the usual epochs, and the folds.
-_ROUNDS = ((6_000, 5_000, 0.04, 1), (24_000, 12_000, 0.06, 1), (math.inf, 12_000, 0.1, 5))
-_KEPT = (1 / 4, 1 / 5)  # after the first and the second round
+_ROUNDS = ((6_000, 5_000, 0.04, 1), (24_000, 12_000, 0.25, 1), (math.inf, 12_000, 0.5, 3))
+_KEPT = (1 / 3, 1 / 7)  # after the first and the second round
 _FEWEST_KEPT = (24, 12)
 _VALIDATION_SHARE, _FEW_ROWS = 0.2, 1_000  # With fewer training rows than this, each round takes more folds.
 _FEWEST_STEPS = 30_000  # rows × epochs, so that small data is still trained

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from qcompile.engine.amplitudes import STRIDE, Amplitude, add_times, conjugate, get, put
+from qcompile.engine.fusion import Spin, spin_product
 from qcompile.engine.kernels import FACTOR_SIZE, STEP_SIZE, is_odd, next_without, run_steps
 from qcompile.engine.lanes import (
     LANES,
@@ -30,13 +31,7 @@ FORWARD_STEPS, GATES, STATE_START, STATE_SIZE, SPARE_START, CLASSES, SOFTMAX = r
 SCORES, LOSS, GRADIENT = range(3)
 LEAST_PROBABILITY = 1e-10
 
-Spin = tuple[complex, complex]
-
-
-@inlined
-def _product(later: Spin, earlier: Spin) -> Spin:
-    a, b = later
-    return a * earlier[0] - b.conjugate() * earlier[1], b * earlier[0] + a.conjugate() * earlier[1]
+_product = inlined(spin_product)
 
 
 @inlined

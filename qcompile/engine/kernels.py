@@ -24,6 +24,7 @@ from qcompile.engine.amplitudes import (
 from qcompile.engine.lanes import (
     LANES,
     Pointer,
+    Vector,
     advance,
     inlined,
     kernel,
@@ -59,7 +60,7 @@ def is_odd(bits: int) -> int:
 
 
 @inlined
-def factor_value(factor: Pointer, rest: object, moved: object) -> Pair:
+def _factor_value(factor: Pointer, rest: Vector, moved: Vector) -> Pair:
     """A factor's two constant gates, weighted and added."""
     return (
         (rest * factor[2] + moved * factor[6], rest * factor[3] + moved * factor[7]),
@@ -78,7 +79,7 @@ def _make_gates(work: Pointer, factors: Pointer, bounds: Pointer, gates: int, an
             cosine, sine = one, zero
             if factor[0] >= 0:
                 cosine, sine = cosine_and_sine(load(angles, int(factor[0]) * LANES) * (factor[1] / 2))
-            product = turned(factor_value(factor, cosine, sine), product[0], product[1])
+            product = turned(_factor_value(factor, cosine, sine), product[0], product[1])
         put(work, 2 * gate, product[0])
         put(work, 2 * gate + 1, product[1])
 
@@ -106,7 +107,7 @@ def _take_lane(state: Pointer, size: int, source: Pointer, lane: int) -> None:
 
 
 @inlined
-def turn(state: Pointer, size: int, bit: int, gate: Pair) -> None:
+def _turn(state: Pointer, size: int, bit: int, gate: Pair) -> None:
     index = 0
     while index < size:
         zero, one = turned(gate, get(state, index), get(state, index + bit))
@@ -133,29 +134,18 @@ def _turn_two(state: Pointer, size: int, bit: int, gate: Pair, other_bit: int, o
 
 
 @inlined
-def parity(state: Pointer, size: int, mask: int, even: Amplitude) -> None:
+def _parity(state: Pointer, size: int, mask: int, even: Amplitude) -> None:
     for index in range(size):
         put(state, index, times(conjugate(even) if is_odd(index & mask) else even, get(state, index)))
 
 
-@step
-def _scale(state: Pointer, size: int, mask: int, offsets: Pointer, count: int, phases: Pointer) -> None:
+@inlined
+def _scale(state: Pointer, size: int, mask: int, offsets: Pointer, count: int, phases: Pointer, by_lane: bool) -> None:
     base = 0
     while base < size:
         for entry in range(count):
-            index = base + offsets[entry]
-            put(state, index, times(get_number(phases, entry), get(state, index)))
-        base = next_without(base, mask)
-
-
-@step
-def _scale_by(state: Pointer, size: int, mask: int, offsets: Pointer, count: int, phases: Pointer) -> None:
-    """As `_scale`, with phases that differ from lane to lane."""
-    base = 0
-    while base < size:
-        for entry in range(count):
-            index = base + offsets[entry]
-            put(state, index, times(get(phases, entry), get(state, index)))
+            index, phase = base + offsets[entry], get(phases, entry) if by_lane else get_number(phases, entry)
+            put(state, index, times(phase, get(state, index)))
         base = next_without(base, mask)
 
 
@@ -250,15 +240,15 @@ def run_steps(
         elif code == TAKE_LANE:
             _take_lane(state, size, advance(work, a * STRIDE), lane)
         elif code == TURN:
-            turn(state, size, a, _gate(work, b, lane))
+            _turn(state, size, a, _gate(work, b, lane))
         elif code == TURN_TWO:
             _turn_two(state, size, a, _gate(work, b, lane), c, _gate(work, d, lane))
         elif code == PARITY:
-            parity(state, size, a, get_for(work, 2 * b, lane))
+            _parity(state, size, a, get_for(work, 2 * b, lane))
         elif code == SCALE:
-            _scale(state, size, a, advance(integers, b), c, advance(numbers, d))
+            _scale(state, size, a, advance(integers, b), c, advance(numbers, d), False)
         elif code == SCALE_BY:
-            _scale_by(state, size, a, advance(integers, b), c, advance(work, d * STRIDE))
+            _scale(state, size, a, advance(integers, b), c, advance(work, d * STRIDE), True)
         elif code == FILL:
             for index in range(size):
                 put(state, index, (like(state, 1.0), like(state, 0.0)))

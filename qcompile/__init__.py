@@ -26,6 +26,7 @@ _HOMES = {
     "resume": "study.run",
     "search": "study.search",
     "submit": "study.run",
+    "use_gpu": "gpu",
 }
 __all__ = list(_HOMES)
 

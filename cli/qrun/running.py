@@ -10,6 +10,7 @@ import click
 from qrun.display import paused, showing_progress
 from qrun.options import (
     budget_option,
+    gpu_option,
     html_option,
     json_option,
     output_file,
@@ -124,6 +125,7 @@ def plan(
 @click.option("--max-two-qubit", type=int, help="The most two-qubit gates, after compiling.")
 @click.option("--output", "-o", type=output_file, help="Where the winner's spec goes. [default: best-ID.toml]")
 @html_option
+@gpu_option
 @store_option
 @json_option
 def search(

@@ -3,6 +3,7 @@
 import numpy as np
 from qiskit import QuantumCircuit
 
+from qcompile import gpu
 from qcompile.backends.base import Job, Runner, Simulator
 from qcompile.engine.simulate import Simulation
 
@@ -17,11 +18,19 @@ class NativeRunner(Runner):
         return self._simulation.probabilities(values)
 
 
+class GpuRunner(NativeRunner):
+    def __init__(self, circuit: QuantumCircuit, precision: type | None) -> None:
+        from qcompile.engine.gpu_simulation import GpuSimulation
+
+        self._simulation = simulation = GpuSimulation(circuit, precision)
+        self.blocks_on_gpu = simulation.blocks if len(simulation.kept) == simulation.bits else None
+
+
 class NativeBackend(Simulator):
     def runner(self, job: Job) -> Runner:
         prepared = job.prepared
         if not (prepared.device and prepared.device.noisy):
-            return NativeRunner(prepared.circuit, job.precision)
+            return (GpuRunner if gpu.in_use() else NativeRunner)(prepared.circuit, job.precision)
         from qcompile.backends.native_noise import TrajectoryRunner
 
         return TrajectoryRunner(prepared.circuit, prepared.device.layout, job.shots or 1)

@@ -54,13 +54,17 @@ class SoftmaxTraining:
     def __init__(self, width: int, classes: int, batch: int, rate: float, generator: np.random.Generator) -> None:
         limit = math.sqrt(6 / (width + classes))
         self.layer = SoftmaxLayer.of(generator.uniform(-limit, limit, (classes, width)), np.zeros(classes))
-        self._squares = [aligned_full(part.shape, FIRST_ACCUMULATOR) for part in (self.layer.weights, self.layer.bias)]
-        self._batch, self._rate, self._generator = batch, rate, generator
+        self.squares = [aligned_full(part.shape, FIRST_ACCUMULATOR) for part in (self.layer.weights, self.layer.bias)]
+        self.batch, self.rate, self._generator = batch, rate, generator
+
+    def shuffled(self, rows: np.ndarray) -> np.ndarray:
+        order = rows.copy()
+        softmax_kernels.shuffle(order, self._generator.integers(1 << 63, dtype=np.uint64))
+        return order
 
     def epoch(self, features: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> None:
         """One pass over `rows` in a new order. `labels` has a class number for each row of the features."""
-        order, batch, layer = rows.copy(), min(self._batch, len(rows)), self.layer
-        softmax_kernels.shuffle(order, self._generator.integers(1 << 63, dtype=np.uint64))
+        order, batch, layer = self.shuffled(rows), min(self.batch, len(rows)), self.layer
         scores = aligned_full((len(layer.weights), padded(batch, LANES)), 0)
         softmax_kernels.train_epoch(
             features,
@@ -68,11 +72,11 @@ class SoftmaxTraining:
             labels[order],
             len(layer.bias),
             batch,
-            self._rate,
+            self.rate,
             layer.weights,
-            self._squares[0],
+            self.squares[0],
             layer.bias,
-            self._squares[1],
+            self.squares[1],
             scores,
         )
 

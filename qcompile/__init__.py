@@ -16,17 +16,21 @@ _HOMES = {
     "RunError": "errors",
     "Sampler": "backends.sampler",
     "SoftmaxReadout": "learn.readout",
+    "compare": "study.compare_runs",
     "compile_circuit": "compiler.compile",
     "execute": "backends.registry",
     "get_backend": "backends.registry",
     "load_layout": "layouts.load",
     "load_run": "study.record",
     "oqmd_circuit": "circuits.oqmd",
+    "plan": "study.plan",
+    "predict": "study.predict",
     "reservoir_circuit": "circuits.reservoir",
     "resume": "study.run",
     "search": "study.search",
     "submit": "study.run",
     "use_gpu": "gpu",
+    "write_report": "report.writing",
 }
 __all__ = list(_HOMES)
 

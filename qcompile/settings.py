@@ -1,9 +1,9 @@
 """The base of every table of keys that users type, and its error messages."""
 
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from qcompile.errors import InputError, unknown
 
@@ -18,6 +18,13 @@ def or_word(word: str) -> BeforeValidator:
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _choice_in_any_case(cls, value: Any, info: ValidationInfo) -> Any:
+        kind = cls.model_fields[str(info.field_name)].annotation
+        is_choice = get_origin(kind) is Literal and isinstance(value, str) and value.lower() in get_args(kind)
+        return value.lower() if is_choice else value
 
     @classmethod
     def dotted_keys(cls) -> Iterator[str]:

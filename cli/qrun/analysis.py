@@ -1,16 +1,27 @@
-"""Commands that compare, test and report stored runs."""
+"""Commands that use a finished run: its results and its model."""
 
 from pathlib import Path
 
 import click
 
+import qcompile
+from qcompile.errors import InputError
+from qrun import completion
 from qrun.display import showing_progress
-from qrun.options import html_option, json_option, output_file, store_option
-from qrun.output import print_json, print_tables, write_page
+from qrun.options import (
+    budget_option,
+    html_option,
+    json_option,
+    output_file,
+    refuse_overwriting,
+    run_argument,
+    store_option,
+)
+from qrun.output import announce_page, print_csv, print_json, print_tables, printable, say, write_csv, write_page
 
 
 @click.command()
-@click.argument("runs", metavar="RUN...", nargs=-1, required=True)
+@run_argument("runs", metavar="RUN...", nargs=-1, required=True)
 @html_option
 @store_option
 @json_option
@@ -23,14 +34,10 @@ def compare(runs: tuple[str, ...], html: Path | None, store: Path | None, as_jso
     Example:
       qrun compare 3f2a 9c41 --html comparison.html
     """
-    from qcompile.study.record import load_point
-
-    points = [load_point(run, store) for run in runs]
     with showing_progress():
         from qcompile.report.study_tables import comparison_tables
-        from qcompile.study import compare as comparing
 
-        comparison = comparing.compare(points)
+        comparison = qcompile.compare(*runs, store=store)
         if html:
             from qcompile.report.pages import comparison_page
 
@@ -42,7 +49,7 @@ def compare(runs: tuple[str, ...], html: Path | None, store: Path | None, as_jso
 
 
 @click.command()
-@click.argument("runs", metavar="RUN...", nargs=-1, required=True)
+@run_argument("runs", metavar="RUN...", nargs=-1, required=True)
 @click.option(
     "--by",
     multiple=True,
@@ -54,7 +61,7 @@ def compare(runs: tuple[str, ...], html: Path | None, store: Path | None, as_jso
 @store_option
 @json_option
 def stats(runs: tuple[str, ...], by: tuple[str, ...], store: Path | None, as_json: bool) -> None:
-    """The OQMD paper's statistics, over any grouping of the runs' fits.
+    """Give the OQMD paper's statistics for any grouping of fits.
 
     \b
     Example:
@@ -72,28 +79,98 @@ def stats(runs: tuple[str, ...], by: tuple[str, ...], store: Path | None, as_jso
 
 
 @click.command()
-@click.argument("run", default="last")
+@run_argument(default="last")
 @click.option("--output", "-o", type=output_file, help="[default: report-ID.html]")
 @store_option
 @json_option
 def report(run: str, output: Path | None, store: Path | None, as_json: bool) -> None:
-    """Write a run's report: one HTML file that opens offline, with its plots and tables in a folder beside it.
+    """Write a run's report as one HTML file.
 
-    RUN:K shows point K of a sweep in detail.
+    It opens offline, and its plots and tables go in a folder beside it. RUN:K shows point K of a sweep in detail.
 
     \b
     Example:
       qrun report last -o report.html
     """
-    from qcompile.store.runs import split_point
-    from qcompile.study.record import load_run
-
-    name, index = split_point(run)
-    record = load_run(name, store)
-    output = output or Path(f"report-{record.id}.html")
     with showing_progress():
-        from qcompile.report.pages import run_page
-
-        write_page(run_page(record, index), output)
+        record, path, folder = qcompile.write_report(run, output, store=store)
+    announce_page(path, folder)
     if as_json:
-        print_json({"id": record.id, "state": record.state, "report": str(output)})
+        print_json({"id": record.id, "state": record.state, "report": str(path)})
+
+
+@click.command()
+@run_argument()
+@click.option("--fits", is_flag=True, help="One row for each OQMD fit, in place of each point.")
+@click.option("--output", "-o", type=output_file, help="[default: standard output]")
+@store_option
+def export(run: str, fits: bool, output: Path | None, store: Path | None) -> None:
+    """Write a run's results as CSV.
+
+    \b
+    Example:
+      qrun export last -o results.csv
+    """
+    if not (rows := qcompile.load_run(run, store).rows(fits)):
+        raise InputError(f"run {run} has no {'OQMD fits' if fits else 'results'} to export")
+    if output:
+        write_csv(rows, output)
+    else:
+        print_csv(rows)
+
+
+@click.command()
+@run_argument()
+@click.argument("file", type=click.Path())
+@click.option(
+    "--backend",
+    metavar="NAME",
+    shell_complete=completion.backends,
+    help="Run the circuit here, in place of the run's own simulator.",
+)
+@click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="KEY=VALUE",
+    shell_complete=completion.reading_keys,
+    help="data.encoding, data.header or data.sheet for this file.",
+)
+@click.option("--output", "-o", type=output_file, help="Write the labels as CSV, each with its row's id or number.")
+@budget_option
+@store_option
+@json_option
+def predict(
+    run: str,
+    file: str,
+    backend: str | None,
+    settings: tuple[str, ...],
+    output: Path | None,
+    budget: float | None,
+    store: Path | None,
+    as_json: bool,
+) -> None:
+    """Print a label for each row of FILE, from the model of RUN.
+
+    RUN:K names point K of a sweep.
+
+    \b
+    Example:
+      qrun predict last new-rows.csv
+    """
+    from qcompile.study.record import load_point
+    from qcompile.study.spec import parse_setting
+
+    point = load_point(run, store)
+    refuse_overwriting(output, Path(file))
+    with showing_progress():
+        found = qcompile.predict(point, file, dict(map(parse_setting, settings)), backend=backend, budget=budget)
+    for note in found.notes:
+        click.echo(f"Note: {printable(note)}", err=True)
+    labels, files = found.labels.tolist(), found.files
+    if output:
+        write_csv(found.rows(), output)
+    if as_json:
+        print_json({"id": point.record.id, "labels": labels} | ({"files": files} if files else {}))
+    elif not output:
+        say("\n".join(f"{files[row]}\t{label}" if files else str(label) for row, label in enumerate(labels)))

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from qcompile.errors import InputError
+from qrun import completion
 from qrun.display import showing_progress
 from qrun.options import draw_option, json_option
 from qrun.output import print_json, print_tables, write_plot
@@ -38,7 +39,7 @@ def backends(as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("names", metavar="[LAYOUT]...", nargs=-1)
+@click.argument("names", metavar="[LAYOUT]...", nargs=-1, shell_complete=completion.layouts)
 @draw_option
 @json_option
 def layouts(names: tuple[str, ...], draw: Path | None, as_json: bool) -> None:

@@ -9,8 +9,17 @@ import click
 
 from qcompile.errors import InputError
 from qrun.display import showing_progress
-from qrun.options import draw_option, ending_in, html_option, json_option, output_file, spec_options, store_option
-from qrun.output import print_json, print_tables, say, write_file, write_page, write_plot
+from qrun.options import (
+    draw_option,
+    ending_in,
+    html_option,
+    json_option,
+    output_file,
+    refuse_overwriting,
+    spec_options,
+    store_option,
+)
+from qrun.output import print_csv, print_json, print_tables, write_file, write_page, write_plot
 
 
 def _for_layout(path: Path, layout: str, several: bool) -> Path:
@@ -45,16 +54,16 @@ def compile_command(
     store: Path | None,
     as_json: bool,
 ) -> None:
-    """Report the gate costs of a spec's circuit, or of a .qpy or .qasm file, on one layout or several.
+    """Report the gate costs of a circuit on one layout or several.
 
-    With several layouts, each one's name is added to those of --output and --draw.
+    The circuit is a spec's, or a .qpy or .qasm file. With several layouts, each one's name is added to those of
+    --output and --draw.
 
     \b
     Example:
       qrun compile --layout line:10 --layout grid:4x5 --layout torino
     """
-    if output and spec_file and output.resolve() == spec_file.resolve():
-        raise InputError(f"--output would overwrite {spec_file}: choose another name")
+    refuse_overwriting(output, spec_file)
     with showing_progress():
         from qcompile.compiler.cost import cost_of
         from qcompile.report.cost_tables import compile_tables
@@ -91,8 +100,7 @@ def compile_command(
         print_json(report)
     elif as_csv:
         from qcompile.report.cost_tables import cost_rows_with_causes
-        from qcompile.report.csv_text import csv_text
 
-        say(csv_text(cost_rows_with_causes(report)).rstrip("\n"))
+        print_csv(cost_rows_with_causes(report))
     else:
         print_tables(compile_tables(report))

@@ -18,25 +18,24 @@ class Commands(click.Group):
         try:
             return super().invoke(context)
         except InputError as error:
-            _stop(_with_notes(f"Error: {error}", error), 2)
+            _stop(_with_notes(error), 2)
         except BrokenPipeError:
             raise
         except (RunError, OSError) as error:
-            _stop(_with_notes(f"Error: {error}", error), 1)
+            _stop(_with_notes(error), 1)
         except MemoryError as error:
             _stop(f"Error: out of memory ({error or 'no size given'}): use fewer rows or qubits", 1)
         except KeyboardInterrupt as interrupt:
             _stop(" ".join(getattr(interrupt, "__notes__", ["Interrupted."])), 130)
 
 
-def _with_notes(message: str, error: Exception) -> str:
-    return (
-        ". ".join([message.rstrip("."), *getattr(error, "__notes__", ())]) if hasattr(error, "__notes__") else message
-    )
+def _with_notes(error: Exception) -> str:
+    notes = getattr(error, "__notes__", [])
+    return ". ".join([f"Error: {error}".rstrip("."), *notes]) if notes else f"Error: {error}"
 
 
 def _stop(message: str, status: int) -> None:
-    click.echo(printable(" ".join(message.split("\n"))), err=True)
+    click.echo(printable(message.replace("\n", " ")), err=True)
     raise click.exceptions.Exit(status)
 
 

@@ -7,6 +7,9 @@ from typing import Any
 
 import click
 
+from qcompile.errors import InputError
+from qrun import completion
+
 Command = Callable[..., Any]
 
 store_option = click.option(
@@ -22,6 +25,15 @@ html_option = click.option(
 budget_option = click.option(
     "--budget", type=float, metavar="SECONDS", help="The most QPU time that a real device may take, in all."
 )
+
+
+def run_argument(name: str = "run", **options: Any) -> Callable[[Command], Command]:
+    return click.argument(name, shell_complete=completion.runs, **options)
+
+
+def refuse_overwriting(output: Path | None, source: Path | None) -> None:
+    if output and source and output.resolve() == source.resolve():
+        raise InputError(f"--output would overwrite {source}: choose another name")
 
 
 def _use_gpu(context: click.Context, parameter: click.Parameter, on: bool) -> None:
@@ -85,16 +97,29 @@ def spec_options(command: Command) -> Command:
         metavar="NAME|PATH",
         help="digits, iris, wine, breast-cancer, mnist, fashion-mnist, cifar10, tfds:NAME, a file or a folder.",
     )
-    @click.option("--backend", metavar="NAME", help="Where the circuit runs: see `qrun backends`.")
+    @click.option(
+        "--backend",
+        metavar="NAME",
+        shell_complete=completion.backends,
+        help="Where the circuit runs: see `qrun backends`.",
+    )
     @click.option(
         "--layout",
         multiple=True,
         metavar="NAME|FILE",
+        shell_complete=completion.layouts,
         help="Compile for this coupling graph: see `qrun layouts`. Repeatable.",
     )
     @click.option("--shots", type=int, help="Shots a row. [default: exact, or 1024 with noise]")
     @click.option("--seed", type=int, help="Drives shots and training, never the split.")
-    @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Set a key of the spec. Repeatable.")
+    @click.option(
+        "--set",
+        "settings",
+        multiple=True,
+        metavar="KEY=VALUE",
+        shell_complete=completion.spec_keys,
+        help="Set a key of the spec. Repeatable.",
+    )
     @wraps(command)
     def with_overrides(settings: tuple[str, ...], **arguments: Any) -> Any:
         from qcompile.study.spec import parse_setting

@@ -54,8 +54,23 @@ def print_tables(tables: Iterable["Table"], titled: bool = True) -> None:
             say(table.note)
 
 
+def print_csv(rows: Iterable[Mapping[str, Any]]) -> None:
+    from qcompile.report.csv_text import csv_text
+
+    say(csv_text(rows).rstrip("\n"))
+
+
+def write_csv(rows: Iterable[Mapping[str, Any]], path: Path) -> None:
+    from qcompile.report.csv_text import csv_text
+
+    write_file(path, csv_text(rows))
+
+
 def write_page(page: "Page", path: Path) -> None:
-    folder = page.write(path)
+    announce_page(path, page.write(path))
+
+
+def announce_page(path: Path, folder: Path) -> None:
     click.echo(printable(f"Wrote {path}, with its plots and tables in {folder}"), err=True)
 
 

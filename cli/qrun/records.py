@@ -1,14 +1,13 @@
-"""Commands on stored runs."""
+"""Commands that show how runs stand, and cancel them."""
 
 from pathlib import Path
 from typing import Any
 
 import click
 
-from qcompile.errors import InputError
 from qrun.display import showing_progress
-from qrun.options import budget_option, json_option, output_file, store_option
-from qrun.output import print_json, print_tables, printable, say, write_file
+from qrun.options import json_option, run_argument, store_option
+from qrun.output import print_json, print_tables, say
 
 
 @click.command("list")
@@ -74,7 +73,7 @@ def _print_status(found: dict[str, Any], as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("run", default="last")
+@run_argument(default="last")
 @store_option
 @json_option
 def status(run: str, store: Path | None, as_json: bool) -> None:
@@ -93,7 +92,7 @@ def status(run: str, store: Path | None, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("run")
+@run_argument()
 @store_option
 @json_option
 def cancel(run: str, store: Path | None, as_json: bool) -> None:
@@ -109,80 +108,3 @@ def cancel(run: str, store: Path | None, as_json: bool) -> None:
     with showing_progress():
         found = jobs.cancel(load_run(run, store))
     _print_status(found, as_json)
-
-
-@click.command()
-@click.argument("run")
-@click.option("--fits", is_flag=True, help="One row for each OQMD fit, in place of each point.")
-@click.option("--output", "-o", type=output_file, help="[default: standard output]")
-@store_option
-def export(run: str, fits: bool, output: Path | None, store: Path | None) -> None:
-    """Write a run's results as CSV.
-
-    \b
-    Example:
-      qrun export last -o results.csv
-    """
-    from qcompile.report.csv_text import csv_text
-    from qcompile.study.record import load_run
-
-    if not (rows := load_run(run, store).rows(fits)):
-        raise InputError(f"run {run} has no {'OQMD fits' if fits else 'results'} to export")
-    if output:
-        write_file(output, csv_text(rows))
-    else:
-        say(csv_text(rows).rstrip("\n"))
-
-
-@click.command()
-@click.argument("run")
-@click.argument("file", type=click.Path())
-@click.option("--backend", metavar="NAME", help="Run the circuit here, in place of the run's own simulator.")
-@click.option(
-    "--set",
-    "settings",
-    multiple=True,
-    metavar="KEY=VALUE",
-    help="data.encoding, data.header or data.sheet for this file.",
-)
-@click.option("--output", "-o", type=output_file, help="Write the labels as CSV.")
-@budget_option
-@store_option
-@json_option
-def predict(
-    run: str,
-    file: str,
-    backend: str | None,
-    settings: tuple[str, ...],
-    output: Path | None,
-    budget: float | None,
-    store: Path | None,
-    as_json: bool,
-) -> None:
-    """Print a label for each row of FILE, from the model of RUN (or RUN:K, for point K of a sweep).
-
-    \b
-    Example:
-      qrun predict last new-rows.csv
-    """
-    from qcompile.study.record import load_point
-    from qcompile.study.spec import parse_setting
-
-    point = load_point(run, store)
-    if output and output.resolve() == Path(file).resolve():
-        raise InputError(f"--output would overwrite {file}: choose another name")
-    with showing_progress():
-        from qcompile.study.predict import predict_file
-
-        labels, files, notes = predict_file(point, file, backend, budget, dict(map(parse_setting, settings)))
-    for note in notes:
-        click.echo(f"Note: {printable(note)}", err=True)
-    rows = [({"file": files[row]} if files else {}) | {"label": label} for row, label in enumerate(labels.tolist())]
-    if output:
-        from qcompile.report.csv_text import csv_text
-
-        write_file(output, csv_text(rows))
-    if as_json:
-        print_json({"id": point.record.id, "labels": labels.tolist()} | ({"files": files} if files else {}))
-    elif not output:
-        say("\n".join("\t".join(map(str, row.values())) for row in rows))

@@ -10,13 +10,22 @@ if TYPE_CHECKING:
     from qcompile.study.record import Record
 
 
+def _qpu_text(record: "Record") -> str:
+    from qcompile.store.ledger import Ledger
+
+    if "qpu" not in record.manifest["seconds"]:
+        return ""
+    ledger = Ledger(record.store, account=record.id)
+    billed = f" and {ledger.spent() - ledger.reserved():.0f} QPU seconds"
+    return f"{billed} billed, with {ledger.reserved():.0f} reserved" if ledger.reserved() else billed
+
+
 def _print_record(record: "Record") -> None:
     from qcompile.report.tables import record_tables
 
     summary, seconds = record.summary(), record.manifest["seconds"]
-    spent = f" and {seconds['qpu']:.0f} QPU seconds" if "qpu" in seconds else ""
     say(
-        f"Run {record.id}, {record.state} after {seconds['total']:.1f} s{spent}: {summary['model']} on "
+        f"Run {record.id}, {record.state} after {seconds['total']:.1f} s{_qpu_text(record)}: {summary['model']} on "
         f"{summary['data']}, backend {summary['backend']}"
     )
     for note in record.manifest["notes"]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+import qcompile
 from qrun.display import paused, showing_progress
 from qrun.options import (
     budget_option,
@@ -14,6 +15,8 @@ from qrun.options import (
     html_option,
     json_option,
     output_file,
+    refuse_overwriting,
+    run_argument,
     running_options,
     spec_options,
     store_option,
@@ -59,14 +62,12 @@ def submit(spec_file: Path | None, overrides: dict[str, Any], controls: bool, as
 
     spec = load_spec(spec_file, ({"controls.pca": True, "controls.fourier": True} if controls else {}) | overrides)
     with showing_progress():
-        from qcompile.study import run
-
-        record = run.submit(spec, approve=_approval(), **how)
+        record = qcompile.submit(spec, approve=_approval(), **how)
     finish(record, as_json)
 
 
 @click.command()
-@click.argument("run")
+@run_argument()
 @click.option("--partial", is_flag=True, help="Analyse the counts that there are, and send nothing.")
 @running_options
 def resume(run: str, as_json: bool, **how: Any) -> None:
@@ -79,9 +80,7 @@ def resume(run: str, as_json: bool, **how: Any) -> None:
       qrun resume last
     """
     with showing_progress():
-        from qcompile.study import run as runs
-
-        record = runs.resume(run, approve=_approval(), **how)
+        record = qcompile.resume(run, approve=_approval(), **how)
     finish(record, as_json)
 
 
@@ -93,27 +92,19 @@ def resume(run: str, as_json: bool, **how: Any) -> None:
 def plan(
     spec_file: Path | None, overrides: dict[str, Any], budget: float | None, store: Path | None, as_json: bool
 ) -> None:
-    """Say what a submit would cost: jobs, executions, QPU seconds, fidelity, memory and time.
+    """Say what a submit would cost, and run nothing.
 
-    It sends nothing and stores no run. A simulated device is priced as the real one, with no account. With --budget it
-    proposes the rows, shots and encoding that simulation finds most accurate.
+    It gives jobs, executions, QPU seconds, fidelity, memory and time. A simulated device is priced as the real one,
+    with no account. With --budget it proposes rows, shots and an encoding, by simulation.
 
     \b
     Example:
       qrun plan --data mnist --backend native:torino --budget 600
     """
-    from qcompile.study.spec import load_spec
-
-    spec = load_spec(spec_file, overrides)
     with showing_progress():
         from qcompile.report.cost_tables import plan_tables
-        from qcompile.store.files import Store
-        from qcompile.study.advice import advice_for
-        from qcompile.study.plan import plan_of
-        from qcompile.study.prepared_run import PreparedRun
 
-        prepared = PreparedRun(spec, Store(store))
-        found = ({} if budget is None else {"advice": advice_for(prepared, budget)}) | plan_of(prepared)
+        found = qcompile.plan(spec_file, overrides, budget=budget, store=store)
     if as_json:
         print_json(found)
     else:
@@ -137,7 +128,7 @@ def search(
     store: Path | None,
     as_json: bool,
 ) -> None:
-    """Find the most accurate model for the gates it costs on a layout or device.
+    """Find the most accurate model for its gates on a layout.
 
     For a reservoir it searches links and θ_c, and for OQMD rungs and codes. A spec's own sweep replaces those.
 
@@ -148,8 +139,7 @@ def search(
     from qcompile.study.spec import load_spec
 
     spec = load_spec(spec_file, overrides)
-    if output and spec_file and output.resolve() == spec_file.resolve():
-        raise click.BadParameter(f"it would overwrite {spec_file}", param_hint="--output")
+    refuse_overwriting(output, spec_file)
     with showing_progress():
         from qcompile.study import search as searching
 

@@ -7,13 +7,15 @@ from pydantic import Field
 
 from qcompile.backends.device import Device
 from qcompile.errors import InputError
+from qcompile.layouts.checks import require_seconds
 from qcompile.layouts.graph import has_errors
 from qcompile.layouts.load import load_layout
 from qcompile.settings import Count, Settings
-from qcompile.text_files import read_toml
+from qcompile.text_files import read_toml, refuse_escapes
 
 Rate = Annotated[float, Field(ge=0, le=1)] | None
-Seconds = Annotated[float, Field(gt=0, le=1e4)] | None
+Seconds = Annotated[float, Field(gt=0)] | None
+_TIME_KINDS = {"readout": "readout_duration", "t1": "t1", "t2": "t2"}
 
 
 class _Errors(Settings):
@@ -69,6 +71,9 @@ def read_profile(path: Path) -> Profile:
     document = read_toml(path)
     try:
         profile = Profile.checked(document)
+        refuse_escapes("layout", profile.layout or "")
+        for key, value in profile.seconds.model_dump(exclude_none=True).items():
+            require_seconds(f"seconds.{key}", _TIME_KINDS.get(key, "duration"), value)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     if bool(profile.device) == bool(profile.layout):
@@ -77,12 +82,7 @@ def read_profile(path: Path) -> Profile:
         raise InputError(
             f'{path} names a device, which has its own figures: to change them, write layout = "{profile.device}"'
         )
-    if (
-        (profile.seconds.t1 or profile.seconds.t2)
-        and not profile.seconds.two_qubit
-        and not profile.device
-        and ":" in str(profile.layout)
-    ):
+    if (profile.seconds.t1 or profile.seconds.t2) and not profile.seconds.two_qubit and ":" in str(profile.layout):
         raise InputError(
             f"{path} gives t1 or t2, which act only over time: give seconds.two_qubit and seconds.one_qubit too"
         )

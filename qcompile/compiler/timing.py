@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 import networkx as nx
 from qiskit import QuantumCircuit
 
 from qcompile.compiler.basis import VIRTUAL_GATES
+
+_READOUTS = ("measure", "reset")
 
 
 class Timed(NamedTuple):
@@ -27,7 +30,7 @@ def _figures(instruction: Any, qubits: tuple[int, ...], graph: nx.Graph) -> tupl
         )
         return 0.0, float(instruction.params[0]) * unit
     data = graph.nodes[qubits[0]] if len(qubits) == 1 else graph.get_edge_data(*qubits, {})
-    prefix = "readout_" * (instruction.name in ("measure", "reset"))
+    prefix = "readout_" * (instruction.name in _READOUTS)
     return data.get(prefix + "error", 0.0), data.get(prefix + "duration", 0.0)
 
 
@@ -63,13 +66,30 @@ def decays(qubit: dict[str, Any], seconds: float) -> tuple[float, float]:
     return math.exp(-seconds / t1), math.exp(-seconds / min(qubit.get("t2", math.inf), 2 * t1))
 
 
+def relaxed_fidelity(relaxations: list[tuple[float, float]]) -> float:
+    """The average fidelity of qubits that only relax, from each one's `decays`."""
+    size = 1 << len(relaxations)
+    process = math.prod((1 + excitation + 2 * coherence) / 4 for excitation, coherence in relaxations)
+    return (size * process + 1) / (size + 1)
+
+
 def log_fidelity(gates: list[Timed], graph: nx.Graph) -> float:
-    """Of the product of every gate's and readout's fidelity, and of each wait's average fidelity."""
+    """Of the product of every gate's and readout's fidelity, and of each wait's average fidelity.
+
+    As in the simulation, a gate is no better than relaxation over its duration allows, whatever error it states.
+    """
+
+    @cache
+    def relaxed(qubits: tuple[int, ...], seconds: float) -> float:
+        return relaxed_fidelity([decays(graph.nodes[qubit], seconds) for qubit in qubits])
+
     total = 0.0
     for gate in gates:
-        total += math.log(max(1 - gate.error, 1e-300))
+        fidelity = max(1 - gate.error, 1e-300)
+        if gate.duration and gate.instruction.name not in _READOUTS:
+            fidelity = min(fidelity, relaxed(gate.qubits, gate.duration))
+        total += math.log(fidelity)
         for qubit, wait in zip(gate.qubits, gate.waits, strict=True):
             if wait:
-                excitation, coherence = decays(graph.nodes[qubit], wait)
-                total += math.log((3 + excitation + 2 * coherence) / 6)
+                total += math.log(relaxed((qubit,), wait))
     return total

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,7 @@ class Rows:
     schema: Schema
     notes: list[str] = field(default_factory=list)  # what the reader decided that the user should know
     names: list[str] | None = None  # of the rows, where each is a file
+    ids: dict[str, list[Any]] = field(default_factory=dict)  # a table's id column, under its heading
 
 
 def require_size(source: object, rows: int, columns: int, bytes_a_cell: int) -> None:

@@ -21,3 +21,7 @@ class DataSettings(Settings):
     seed: Seed = 42
     train_rows: Annotated[Count | None, or_word("all")] = None
     test_rows: Annotated[Count | None, or_word("all")] = None
+
+
+# How to read one file, which is all that may differ for a stored model's new rows.
+READING_DEFAULTS = {f"data.{name}": getattr(DataSettings(), name) for name in ("encoding", "header", "sheet")}

@@ -26,7 +26,7 @@ _EXCEL = {".xlsx", ".xlsm", ".xls", ".ods"}
 
 @dataclass
 class Sheet:
-    path: Path
+    source: Path | str
     header: list[str] | None
     cells: Any  # a DataFrame whose columns are positions, and whose index is the row numbers a spreadsheet shows
     decimal: str = "."
@@ -36,7 +36,7 @@ class Sheet:
         return repr(self.header[column]) if self.header and self.header[column] else str(column + 1)
 
     def place(self, row: int, column: int) -> str:
-        return f"{self.path}, row {row}, column {self.column_name(column)}"
+        return f"{self.source}, row {row}, column {self.column_name(column)}"
 
     def as_typed(self, column: int) -> Any:
         """A column before anything in it was taken for a number, so that a class called 01 stays that."""
@@ -54,14 +54,27 @@ def read_sheet(path: Path, encoding: str = "utf-8", header: bool | None = None, 
         found = _read_excel(path, header, sheet)
     else:
         found = _Delimited(path, encoding, header).sheet()
-    for column in found.cells.select_dtypes(exclude=["number", "bool"]):
-        stripped = found.cells[column].astype(str).str.strip()
-        found.cells[column] = stripped.where(found.cells[column].notna() & (stripped != ""))
+    _strip_text(found.cells)
     filled = found.cells.notna()
     used = [column for column in found.cells if (found.header and found.header[column]) or filled[column].any()]
     found.cells = found.cells.loc[filled.any(axis=1), used]
     require_size(path, len(found.cells), len(used), 8)
     return found
+
+
+def frame_sheet(frame: Any) -> Sheet:
+    """A DataFrame, with its rows numbered from 0 and none dropped. Columns that are only numbered are no header."""
+    named = any(isinstance(name, str) for name in frame.columns)
+    cells = frame.set_axis(range(frame.shape[1]), axis=1).reset_index(drop=True)
+    require_size("the DataFrame", len(cells), len(cells.columns), 8)
+    _strip_text(cells)
+    return Sheet("the DataFrame", [str(name).strip() for name in frame.columns] if named else None, cells)
+
+
+def _strip_text(cells: Any) -> None:
+    for column in cells.select_dtypes(exclude=["number", "bool"]):
+        stripped = cells[column].astype(str).str.strip()
+        cells[column] = stripped.where(cells[column].notna() & (stripped != ""))
 
 
 def _is_number(cell: str) -> bool:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -38,12 +39,12 @@ class _Columns:
         found = self._by_name.get(_plain(str(name)), [])
         found = [column for column in found if self.name(column) == name] or found
         if len(found) > 1:
-            raise InputError(f"{self._sheet.path} has {len(found)} columns called {name!r}: rename them")
+            raise InputError(f"{self._sheet.source} has {len(found)} columns called {name!r}: rename them")
         if found:
             return found[0]
         if (isinstance(name, int) or not self._sheet.header) and str(name).isdecimal() and int(name) - 1 in self.all:
             return int(name) - 1
-        raise InputError(f"{self._sheet.path}: {unknown('column', name, map(self.name, self.all))}")
+        raise InputError(f"{self._sheet.source}: {unknown('column', name, map(self.name, self.all))}")
 
 
 def _is_identifier(sheet: Sheet, column: int) -> bool:
@@ -106,8 +107,8 @@ def _label_column(sheet: Sheet, columns: _Columns, label: str | int | None, feat
     ]
     if likely and last not in likely:
         raise InputError(
-            f"{sheet.path}: the label is the last column, {sheet.column_name(last)}, unless data.label says otherwise, "
-            f"but column {sheet.column_name(likely[0])} looks like it: set data.label to the one you mean"
+            f"{sheet.source}: the label is the last column, {sheet.column_name(last)}, unless data.label says "
+            f"otherwise, but column {sheet.column_name(likely[0])} looks like it: set data.label to the one you mean"
         )
     return last
 
@@ -127,7 +128,7 @@ def labelled_rows(sheet: Sheet, label: str | int | None, chosen: Sequence[str | 
         elif column != label_column:
             features.append(column)
     if not features:
-        raise InputError(f"{sheet.path} has no feature column beside its label, {sheet.column_name(label_column)}")
+        raise InputError(f"{sheet.source} has no feature column beside its label, {sheet.column_name(label_column)}")
     names = [columns.name(column) for column in features]
     named = sheet.header and all(names) and len(set(names)) == len(names)
     schema = Schema(len(features), names if named else None, columns.name(label_column), [*features, label_column])
@@ -146,5 +147,20 @@ def matching_rows(sheet: Sheet, like: Schema, labelled: bool) -> Rows:
     elif columns.all[-1] == max(*trained, label) and {*trained, label} <= {*columns.all}:
         features = trained
     else:
-        raise InputError(f"{sheet.path} has {len(columns.all)} columns, and the model has {like.width} features")
-    return Rows(_numbers(sheet, features), _labels(sheet, label) if labelled else None, like)
+        raise InputError(f"{sheet.source} has {len(columns.all)} columns, and the model has {like.width} features")
+    if labelled:
+        return Rows(_numbers(sheet, features), _labels(sheet, label), like)
+    others = [
+        column
+        for column in sorted(set(columns.all) - set(features))
+        if columns.name(column) != like.label_name and _plain(columns.name(column)) not in _LABEL_NAMES
+    ]
+    return Rows(_numbers(sheet, features), None, like, ids=_ids(sheet, others))
+
+
+def _ids(sheet: Sheet, columns: list[int]) -> dict[str, list[Any]]:
+    """The first of these columns that is an id and tells all rows apart, as it was typed."""
+    for column in columns:
+        if _is_identifier(sheet, column) and (ids := sheet.as_typed(column)).is_unique and ids.notna().all():
+            return {(sheet.header and sheet.header[column]) or "id": ids.tolist()}
+    return {}

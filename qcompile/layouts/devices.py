@@ -3,6 +3,7 @@
 import warnings
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from importlib.metadata import distribution, version
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,9 @@ import networkx as nx
 
 from qcompile import progress
 from qcompile.errors import RunError
+from qcompile.layouts.checks import checked_layout
 from qcompile.layouts.files import from_document
-from qcompile.layouts.graph import checked_layout, to_document
+from qcompile.layouts.graph import to_document
 from qcompile.machine import cache_folder
 from qcompile.store.files import Store
 
@@ -32,8 +34,6 @@ def device_names() -> list[str]:
 
 
 def fake_backend(name: str) -> Any:
-    from importlib import import_module
-
     module = import_module(f"qiskit_ibm_runtime.fake_provider.backends.{name}")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # Some say that their figures are not typical.

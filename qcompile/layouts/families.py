@@ -7,7 +7,7 @@ from itertools import combinations
 import networkx as nx
 
 from qcompile.errors import InputError
-from qcompile.layouts.graph import require_size
+from qcompile.layouts.checks import require_size
 
 FORMS = {
     "line": ("line:N", "N qubits in a row"),

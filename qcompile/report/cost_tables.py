@@ -3,7 +3,9 @@
 from typing import Any
 
 from qcompile.machine import size_text
-from qcompile.report.tables import Row, Shown, Table, figure, filled, percent, settings
+from qcompile.report.tables import Row, Shown, Table, figure, filled, interval, percent, settings
+
+_WRITTEN = "as written"
 
 
 def cost_row(name: str, cost: Row) -> Row:
@@ -16,7 +18,8 @@ def cost_row(name: str, cost: Row) -> Row:
     }
     others = {
         "parameters": cost["parameters"],
-        "on links": cost["link_gates"],
+        # As written, the circuit's own modules count; once compiled, only the layout's link couplers do.
+        "between modules" if name == _WRITTEN else "between chips": cost["link_gates"],
         "duration": duration,
         "fidelity": figure(cost["fidelity"]),
     }
@@ -24,7 +27,7 @@ def cost_row(name: str, cost: Row) -> Row:
 
 
 def compile_tables(report: dict[str, Any]) -> list[Table]:
-    costs, causes, notes = [cost_row("as written", report["written"])], [], []
+    costs, causes, notes = [cost_row(_WRITTEN, report["written"])], [], []
     for result in report["layouts"]:
         beside = {"Qiskit level 3": (result["qiskit"] or {}).get("two_qubit"), "lower bound": result["lower_bound"]}
         costs.append(
@@ -102,8 +105,13 @@ def plan_tables(plan: dict[str, Any]) -> list[Table]:
         rows = [
             settings(trial["settings"])
             | {"QPU seconds": round(trial["qpu_seconds"]), "validation accuracy": percent(trial["validation_accuracy"])}
+            | {"95% interval": interval(trial["interval"])}
             for trial in advice["trials"]
         ]
         flags = " ".join(f"--set {key}={value}" for key, value in advice["proposal"]["settings"].items())
-        tables.append(Table(f"Ways to spend {advice['budget']:g} QPU seconds, simulated", rows, f"Proposed: {flags}"))
+        note = (
+            f"Scored on {advice['proposal']['validation_rows']} validation rows. Those within the best one's interval "
+            f"tie, and the most rows win.\nProposed: {flags}"
+        )
+        tables.append(Table(f"Ways to spend {advice['budget']:g} QPU seconds, simulated", rows, note))
     return tables

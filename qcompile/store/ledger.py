@@ -68,6 +68,10 @@ class Ledger:
     def spent(self) -> float:
         return sum(attempt.charge for attempt in self.attempts())
 
+    def reserved(self) -> float:
+        """The part of `spent` that the service has not billed yet."""
+        return sum(attempt.charge for attempt in self.attempts() if attempt.usage is None)
+
     def require(self, seconds: float) -> None:
         if self.budget is None:
             raise OverBudgetError(

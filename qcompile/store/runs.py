@@ -17,15 +17,20 @@ def split_point(name: str) -> tuple[str, int | None]:
     return (run, int(index)) if colon and index.isdecimal() else (name, None)
 
 
+def manifests(store: Store) -> dict[str, Path]:
+    """By the ids of the store's runs."""
+    paths = {run: store.path("runs", run, "manifest.json") for run in store.names("runs")}
+    return {run: path for run, path in paths.items() if path.exists()}
+
+
 def find_run(store: Store, name: str) -> tuple[Store, str]:
     """From an id, the start of one, "last", or the path of a run's folder in any store."""
     folder = Path(name.removesuffix("manifest.json")).resolve()
     if folder.parent.name == "runs" and (folder / "manifest.json").exists():
         return Store(folder.parent.parent), folder.name
-    manifests = {run: store.path("runs", run, "manifest.json") for run in store.names("runs")}
-    runs = [run for run, path in manifests.items() if path.exists()]
+    runs = manifests(store)
     if name == "last" and runs:
-        return store, max(runs, key=lambda run: manifests[run].stat().st_mtime_ns)
+        return store, max(runs, key=lambda run: runs[run].stat().st_mtime_ns)
     found = [run for run in runs if name and run.startswith(name)]
     if len(found) != 1:
         problem = f"{len(found)} runs start with" if found else "no run is called"

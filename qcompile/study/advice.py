@@ -12,6 +12,7 @@ from qcompile.errors import InputError
 from qcompile.study.experiment import Experiment
 from qcompile.study.models import experiment_for
 from qcompile.study.prepared_run import PreparedRun
+from qcompile.study.statistics import wilson
 
 _SHOTS = (64, 128, 256, 512, 1024, 2048, 4096)
 _TEST_SHARE = 0.2
@@ -28,11 +29,28 @@ class _Split:
     qpu_seconds: float
 
 
-def _validated(experiment: Experiment, shots: int, rows: int) -> float:
+def _validated(experiment: Experiment, shots: int, rows: int) -> dict[str, Any]:
     held_back = experiment.labels.for_validation(0.25, _MOST_VALIDATION_ROWS)
     labels = replace(held_back, training=held_back.fair_sample(min(rows, _MOST_SIMULATED_SHOTS // shots)))
     simulator = rehearsal(experiment.planned_jobs()[0][0].prepared, "native")
-    return experiment.validate(labels, 1.0, simulator, shots).accuracy
+    accuracy, scored = experiment.validate(labels, 1.0, simulator, shots).accuracy, len(labels.held_out)
+    return {"validation_accuracy": accuracy, "validation_rows": scored, "interval": wilson(accuracy, scored)}
+
+
+def _accuracy(trial: dict[str, Any]) -> float:
+    return trial["validation_accuracy"]
+
+
+def preferred(trials: list[dict[str, Any]]) -> dict[str, Any]:
+    """Of those that lie within the most accurate one's interval, the one with most rows, and then the most accurate."""
+    floor = max(trials, key=_accuracy)["interval"][0]
+    return max(
+        (trial for trial in trials if _accuracy(trial) >= floor),
+        key=lambda trial: (
+            trial["settings"]["data.train_rows"] + trial["settings"]["data.test_rows"],
+            _accuracy(trial),
+        ),
+    )
 
 
 def _splits(experiment: Experiment, budget: float) -> list[_Split]:
@@ -64,7 +82,7 @@ def advice_for(prepared: PreparedRun, budget: float) -> dict[str, Any]:
     with progress.task("Simulating ways to spend the budget", len(splits) + len(encodings)) as advance:
 
         def tried(split: _Split, changes: dict[str, Any]) -> dict[str, Any]:
-            accuracy = _validated(
+            scores = _validated(
                 experiment_for(experiment.spec.at(changes), prepared.bench), split.shots, split.train_rows
             )
             advance(1)
@@ -73,9 +91,9 @@ def advice_for(prepared: PreparedRun, budget: float) -> dict[str, Any]:
                 "data.train_rows": split.train_rows,
                 "data.test_rows": split.test_rows,
             }
-            return {"settings": settings | changes, "qpu_seconds": split.qpu_seconds, "validation_accuracy": accuracy}
+            return {"settings": settings | changes, "qpu_seconds": split.qpu_seconds} | scores
 
         trials = [tried(split, {}) for split in splits]
-        best_split = splits[int(np.argmax([trial["validation_accuracy"] for trial in trials]))]
+        best_split = splits[trials.index(preferred(trials))]
         trials += [tried(best_split, dict(changes)) for changes in encodings]
-    return {"budget": budget, "proposal": max(trials, key=lambda trial: trial["validation_accuracy"]), "trials": trials}
+    return {"budget": budget, "proposal": preferred(trials), "trials": trials}

@@ -12,7 +12,6 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from qiskit import QuantumCircuit
 from scipy.special import log_softmax
-from scipy.stats import binomtest
 
 from qcompile import __version__
 from qcompile.backends.base import Backend, Job
@@ -23,6 +22,7 @@ from qcompile.learn.labels import Labels
 from qcompile.learn.projection import Projection
 from qcompile.store.keys import key_of
 from qcompile.study.spec import Spec
+from qcompile.study.statistics import wilson
 from qcompile.study.workbench import DataFacts, Encoding, Workbench
 
 _WORST_LOSS = 2.5  # A row that is plainly wrong counts no more than this, in nats.
@@ -165,8 +165,7 @@ class Experiment(ABC):
         """Wilson's 95% interval covers both which rows were drawn and which shots."""
         if not self.job.shots:
             return {}
-        interval = binomtest(round(accuracy * rows), rows).proportion_ci(method="wilson")
-        return {"shots": self.job.shots, "interval": [float(interval.low), float(interval.high)]}
+        return {"shots": self.job.shots, "interval": wilson(accuracy, rows)}
 
     def run(self, what_there_is: bool = False) -> dict[str, str]:
         """Store the analysis, unless it is there. With `what_there_is`, use only the rows that have counts."""

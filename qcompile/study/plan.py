@@ -1,5 +1,6 @@
 """What a submit would cost, found without running it."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -9,25 +10,41 @@ from qcompile import progress
 from qcompile.backends.pricing import Price
 from qcompile.compiler.cost import cost_of
 from qcompile.machine import thread_count
+from qcompile.store.files import Store, StoreLike
+from qcompile.study.advice import advice_for
 from qcompile.study.prepared_run import PreparedRun, naming
+from qcompile.study.spec import SpecLike, load_spec
 
 _TIMED_POINTS = 8
 _BASE_MEMORY = 400 << 20  # Python and the libraries
 
 
+def plan(
+    spec: SpecLike = None,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    budget: float | None = None,
+    store: StoreLike = None,
+) -> dict[str, Any]:
+    """What `submit` would cost, as `qrun plan --json` gives it. With a `budget`, also "advice" on how to spend it."""
+    prepared = PreparedRun(load_spec(spec, overrides), Store(store))
+    return ({} if budget is None else {"advice": advice_for(prepared, budget)}) | plan_of(prepared)
+
+
 def plan_of(prepared: PreparedRun, timed: bool = True) -> dict[str, Any]:
-    """For the points that the store lacks. A simulated device is priced as the real one."""
+    """For the points that the store lacks. A simulated device is priced as the real one, stored or not."""
     waiting, price, costs, devices = prepared.waiting(), Price(), [], set()
     with progress.task("Pricing the run"):
-        counted = [index for index in waiting if _has_shots(prepared, index)]
-        for job, times in prepared.planned_jobs(counted):
+        rehearsed = {index for index in prepared.distinct() if _on_device(prepared, index)} - prepared.paid
+        counted = {index for index in waiting if _has_shots(prepared, index)}
+        for job, times in prepared.planned_jobs(sorted(counted | rehearsed)):
             price += job.backend.price(job) * times
             if device := job.prepared.device:
                 costs.append(cost_of(job.prepared.circuit, device.layout))
                 devices.add(device.name)
     experiments = [prepared.experiment(index) for index in _spread(list(range(len(prepared.points))), 200)]
     data = max(facts.columns * len(facts.labels.codes) for facts in prepared.facts.values())
-    plan = asdict(price) | {
+    found = asdict(price) | {
         "points": len(prepared.points),
         "points_to_run": len(waiting),
         "real_device": bool(prepared.paid),
@@ -37,16 +54,16 @@ def plan_of(prepared: PreparedRun, timed: bool = True) -> dict[str, Any]:
         "memory_bytes": _BASE_MEMORY + 2 * data + max(experiment.memory() for experiment in experiments),
         "notes": prepared.notes,
     }
-    return plan | ({"local_seconds": _local_seconds(prepared, waiting), "cores": thread_count()} if timed else {})
+    return found | ({"local_seconds": _local_seconds(prepared, waiting), "cores": thread_count()} if timed else {})
+
+
+def _on_device(prepared: PreparedRun, index: int) -> bool:
+    return any(backend.default_shots for backend in prepared.experiment(index).backends())
 
 
 def _has_shots(prepared: PreparedRun, index: int) -> bool:
     spec = prepared.points[index].spec
-    return bool(
-        spec.run.shots
-        or spec.train.shots
-        or any(backend.default_shots for backend in prepared.experiment(index).backends())
-    )
+    return bool(spec.run.shots or spec.train.shots) or _on_device(prepared, index)
 
 
 def _spread(indices: list[int], count: int) -> list[int]:

@@ -1,5 +1,6 @@
 """Labels for new rows, from a stored model."""
 
+import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -7,32 +8,42 @@ import numpy as np
 
 from qcompile.backends.registry import get_backend
 from qcompile.data.rows import Schema
+from qcompile.data.settings import READING_DEFAULTS
 from qcompile.data.sources import read_source
 from qcompile.errors import InputError
-from qcompile.study.record import StoredPoint
-
-_READING_KEYS: dict[str, Any] = {"data.encoding": "utf-8", "data.header": None, "data.sheet": None}
+from qcompile.store.files import StoreLike
+from qcompile.study.record import RunLike, load_point
 
 
 class Predictions(NamedTuple):
     labels: np.ndarray
     files: list[str] | None  # where each row is an image
+    ids: dict[str, list[Any]]  # otherwise the file's id column, or "row", which counts from 1
     notes: list[str]
 
+    def rows(self) -> list[dict[str, Any]]:
+        """Each label with what joins it to its row."""
+        columns = ({"file": self.files} if self.files else {}) | {"label": self.labels.tolist()} | self.ids
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
-def predict_file(
-    point: StoredPoint,
-    source: str,
+
+def predict(
+    run: RunLike,
+    file: str | os.PathLike[str],
+    overrides: Mapping[str, Any] | None = None,
+    *,
     backend: str | None = None,
     budget: float | None = None,
-    reading: Mapping[str, Any] | None = None,
+    store: StoreLike = None,
 ) -> Predictions:
-    """Of a source with its own split, the test rows. `reading` holds the keys that say how to read this file."""
-    if strays := [key for key in reading or {} if key not in _READING_KEYS]:
-        raise InputError(f"{strays[0]} cannot change for a stored model: only {', '.join(_READING_KEYS)} can")
-    settings = point.spec.at(_READING_KEYS | dict(reading or {})).data
-    rows, test_rows = read_source(source, settings, Schema(**point.data["schema"]), labelled=False)
+    """A label for each row of a file or, if it has its own split, each test row. `overrides` say how to read it."""
+    point = load_point(run, store)
+    if strays := [key for key in overrides or {} if key not in READING_DEFAULTS]:
+        raise InputError(f"{strays[0]} cannot change for a stored model: only {', '.join(READING_DEFAULTS)} can")
+    settings = point.spec.at(READING_DEFAULTS | dict(overrides or {})).data
+    rows, test_rows = read_source(os.fspath(file), settings, Schema(**point.data["schema"]), labelled=False)
     rows = test_rows or rows
     # A real device keeps its counts in the run's store, so that the same file is never paid for twice.
     chosen = get_backend(backend, budget=budget, store=point.record.store) if backend else None
-    return Predictions(point.model_on(chosen).predict(rows.features), rows.names, rows.notes)
+    ids = {} if rows.names else rows.ids or {"row": list(range(1, len(rows.features) + 1))}
+    return Predictions(point.model_on(chosen).predict(rows.features), rows.names, ids, rows.notes)

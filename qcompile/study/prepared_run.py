@@ -88,12 +88,15 @@ class PreparedRun:
         described = acquisition.description()
         return not described["shots"] or len(acquisition.counted_rows()) == described["rows"]
 
+    def distinct(self) -> list[int]:
+        """Of points that are the same thing, the first."""
+        return sorted({key: index for index, key in reversed(list(enumerate(self.keys)))}.values())
+
     def waiting(self, or_damaged: bool = False) -> list[int]:
-        """The points with no result yet. Of points that are the same thing, one."""
-        firsts = {key: index for index, key in reversed(list(enumerate(self.keys)))}
+        """The distinct points with no result yet."""
         return [
             index
-            for index in sorted(firsts.values())
+            for index in self.distinct()
             if not self.is_stored(index) or (or_damaged and not self._is_whole(index))
         ]
 

@@ -104,6 +104,8 @@ class StoredPoint:
         from sklearn.pipeline import make_pipeline
 
         from qcompile.backends.registry import rehearsal
+        from qcompile.data.frames import TrainedColumns
+        from qcompile.data.rows import Schema
         from qcompile.study.models import EXPERIMENTS
         from qcompile.study.workbench import Encoding
 
@@ -114,7 +116,10 @@ class StoredPoint:
         classifier = EXPERIMENTS[self.spec.model.kind].restore(
             spec, backend, self.acquisition.circuit(), encoding.projection, self.arrays
         )
-        return make_pipeline(encoding.scaler, classifier) if encoding.scaler else classifier
+        schema = Schema(**self.data["schema"])
+        steps = [] if schema.image_shape else [TrainedColumns(schema)]
+        steps += [encoding.scaler] if encoding.scaler else []
+        return make_pipeline(*steps, classifier) if steps else classifier
 
 
 class Record:
@@ -244,7 +249,19 @@ def load_run(run: str | os.PathLike[str], store: StoreLike = None) -> Record:
     return Record(*find_run(Store(store), os.fspath(run)))
 
 
-def load_point(name: str, store: StoreLike = None) -> StoredPoint:
-    """From RUN, or RUN:K for point K of a sweep."""
-    run, index = split_point(name)
-    return load_run(run, store).point(index)
+RunLike = Record | StoredPoint | str | os.PathLike[str]
+
+
+def run_and_index(run: RunLike, store: StoreLike = None) -> tuple[Record, int | None]:
+    """From a record, one of its points, RUN, or RUN:K for point K of a sweep."""
+    if isinstance(run, Record):
+        return run, None
+    if isinstance(run, StoredPoint):
+        return run.record, run.index
+    name, index = split_point(os.fspath(run))
+    return load_run(name, store), index
+
+
+def load_point(run: RunLike, store: StoreLike = None) -> StoredPoint:
+    record, index = run_and_index(run, store)
+    return record.point(index)

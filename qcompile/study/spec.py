@@ -11,7 +11,7 @@ from pydantic import Field
 from qcompile.data.settings import DataSettings
 from qcompile.errors import InputError
 from qcompile.settings import Count, Seed, Settings, or_word
-from qcompile.text_files import read_toml
+from qcompile.text_files import read_toml, refuse_escapes
 
 Angle = float | str
 Positive = Annotated[float, Field(gt=0)]
@@ -120,11 +120,20 @@ def parse_setting(text: str) -> tuple[str, Any]:
         return key.replace('"', ""), value
 
 
+def _read_spec(path: Path) -> dict[str, Any]:
+    try:
+        return read_toml(path)
+    except InputError as error:
+        if path.suffix.lower() == ".toml":
+            raise
+        raise InputError(f"{error}. A spec is a TOML file; for data, write --data {path}") from error
+
+
 def load_spec(source: SpecLike = None, overrides: Mapping[str, Any] | None = None) -> Spec:
     """From a TOML file or its tables. An override such as {"model.links": "none"} also ends any sweep over that key."""
     folder = Path()
     if isinstance(source, str | os.PathLike):
-        folder, source = Path(source).parent, read_toml(Path(source))
+        folder, source = Path(source).parent, _read_spec(Path(source))
     settings = dict(dotted(source.model_dump() if isinstance(source, Spec) else source or {}))
     sweep = settings.pop("sweep", {})
     if not isinstance(sweep, Mapping) or not isinstance(cases := sweep.get("cases", []), list):
@@ -161,10 +170,13 @@ def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
         if isinstance(value, list):
             return [anchor(key, item) for item in value]
         text = os.fspath(value) if isinstance(value, os.PathLike) else value
-        if not isinstance(text, str) or not text or (is_name(text) if key.startswith("data.") else "." not in text):
+        if not isinstance(text, str) or not text:
+            return text
+        refuse_escapes(key, text)
+        if is_name(text) if key.startswith("data.") else "." not in text:
             return text
         engine, colon, profile = text.partition(":")
-        if colon and key.endswith("backend") and engine in ("native", "aer", "ibm"):
+        if colon and key.endswith("backend") and engine.lower() in ("native", "aer", "ibm"):
             return f"{engine}:{anchor(key, profile)}"
         places = (base / Path(text).expanduser() for base in (folder, Path()))
         return next((str(place.resolve()) for place in places if os.path.exists(place)), text)  # noqa: PTH110

@@ -53,6 +53,12 @@ def contrast(control: Sequence[float], treated: Sequence[float]) -> dict[str, An
     }
 
 
+def wilson(accuracy: float, rows: int) -> list[float]:
+    """Wilson's interval for an accuracy on that many rows."""
+    interval = stats.binomtest(round(accuracy * rows), rows).proportion_ci(_CONFIDENCE, method="wilson")
+    return [float(interval.low), float(interval.high)]
+
+
 def against_chance(accuracy: float, rows: int, chance: float) -> float:
     """The one-sided binomial p of doing at least this well by guessing."""
     return float(stats.binom.sf(round(accuracy * rows) - 1, rows, chance))

@@ -1,0 +1,30 @@
+"""The first step of a stored model: it takes a DataFrame's columns as `qrun predict` takes a file's."""
+
+from typing import Any, Self
+
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from qcompile.data.rows import Schema
+from qcompile.data.sheets import frame_sheet
+from qcompile.data.tables import matching_rows
+
+
+class TrainedColumns(TransformerMixin, BaseEstimator):
+    """Picks the features that a model was trained on from a DataFrame. An array passes as it is."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.schema.width
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        return self
+
+    def transform(self, X: Any) -> Any:
+        return matching_rows(frame_sheet(X), self.schema, labelled=False).features if isinstance(X, pd.DataFrame) else X

@@ -1,0 +1,24 @@
+"""Writes a stored run's report."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from qcompile.report.pages import run_page
+from qcompile.store.files import StoreLike
+from qcompile.study.record import Record, RunLike, run_and_index
+
+
+class Report(NamedTuple):
+    record: Record
+    path: Path
+    folder: Path  # of its plots and tables
+
+
+def write_report(
+    run: RunLike = "last", path: str | os.PathLike[str] | None = None, *, store: StoreLike = None
+) -> Report:
+    """One HTML file, by default report-ID.html. A point of a sweep, if `run` names one, is shown in detail."""
+    record, index = run_and_index(run, store)
+    path = Path(path or f"report-{record.id}.html")
+    return Report(record, path, run_page(record, index).write(path))

@@ -233,6 +233,8 @@ def test_both_simulators_run_every_profile(profile):
         ('layout = "line:4"\n[errors]\ntwo_qbit = 0.1', "did you mean 'errors.two_qubit'"),
         ('layout = "line:4"\n[errors]\nreadout = 2', "errors.readout cannot be 2"),
         ('layout = "line:4"\n[errors]\nreadout = 0,02', "not valid TOML"),
+        ('layout = "line:4"\n[seconds]\ntwo_qubit = 68', "seconds.two_qubit is 68.*times are in seconds"),
+        ('layout = "line:4"\n[seconds]\ntwo_qubit = 68e-9\nt1 = 180', "seconds.t1 is 180.*times are in seconds"),
         ('engine = "aer"', "either a device or a layout"),
         ('layout = "line:4"\n[seconds]\nt1 = 1e-4', "act only over time"),
     ],

@@ -188,6 +188,14 @@ def test_many_jobs_are_paced(mock, qrun):
     assert min(np.subtract(times[5:], times[:-5])) > 45
 
 
+def test_detached_seconds_are_only_reserved(mock, qrun):
+    mock.held = True
+    # Three jobs of 2 s, and 15,000 shots of 250 µs.
+    assert "0 QPU seconds billed, with 10 reserved:" in qrun("submit", *RUN, "--budget", 20, "--detach").stdout
+    mock.held = False
+    assert "and 10 QPU seconds:" in qrun("resume", "last").stdout
+
+
 def test_detach_status_and_resume_of_a_sweep(mock, qrun):
     mock.held = True
     output = qrun.json(

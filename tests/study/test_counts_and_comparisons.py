@@ -92,7 +92,9 @@ def test_plan_prices_a_device_with_no_account_and_proposes_a_split(qrun):
     assert (plan["jobs"], plan["executions"]) == (1, 1797 * 1024) and 0.7 < plan["fidelity"] < 1
     assert plan["qpu_seconds"] == pytest.approx(2 + 1797 * 1024 * 250e-6, rel=0.02)
     proposal = plan["advice"]["proposal"]
-    assert proposal["validation_accuracy"] == max(trial["validation_accuracy"] for trial in plan["advice"]["trials"])
+    best = max(plan["advice"]["trials"], key=lambda trial: trial["validation_accuracy"])
+    assert best["interval"][0] <= proposal["validation_accuracy"] < best["interval"][1]
+    assert proposal["settings"]["data.train_rows"] >= best["settings"]["data.train_rows"]
     assert (
         20
         < qrun.json(*options, *(f"--set={key}={value}" for key, value in proposal["settings"].items()))["qpu_seconds"]

@@ -83,7 +83,8 @@ def loading(function: Any, what: str) -> AbstractContextManager[object]:
 
 
 def kernel(function: Any) -> Any:
-    return cuda().jit(function, cache=True)
+    # A block has 65,536 registers, which must do for its 512 threads.
+    return cuda().jit(function, cache=True, max_registers=128)
 
 
 def inlined(function: Any) -> Any:

@@ -43,12 +43,14 @@ class LinearTrainer:
     def __init__(self, chunks: Chunks, labels: Labels, noise: float = 0.0) -> None:
         with progress.task("Standardising the features", 2 * len(labels.codes)) as advance:
             counted = counting(chunks, advance)
-            fit, pack_all = Standardizer.fit, Standardizer.pack_all
             if gpu.in_use():
-                from qcompile.learn.gpu_readout import fit_standardizer as fit
-                from qcompile.learn.gpu_readout import pack_all
-            self._standardizer = fit(counted, labels.is_training, noise)
-            self._features = pack_all(self._standardizer, counted, len(labels.codes))
+                from qcompile.learn import gpu_readout
+
+                self._standardizer = gpu_readout.fit_standardizer(counted, labels.is_training, noise)
+                self._features = gpu_readout.pack_all(self._standardizer, counted, len(labels.codes))
+            else:
+                self._standardizer = Standardizer.fit(counted, labels.is_training, noise)
+                self._features = self._standardizer.pack_all(counted, len(labels.codes))
 
     def fit(self, labels: Labels, schedule: Schedule, pace: float = 1.0) -> tuple[LinearReadout, Evaluation | None]:
         """`pace` scales the rate. Further runs serve η alone, so without held-out rows there is one."""

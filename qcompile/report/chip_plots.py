@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection
 from scipy.spatial import KDTree
 
 from qcompile.layouts.graph import dead_couplers, links_of
-from qcompile.report.plots import COLOURS, GREY, Plot
+from qcompile.report.plots import COLOURS, GREY, Plot, legend_above
 
 _MOST_NUMBERED = 200
 _MOST_RELAXED = 400
@@ -38,13 +38,12 @@ def chip_plot(
     extent = np.ptp(places, axis=0) / (step or 1) + 1.2
     inches = min(0.62, 7.5 / extent[0], 6.5 / extent[1])
     module_of = {qubit: number for number, module in enumerate(modules) for qubit in module}
+    couplers = [(min(ends), max(ends)) for ends in part.edges]
+    dead, links = ({(min(ends), max(ends)) for ends in group} for group in (dead_couplers(part), links_of(part)))
 
     def draw(figure: Any) -> None:
         axes = figure.add_subplot(aspect="equal")
         axes.axis("off")
-        dead, links = set(dead_couplers(part)), set(links_of(part))
-        couplers = [(min(ends), max(ends)) for ends in part.edges]
-        dead, links = ({(min(ends), max(ends)) for ends in group} for group in (dead, links))
         axes.add_collection(
             LineCollection(
                 [[positions[low], positions[high]] for low, high in couplers],
@@ -84,9 +83,7 @@ def chip_plot(
     notes = [
         "Logical qubits are drawn where they start, a colour for each module; a coupler shows its two-qubit gates."
     ] * bool(placement)
-    notes += ["Dashed couplers are links."] * bool(links_of(part)) + ["Red dotted couplers are dead."] * bool(
-        dead_couplers(part)
-    )
+    notes += ["Dashed couplers are links."] * bool(links) + ["Red dotted couplers are dead."] * bool(dead)
     title = f"On {graph.name}" if placement else str(graph.name)
     return Plot(title, draw, " ".join(notes), (max(2.5, inches * extent[0]), max(1.0, inches * extent[1])))
 
@@ -105,6 +102,6 @@ def gates_plot(results: list[dict[str, Any]]) -> Plot:
             axes.bar_label(axes.bar(places + shift, counts, 0.25, label=name, color=colour), size=8)
         axes.set_xticks(places, [result["layout"] for result in results])
         axes.set(ylabel="two-qubit gates")
-        figure.legend(loc="outside upper center", ncols=3)
+        legend_above(figure, 3)
 
     return Plot("Two-qubit gates", draw)

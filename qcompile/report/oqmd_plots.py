@@ -1,53 +1,43 @@
 """Plots of an OQMD study, after the paper's figures."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from qcompile.report import plots
+from qcompile.report.page import Part, Remark
 from qcompile.report.plots import COLOURS, GREY, Plot
-from qcompile.report.run_plots import fit_curves
+from qcompile.report.run_plots import fit_curves, fit_curves_note
+from qcompile.report.study_tables import DELTA_NOTE
+from qcompile.report.tables import percent
 from qcompile.study import statistics
-from qcompile.study.fit_study import CNOTS, CODE, Fit, accuracies, arms, grouped, picked, study_of
+from qcompile.study.fit_study import CNOTS, CODE, Fit, accuracies, arms, grouped, picked
 
 _OPTIMIZER = "train.optimizer"
 _ARMS = ("control", "OQMD")
-_BEST_FITS = 3
+_DETAILED_RUNGS, _BEST_FITS, _MOST_BINS = 2, 3, 25
+_WIDE = (5.8, 3.2)  # Two fit side by side on the page.
+_BOX_NOTE = "A box spans the quartiles. Its line is the median, its green triangle the mean, and circles are outliers."
 
 
-def _ladder(fits: list[Fit], figure: Any) -> None:
-    study = study_of(fits, [CNOTS])
-    rungs = sorted(study["contrasts"], key=lambda rung: rung["group"][CNOTS])
-    cnots, (left, right) = [rung["group"][CNOTS] for rung in rungs], figure.subplots(1, 2)
-    for name, colour in zip(_ARMS, COLOURS, strict=False):
+def _means(axes: Any, places: Any, means: list[float], intervals: list[Any], fmt: str = "o", **style: Any) -> None:
+    axes.errorbar(places, 100 * np.array(means), plots.error_bars(means, intervals), fmt=fmt, capsize=3, **style)
+
+
+def _ladder(rungs: list[dict[str, Any]], line: dict[str, float], figure: Any) -> None:
+    rungs = sorted(rungs, key=lambda rung: rung["group"][CNOTS])
+    cnots, (left, right) = np.array([rung["group"][CNOTS] for rung in rungs]), figure.subplots(1, 2)
+    for name, colour, side in zip(_ARMS, COLOURS, (-1, 1), strict=False):
         means, intervals, peaks = ([rung[name.lower()][key] for rung in rungs] for key in ("mean", "interval", "peak"))
-        left.errorbar(
-            cnots,
-            100 * np.array(means),
-            plots.error_bars(means, intervals),
-            fmt="o-",
-            capsize=3,
-            color=colour,
-            label=name,
-        )
-        left.plot(cnots, 100 * np.array(peaks), "^", mfc="none", color=colour, label=f"{name}, peak")
-    gains, line = [rung["mean_gain"] for rung in rungs], study["ladder"]["mean_gain"]
-    right.errorbar(
-        cnots,
-        100 * np.array(gains),
-        plots.error_bars(gains, [rung["interval"] for rung in rungs]),
-        fmt="o",
-        capsize=3,
-        color=COLOURS[2],
-    )
-    right.plot(
-        cnots, 100 * (line["intercept"] + line["slope"] * np.array(cnots)), "--", color=GREY, label="least squares"
-    )
+        places = cnots + 0.015 * side * np.ptp(cnots)  # apart, or equal arms would hide each other
+        _means(left, places, means, intervals, "o-", ms=4, color=colour, label=name)
+        left.plot(places, 100 * np.array(peaks), "^", mfc="none", color=colour, label=f"{name}, peak")
+    _means(right, cnots, [rung["mean_gain"] for rung in rungs], [rung["interval"] for rung in rungs], color=COLOURS[2])
+    right.plot(cnots, 100 * (line["intercept"] + line["slope"] * cnots), "--", color=GREY, label="least squares")
     left.set(xlabel="CNOTs", ylabel="test accuracy, %", xticks=cnots)
     right.set(xlabel="CNOTs", ylabel="mean gain, points", xticks=cnots)
-    figure.legend(loc="outside upper center", ncols=5)
+    plots.legend_above(figure, 5)
 
 
 def _distributions(fits: list[Fit], figure: Any) -> None:
@@ -55,41 +45,31 @@ def _distributions(fits: list[Fit], figure: Any) -> None:
     samples = [100 * np.array(accuracies(arm)) for arm in arms(fits)]
     # Accuracies lie on a grid of one test row, so bins hold a whole number of its steps.
     step, low, high = 100 / np.sum(fits[0]["confusion"]), min(map(np.min, samples)), max(map(np.max, samples))
-    width = step * max(1, round((high - low) / step / 25))
-    for name, sample in zip(_ARMS, samples, strict=True):
-        bins = np.arange(low - step / 2, high + 1.01 * width, width)
-        left.hist(
-            sample,
-            bins,
-            weights=np.full(len(sample), 100 / len(sample)),
-            histtype="step",
-            lw=1.5,
-            label=f"{name}, {len(sample)} fits",
-        )
+    width = step * max(1, round((high - low) / step / _MOST_BINS))
+    edges = np.arange(low - step / 2, high + width, width)
+    centres = edges[:-1] + width / 2
+    for name, sample, side in zip(_ARMS, samples, (-1, 1), strict=True):
+        shares = 100 * np.histogram(sample, edges)[0] / len(sample)
+        places = centres + 0.2 * side * width
+        left.bar(places[shares > 0], shares[shares > 0], 0.4 * width, label=f"{name}, {len(sample)} fits")
+    if len(centres) <= 6:
+        left.set_xticks(centres, [f"{centre:.4g}" for centre in centres])
     left.set(xlabel="test accuracy, %", ylabel="share of fits, %")
-    figure.legend(loc="outside upper center", ncols=2)
+    plots.legend_above(figure, 2)
     right.boxplot(samples, tick_labels=_ARMS, showmeans=True, widths=0.5)
     right.set(ylabel="test accuracy, %")
 
 
 def _by_code(fits: list[Fit], figure: Any) -> None:
-    found = [
-        (group[CODE], statistics.summary(accuracies(members)), picked(members))
-        for group, members in grouped(fits, [CODE])
-    ]
-    codes, summaries, picks = zip(*sorted(found, key=lambda entry: entry[1]["mean"]), strict=True)
-    means, axes = [summary["mean"] for summary in summaries], figure.add_subplot(ylabel="test accuracy, %")
-    axes.bar(
-        codes,
-        100 * np.array(means),
-        yerr=plots.error_bars(means, [summary["interval"] for summary in summaries]),
-        capsize=2,
-        color=COLOURS[5],
-        label="mean",
-    )
-    axes.plot(codes, [100 * summary["peak"] for summary in summaries], "^", color=COLOURS[1], label="peak")
-    axes.plot(codes, [100 * fit["accuracy"] for fit in picks], "o", ms=4, color="black", label="picked by loss")
-    figure.legend(loc="outside upper center", ncols=3)
+    groups = sorted(grouped(fits, [CODE]), key=lambda entry: float(np.mean(accuracies(entry[1]))))
+    codes, samples = [group[CODE] for group, _ in groups], [accuracies(members) for _, members in groups]
+    axes = figure.add_subplot(ylabel="test accuracy, %", xlim=(-0.5, len(codes) - 0.5))
+    means = [float(np.mean(sample)) for sample in samples]
+    _means(axes, codes, means, list(map(statistics.mean_interval, samples)), color=COLOURS[0], label="mean")
+    axes.plot(codes, [100 * max(sample) for sample in samples], "^", ms=8, mfc="none", color=COLOURS[1], label="peak")
+    picks = [100 * picked(members)["accuracy"] for _, members in groups]
+    axes.plot(codes, picks, "x", color="black", label="picked by loss")
+    plots.legend_above(figure, 3)
 
 
 def _by_code_and_optimizer(fits: list[Fit], figure: Any) -> None:
@@ -121,33 +101,57 @@ def _confusions(fits: list[Fit], classes: list[Any], figure: Any) -> None:
         axes.set_title(f"{_name(fit)}: {100 * fit['accuracy']:.1f}%", size=7)
 
 
-def oqmd_plots(fits: list[Fit], classes: list[Any]) -> list[Plot]:
-    """The detailed plots are for the rungs with the most fits, which in the paper are the two factorials."""
-    found, wide = [], (7.2, 3.2)
+def _rung_plots(cnots: int, fits: list[Fit]) -> list[Plot]:
+    codes, optimizers = (len({fit[key] for fit in fits}) for key in (CODE, _OPTIMIZER))
+    candidates = [
+        (all(arms(fits)), "Control against OQMD", _distributions, _BOX_NOTE),
+        (codes > 1, "By rotation code", _by_code, "Means have 95% intervals. The peak is picked on test rows."),
+        (codes > 1 and optimizers > 1, "Mean accuracy by code and optimiser", _by_code_and_optimizer, "In %."),
+    ]
+    return [
+        Plot(f"{title}, {cnots} CNOTs", partial(draw, fits), note, _WIDE)
+        for applies, title, draw, note in candidates
+        if applies
+    ]
 
-    def add(title: str, draw: Callable[..., None], members: list[Fit], note: str = "") -> None:
-        found.append(Plot(title, partial(draw, members), note, wide))
 
-    rungs = grouped(fits, [CNOTS])
-    if sum(all(arms(members)) for _, members in rungs) > 1:
-        add("The ladder", _ladder, fits, "Means with 95% intervals: Student's on the left, Welch's on the right.")
-    for group, members in sorted(sorted(rungs, key=lambda rung: -len(rung[1]))[:2], key=lambda rung: rung[0][CNOTS]):
-        at, codes, optimizers = (
-            f", {group[CNOTS]} CNOTs",
-            len(grouped(members, [CODE])),
-            len(grouped(members, [_OPTIMIZER])),
-        )
-        if all(arms(members)):
-            add("Control against OQMD" + at, _distributions, members)
-        if codes > 1:
-            add("By rotation code" + at, _by_code, members, "Bars are means with 95% intervals.")
-        if codes > 1 and optimizers > 1:
-            add("Mean accuracy by code and optimiser" + at, _by_code_and_optimizer, members)
-    add("The spread of Δ", _improvements, fits, "Δ is a fit's best watched test accuracy less that at its start.")
-    best = [*sorted(fits, key=lambda fit: (-fit["accuracy"], fit["loss"]))[: _BEST_FITS - 1], picked(fits)]
-    note = "The last is the fit with the lowest training loss. The others are picked on test rows."
-    found.append(
-        Plot("The best fits' curves", lambda figure: fit_curves(figure, best, list(map(_name, best))), note, wide)
-    )
-    found.append(Plot("The best fits' confusion matrices", partial(_confusions, best, classes), note, (9, 3.2)))
-    return found
+def _rung_parts(fits: list[Fit]) -> list[Part]:
+    """Of the rungs whose fits differ, those with the most fits (the paper's two factorials), then the widest spread."""
+    rungs = {group[CNOTS]: members for group, members in grouped(fits, [CNOTS])}
+    drawable = {cnots: found for cnots in sorted(rungs) if (found := _rung_plots(cnots, rungs[cnots]))}
+    varied = [cnots for cnots in drawable if len(set(accuracies(rungs[cnots]))) > 1]
+    drawn = sorted(varied, key=lambda cnots: (-len(rungs[cnots]), -np.std(accuracies(rungs[cnots]))))[:_DETAILED_RUNGS]
+    parts: list[Part] = [plot for cnots in sorted(drawn) for plot in drawable[cnots]]
+    reasons: dict[str, list[str]] = {}
+    for cnots in sorted(set(rungs) - set(drawn)) if drawable else ():
+        if cnots in varied:
+            reason = f"only the {_DETAILED_RUNGS} rungs with the most fits, and then the widest spread, are drawn"
+        elif cnots in drawable:
+            reason = f"every fit scored {percent(rungs[cnots][0]['accuracy'])}"
+        else:
+            reason = "there is only one rotation code"
+        reasons.setdefault(reason, []).append(str(cnots))
+    if reasons:
+        lines = [f"At {', '.join(left_out)} CNOTs: {reason}." for reason, left_out in reasons.items()]
+        parts.append(Remark("Rungs without plots of their own", "\n".join([*lines, "The tables have every rung."])))
+    return parts
+
+
+def oqmd_parts(fits: list[Fit], study: dict[str, Any], classes: list[Any]) -> list[Part]:
+    """`study` is `study_of(fits)`."""
+    parts: list[Part] = []
+    if line := study["ladder"].get("mean_gain"):
+        note = "Means with 95% intervals: Student's on the left, Welch's on the right."
+        parts.append(Plot("The ladder", partial(_ladder, study["contrasts"], line), note, _WIDE))
+    parts.append(Plot("The spread of Δ", partial(_improvements, fits), f"{DELTA_NOTE} {_BOX_NOTE}", _WIDE))
+    chosen = picked(fits)
+    others = sorted((fit for fit in fits if fit is not chosen), key=lambda fit: (-fit["accuracy"], fit["loss"]))
+    best = [chosen, *others][:_BEST_FITS]
+    note = "The first is the fit with the lowest training loss. The others are picked on test rows, so they flatter."
+    curves = partial(fit_curves, best, names=list(map(_name, best)))
+    return [
+        *parts,
+        *_rung_parts(fits),
+        Plot("The best fits' curves", curves, f"{note} {fit_curves_note(best)}", _WIDE),
+        Plot("The best fits' confusion matrices", partial(_confusions, best, classes), note, (9, 3.2)),
+    ]

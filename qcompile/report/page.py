@@ -21,9 +21,16 @@ _MOST_ROWS = 500
 class Listing:
     title: str
     text: str
+    note: str = ""
 
 
-Part = Table | Plot | Listing
+@dataclass(frozen=True)
+class Remark:
+    title: str
+    note: str
+
+
+Part = Table | Plot | Listing | Remark
 
 
 @dataclass(frozen=True)
@@ -39,8 +46,9 @@ class Page:
         folder, images = path.with_name(f"{path.stem}-files"), {}
         with progress.task("Drawing the report", len(self.parts) + len(self.downloads)) as advance:
             for index, part in enumerate([*self.parts, *self.downloads]):
-                contents = part.files(["svg", "png"]) if isinstance(part, Plot) else {}
+                contents = {}
                 if isinstance(part, Plot):
+                    contents = part.files(["svg", "png"])
                     images[index] = base64.b64encode(contents["svg"]).decode()
                 elif isinstance(part, Table):
                     contents = {"csv": csv_text(part.values()).encode("utf-8-sig")}

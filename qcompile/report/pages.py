@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,13 +10,14 @@ import tomli_w
 
 from qcompile.report import cost_tables, run_plots
 from qcompile.report.page import Listing, Page, Part
+from qcompile.report.plots import Plot
 from qcompile.report.study_tables import comparison_tables, statistics_tables
-from qcompile.report.tables import Table, filled, record_tables
+from qcompile.report.tables import Table, filled, record_tables, settings, swept_defaults
 from qcompile.study.record import Record, StoredPoint
 from qcompile.study.spec import Spec, dotted
-from qcompile.study.values import describe
 
 if TYPE_CHECKING:
+    import networkx as nx
     from qiskit import QuantumCircuit
 
     from qcompile.compiler.compile import Compiled
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 _MOST_DRAWN_GATES = 400
 
 
-def repeating_command(spec: dict[str, Any]) -> str:
+def _submit_command(spec: dict[str, Any]) -> str:
     def toml(value: Any) -> str:
         if isinstance(value, dict):
             return "{" + ", ".join(f"{json.dumps(key)} = {toml(inner)}" for key, inner in value.items()) + "}"
@@ -48,42 +50,74 @@ def _drawing(circuit: "QuantumCircuit") -> Listing:
     return Listing("The circuit", str(circuit.draw("text", fold=-1)))
 
 
-def _point_parts(point: StoredPoint) -> list[Part]:
+def _command_listing(record: Record) -> Listing:
+    command = _submit_command(record.spec)
+    if "search" not in record.manifest:
+        return Listing("The command that repeats it", command)
+    note = "It repeats their results on the test rows, as a sweep. It does not repeat the search that chose them."
+    return Listing("The command that refits the finalists", command, note)
+
+
+def _placed_plot(
+    layout: "nx.Graph", placement: Sequence[int], written: "QuantumCircuit", compiled: "QuantumCircuit"
+) -> Plot:
     from qcompile.compiler.cost import coupler_loads, modules_of
     from qcompile.report.chip_plots import chip_plot
 
+    return chip_plot(layout, placement, coupler_loads(compiled), modules_of(written))
+
+
+def _detailed_point(record: Record, index: int | None) -> tuple[StoredPoint, str]:
+    """With the reason for it. Test rows never choose."""
+    if index is not None:
+        return record.point(index), "This is the point that was asked for."
+    if "search" in record.manifest:
+        return record.points[0], "This is the finalist that did best on validation rows."
+    if all("loss" in result for result in record.results):
+        lowest = min(record.points, key=lambda point: point.result["loss"])
+        return lowest, "This is the point with the lowest training loss; test rows play no part in the choice."
+    return record.points[0], "This is the first point with a result, not the best: test rows never choose a model."
+
+
+def _point_heading(point: StoredPoint, reason: str) -> Listing:
+    changes = settings(swept_defaults(point.record) | point.changes)
+    return Listing(
+        f"Point {point.index}, in detail",
+        ", ".join(f"{key}={value}" for key, value in changes.items()),
+        f"{reason} For point K: qrun report {point.record.id}:K",
+    )
+
+
+def _point_parts(point: StoredPoint) -> list[Part]:
     result, circuit, prepared = point.result, point.acquisition.circuit(), point.acquisition.prepared()
     costs = [cost_tables.cost_row("as written", result["written_cost"])]
     parts: list[Part] = [run_plots.learning_plot(point), run_plots.confusion_plot(point)]
     if prepared.device:
         costs.append(cost_tables.cost_row(f"on {prepared.device.name}", result["cost"]))
-        parts.append(
-            chip_plot(
-                prepared.device.layout, prepared.placement or (), coupler_loads(prepared.circuit), modules_of(circuit)
-            )
-        )
+        parts.append(_placed_plot(prepared.device.layout, prepared.placement or (), circuit, prepared.circuit))
     return [*parts, Table("Gate costs", costs), _drawing(circuit)]
 
 
 def _study_parts(record: Record) -> list[Part]:
-    parts: list[Part] = []
     if "search" in record.manifest:
         return [run_plots.front_plot(record)]
+    parts: list[Part] = []
     if len(record.points) > 1 and any("links" in result for result in record.results):
         from qcompile.report.sweep_plots import sweep_plots
 
         parts += sweep_plots(record)
     if sum(result.get("starts", 0) for result in record.results) > 1:
-        from qcompile.report.oqmd_plots import oqmd_plots
+        from qcompile.report.oqmd_plots import oqmd_parts
         from qcompile.study.fit_study import fits_of, study_of
 
         fits = fits_of([record])
-        parts += [*oqmd_plots(fits, record.points[0].data["classes"]), *statistics_tables(study_of(fits))]
+        study = study_of(fits)
+        parts += [*oqmd_parts(fits, study, record.points[0].data["classes"]), *statistics_tables(study)]
     return parts
 
 
 def run_page(record: Record, index: int | None = None) -> Page:
-    """The details are those of point `index`, or else of the first that has a result."""
+    """The details are those of point `index`, or else of one that the page gives its reason for."""
     summary, warnings = record.summary(), list(record.manifest["notes"])
     if record.state != "done":
         warnings.insert(
@@ -98,8 +132,8 @@ def run_page(record: Record, index: int | None = None) -> Page:
         f"{summary['created'][:16].replace('T', ' ')} UTC"
     )
     if record.points:
-        point = record.points[0] if index is None else record.point(index)
-        shown = [Listing(f"Point {point.index}, in detail", describe(point.changes))] if summary["points"] > 1 else []
+        point, reason = _detailed_point(record, index)
+        shown = [_point_heading(point, reason)] if summary["points"] > 1 else []
         parts += [*_study_parts(record), *shown, *_point_parts(point)]
         counts, classes = run_plots.confusion_counts(point)
         matrix = [
@@ -108,8 +142,9 @@ def run_page(record: Record, index: int | None = None) -> Page:
         ]
         downloads.append(Table("Confusion matrix", matrix))
         subtitle += ". " + ", ".join(f"{name} {version}" for name, version in point.analysis["versions"].items())
-    parts.append(Listing("The command that repeats it", repeating_command(record.spec)))
-    return Page(f"Run {record.id}: {Path(summary['data']).name}", subtitle, parts, warnings, downloads)
+    kind = "Search" if "search" in record.manifest else "Run"
+    title = f"{kind} {record.id}: {Path(summary['data']).name}"
+    return Page(title, subtitle, [*parts, _command_listing(record)], warnings, downloads)
 
 
 def comparison_page(comparison: dict[str, Any]) -> Page:
@@ -119,13 +154,8 @@ def comparison_page(comparison: dict[str, Any]) -> Page:
     )
 
 
-def placement_plot(compiled: "Compiled") -> Any:
-    from qcompile.compiler.cost import coupler_loads, modules_of
-    from qcompile.report.chip_plots import chip_plot
-
-    return chip_plot(
-        compiled.layout, compiled.placement, coupler_loads(compiled.circuit), modules_of(compiled.original)
-    )
+def placement_plot(compiled: "Compiled") -> Plot:
+    return _placed_plot(compiled.layout, compiled.placement, compiled.original, compiled.circuit)
 
 
 def compile_page(circuit: "QuantumCircuit", report: dict[str, Any], compilations: list["Compiled"]) -> Page:

@@ -9,7 +9,9 @@ from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -25,6 +27,7 @@ _STYLE = {
     "svg.hashsalt": "qrun",
     "text.parse_math": False,  # A label with dollar signs is text.
 }
+_DPI = 130
 _LONGEST_LABEL = 22
 _MOST_WRITTEN_CELLS = 14
 
@@ -38,14 +41,15 @@ class Plot:
 
     def files(self, kinds: Sequence[str]) -> dict[str, bytes]:
         with _styled():
-            figure = Figure(self.size, layout="constrained")
+            # A figure that owns a layout engine, even a disabled one, is drawn twice for each file.
+            figure = Figure(self.size, _DPI, layout="none")
+            FigureCanvasAgg(figure)
             self.draw(figure)
+            ConstrainedLayoutEngine().execute(figure)
             files = {}
             for kind in kinds:
-                figure.savefig(
-                    file := io.BytesIO(), format=kind, dpi=130, metadata={"Date": None} if kind == "svg" else None
-                )
-                figure.set_layout_engine("none")  # Laid out once, for all formats.
+                metadata = {"Date": None} if kind == "svg" else None
+                figure.savefig(file := io.BytesIO(), format=kind, dpi=_DPI, metadata=metadata)
                 files[kind] = file.getvalue()
         return files
 
@@ -62,7 +66,16 @@ def short(label: object) -> str:
     return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
 
 
-def heat_map(axes: Any, values: np.ndarray, rows: Sequence[object], columns: Sequence[object], digits: int = 0) -> Any:
+def legend_above(figure: Any, columns: int) -> None:
+    """Outside the axes, where no data point can pass for one of its keys."""
+    figure.legend(loc="outside upper center", ncols=columns)
+
+
+def whole_ticks(axes: Any) -> None:
+    axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
+
+
+def heat_map(axes: Any, values: np.ndarray, rows: Sequence[object], columns: Sequence[object], digits: int = 0) -> None:
     mesh = axes.pcolormesh(values, cmap="Blues", rasterized=values.size > 900)
     axes.set_ylim(len(rows), 0)
     axes.spines[:].set_visible(False)
@@ -84,7 +97,6 @@ def heat_map(axes: Any, values: np.ndarray, rows: Sequence[object], columns: Seq
                     size=7.5,
                     in_layout=False,
                 )
-    return mesh
 
 
 def confusion(axes: Any, counts: np.ndarray, classes: Sequence[object]) -> None:

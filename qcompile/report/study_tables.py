@@ -4,6 +4,49 @@ from typing import Any
 
 from qcompile.report.tables import Table, figure, filled, interval, percent, points, settings, spread
 
+DELTA_NOTE = "Δ is a fit's best watched test accuracy less that at its start, in points."
+
+
+def _loss_tables(loss: dict[str, Any]) -> list[Table]:
+    steps = [
+        {
+            "step": step["step"],
+            "readout": loss["readout"],
+            "accuracy": percent(step["accuracy"]),
+            "change": points(step.get("difference")),
+            "95% interval of the change": interval(step.get("interval")),
+        }
+        for step in loss["steps"]
+    ]
+    strays = [
+        {
+            "qubit": stray["qubit"],
+            "bit": stray["bit"],
+            "RMS": figure(stray["rms"]),
+            "by shots alone": figure(stray["shot_noise"]),
+            "bias": figure(stray["bias"]),
+        }
+        for stray in loss["stray_qubits"]
+    ]
+    held = (
+        "Every step scores this run's trained weights."
+        if loss["model"] == "oqmd"
+        else f"Every step trains this run's kind of readout, {loss['readout']}, so its exact step may differ from "
+        "an exact run with another."
+    )
+    return [
+        Table(
+            f"Where {loss['run']} lost accuracy on {loss['device']}",
+            steps,
+            f"{held} A change is from the step before, in points; if its interval holds 0, it may be chance.",
+        ),
+        Table(
+            f"Qubits of {loss['run']} that stray most",
+            strays,
+            f"The error in the chance of reading 1, against {loss['against']}.",
+        ),
+    ]
+
 
 def comparison_tables(comparison: dict[str, Any]) -> list[Table]:
     runs = [
@@ -28,41 +71,7 @@ def comparison_tables(comparison: dict[str, Any]) -> list[Table]:
         "distributions."
     )
     tables = [Table("Stored models", runs), Table(f"Against {runs[0]['run']}", pairs, note)]
-    for loss in comparison["losses"]:
-        steps = [
-            {
-                "step": step["step"],
-                "accuracy": percent(step["accuracy"]),
-                "change": points(step.get("difference")),
-                "95% interval": interval(step.get("interval")),
-            }
-            for step in loss["steps"]
-        ]
-        strays = [
-            {
-                "qubit": stray["qubit"],
-                "bit": stray["bit"],
-                "RMS": figure(stray["rms"]),
-                "by shots alone": figure(stray["shot_noise"]),
-                "bias": figure(stray["bias"]),
-            }
-            for stray in loss["stray_qubits"]
-        ]
-        tables.append(
-            Table(
-                f"Where {loss['run']} lost accuracy on {loss['device']}",
-                steps,
-                "Every step trains the same kind of readout.",
-            )
-        )
-        tables.append(
-            Table(
-                f"Qubits of {loss['run']} that stray most",
-                strays,
-                f"The error in the chance of reading 1, against {loss['against']}.",
-            )
-        )
-    return filled(tables)
+    return filled([*tables, *(table for loss in comparison["losses"] for table in _loss_tables(loss))])
 
 
 def statistics_tables(study: dict[str, Any]) -> list[Table]:
@@ -75,8 +84,12 @@ def statistics_tables(study: dict[str, Any]) -> list[Table]:
             "95% interval": interval(group["interval"]),
             "Shapiro p": figure(group["shapiro_p"]),
         }
-        | {"above chance": percent(group["above_chance"]), "Δ": points(group["improvement"])}
-        | {"all classes": percent(group["all_classes"]), "overfit": percent(group["overfit"])}
+        for group in study["groups"]
+    ]
+    training = [
+        settings(group["group"])
+        | {"mean Δ": points(group["improvement"]), "above chance": percent(group["above_chance"])}
+        | {"predict all classes": percent(group["all_classes"]), "overfit": percent(group["overfit"])}
         for group in study["groups"]
     ]
     contrasts = [
@@ -90,15 +103,15 @@ def statistics_tables(study: dict[str, Any]) -> list[Table]:
         }
         | {"gain picked by loss": points(found["oqmd"]["picked_by_loss"] - found["control"]["picked_by_loss"])}
         | {
-            "peak gain a gate": points(found["peak_gain_per_gate"]),
-            "a parameter": points(found["peak_gain_per_parameter"]),
+            "peak gain per added gate": points(found["peak_gain_per_gate"]),
+            "peak gain per added parameter": points(found["peak_gain_per_parameter"]),
         }
         for found in study["contrasts"]
     ]
     ladder = [
         {
             "of": name.replace("_", " "),
-            "points a CNOT": points(line["slope"]),
+            "points per CNOT": points(line["slope"]),
             "at no CNOT": points(line["intercept"]),
             "Pearson r": figure(line["r"]),
             "p": figure(line["p"]),
@@ -111,13 +124,23 @@ def statistics_tables(study: dict[str, Any]) -> list[Table]:
             Table(
                 "Test accuracy of the fits",
                 groups,
-                "The peak is picked on test rows, so it flatters. Above chance: the share of fits with a "
-                "binomial p below 0.001.",
+                "The peak is picked on test rows, so it flatters; picked by loss is the fit with the lowest training "
+                "loss. The interval is Student's for the mean, cut off at 0 and 100%. A small Shapiro p says that "
+                "the accuracies are not normal, so the interval is rough.",
+            ),
+            Table(
+                "How the fits trained",
+                training,
+                f"{DELTA_NOTE} The rest are shares of the fits.\n"
+                "Above chance: better than always naming the commonest class, with a binomial p below 0.001.\n"
+                "Predict all classes: every class is predicted for at least one test row.\n"
+                "Overfit: test accuracy ended more than 5 points below its best watched value.",
             ),
             Table(
                 "OQMD against its control",
                 contrasts,
-                "Gains are in points. p is Mann–Whitney's, two-sided, and the effect size is rank-biserial.",
+                "The control has no rotations. Gains are in points, and the added one-qubit gates and parameters are "
+                "those of the rotations. U and p are Mann–Whitney's, two-sided, and the effect size is rank-biserial.",
             ),
             Table("Least-squares lines over the ladder", ladder),
         ]

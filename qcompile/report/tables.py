@@ -58,11 +58,16 @@ points = _shown(lambda share: f"{100 * share:+.2f}")
 spread = _shown(lambda share: f"±{100 * share:.2f}")
 figure = _shown(lambda number: f"{number:.3g}")
 interval = _shown(lambda ends: f"{100 * ends[0]:.2f} to {100 * ends[1]:.2f}")
-setting = _shown(value_text)
 
 
 def settings(changes: Mapping[str, Any]) -> Row:
-    return {key: setting(value) for key, value in changes.items()}
+    return {key: Shown(value, "default" if value is None else value_text(value)) for key, value in changes.items()}
+
+
+def swept_defaults(record: Record) -> Row:
+    """Each key that any point sets, with the value that it has at the points that leave it alone."""
+    names = {key: key.partition(".") for changes in record.manifest["points"] for key in changes}
+    return {key: record.spec[table].get(name) for key, (table, _, name) in names.items()}
 
 
 def _accuracy_cells(result: Row) -> Row:
@@ -74,9 +79,7 @@ def _accuracy_cells(result: Row) -> Row:
 
 
 def _result_row(result: Row) -> Row:
-    row = (
-        settings(result["point"]) | {"validation": percent(result.get("validation_accuracy"))} | _accuracy_cells(result)
-    )
+    row = {"validation": percent(result.get("validation_accuracy"))} | _accuracy_cells(result)
     row["95% interval"] = interval(result.get("interval"))
     row["stored model"] = percent(result["model_accuracy"])
     row["peak"] = percent(result["peak_accuracy"]) if result.get("starts", 1) > 1 else None
@@ -86,12 +89,23 @@ def _result_row(result: Row) -> Row:
     return row | {"two-qubit gates": result["cost"]["two_qubit"], "fidelity": figure(result["cost"]["fidelity"])}
 
 
+def _search_note(search: Row) -> str:
+    limit = search["max_two_qubit"]
+    within = "with no limit on two-qubit gates" if limit is None else f"with a limit of {limit} two-qubit gates"
+    return (
+        f"The search, {within}, scored {', then '.join(map(str, search['rounds']))} candidates on validation rows. "
+        "These finalists are from its front of accuracy against gates, the best on validation rows first. Only they "
+        "were refitted and scored on test rows."
+    )
+
+
 def results_table(record: Record) -> Table:
-    several, results = len(record.manifest["points"]) > 1, record.results
-    rows = [({"point": point.index} if several else {}) | _result_row(point.result) for point in record.points]
-    notes = []
-    if "search" in record.manifest:
-        notes.append("The front of accuracy against two-qubit gates, the best on validation rows first.")
+    several, results, defaults = len(record.manifest["points"]) > 1, record.results, swept_defaults(record)
+    rows = [
+        ({"point": point.index} if several else {}) | settings(defaults | point.changes) | _result_row(point.result)
+        for point in record.points
+    ]
+    notes = [_search_note(record.manifest["search"])] if "search" in record.manifest else []
     if any(result.get("starts", 1) > 1 for result in results):
         notes.append(
             "The stored model is the start with the lowest training loss. The peak is picked on test rows, "
@@ -108,9 +122,10 @@ def results_table(record: Record) -> Table:
 def controls_table(record: Record) -> Table:
     """Each different control once. With one point, also what the reservoir gains over it."""
     rows: dict[str, Row] = {}
+    defaults = {key: value for key, value in swept_defaults(record).items() if key.startswith(("data.", "train."))}
     for point in record.points:
         for control in point.result.get("controls", ()):
-            row = settings({key: value for key, value in point.changes.items() if key.startswith(("data.", "train."))})
+            row = settings({key: point.changes.get(key, value) for key, value in defaults.items()})
             row |= {"control": _CONTROLS[control["control"]].format(**control)} | _accuracy_cells(control)
             if len(record.points) == 1:
                 row["reservoir's gain"] = points(point.result["accuracy"] - control["accuracy"])
@@ -119,9 +134,9 @@ def controls_table(record: Record) -> Table:
 
 
 def failures_table(record: Record) -> Table:
-    return Table(
-        "Points that failed", [settings(failure["point"]) | {"error": failure["error"]} for failure in record.failures]
-    )
+    defaults = swept_defaults(record)
+    rows = [settings(defaults | failure["point"]) | {"error": failure["error"]} for failure in record.failures]
+    return Table("Points that failed", rows)
 
 
 def record_tables(record: Record) -> list[Table]:

@@ -14,6 +14,7 @@ from qcompile.errors import InputError
 from qcompile.store.ledger import Ledger
 from qcompile.study.models import experiment_for
 from qcompile.study.record import StoredPoint
+from qcompile.study.statistics import wilson_interval
 from qcompile.study.workbench import DataFacts, Workbench
 
 _DISTANCE_OUTCOMES = 1 << 21  # Distances are taken on as many rows as have about this many outcomes.
@@ -112,7 +113,10 @@ def _rerun(point: StoredPoint, backend: Backend, shots: int | None) -> np.ndarra
 
 
 def loss_steps(point: StoredPoint) -> list[dict[str, Any]]:
-    """Exact, then shots, then the noise model at the stored calibration, then the device."""
+    """Exact, then shots, then the noise model at the stored calibration, then the device.
+
+    A step's `interval` is that of its `difference` from the step before.
+    """
     prepared, shots = point.acquisition.prepared(), point.result["shots"]
     steps = {"exact": _rerun(point, get_backend(), None), "shots": _rerun(point, get_backend(), shots)}
     if Ledger(point.record.store).attempts(point.acquisition.key):
@@ -120,7 +124,8 @@ def loss_steps(point: StoredPoint) -> list[dict[str, Any]]:
     steps["device" if "noise model" in steps else "noise model"] = point.predictions == point.truth
     rows, before = [], None
     for name, right in steps.items():
-        rows.append({"step": name, "accuracy": float(right.mean())} | ({} if before is None else paired(before, right)))
+        step = {"step": name, "accuracy": float(right.mean()), "accuracy_interval": wilson_interval(right)}
+        rows.append(step | ({} if before is None else paired(before, right)))
         before = right
     return rows
 
@@ -159,7 +164,6 @@ def compare(points: Sequence[StoredPoint]) -> dict[str, Any]:
     places = [_common_rows(first, point) for point in points[1:]]
     for point in points:
         right = point.predictions == point.truth
-        interval = stats.binomtest(int(right.sum()), len(right)).proportion_ci(method="wilson")
         runs.append(
             {
                 "run": name_of(point),
@@ -170,7 +174,7 @@ def compare(points: Sequence[StoredPoint]) -> dict[str, Any]:
                 "two_qubit": point.result["cost"]["two_qubit"],
                 "test_rows": len(right),
                 "accuracy": float(right.mean()),
-                "interval": [float(interval.low), float(interval.high)],
+                "interval": wilson_interval(right),
             }
         )
     for point, (ours, theirs) in zip(points[1:], places, strict=True):
@@ -187,7 +191,7 @@ def compare(points: Sequence[StoredPoint]) -> dict[str, Any]:
         pairs.append(
             pair | paired(guesses[0] == truth, guesses[1] == truth) | _distances([first, point], [ours, theirs])
         )
-    for point in points:
+    for point, run in zip(points, runs, strict=True):
         if (device := point.acquisition.device()) and device.noisy:
             with progress.task(f"Splitting the loss of {name_of(point)} into steps"):
                 steps = loss_steps(point)
@@ -195,7 +199,7 @@ def compare(points: Sequence[StoredPoint]) -> dict[str, Any]:
                 against = "the noise model" if real else "the exact circuit"
                 losses.append(
                     {
-                        "run": name_of(point),
+                        **{key: run[key] for key in ("run", "model", "readout", "test_rows")},
                         "device": device.name,
                         "steps": steps,
                         "against": against,

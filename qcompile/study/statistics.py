@@ -14,19 +14,40 @@ def _is_constant(values: np.ndarray) -> bool:
     return bool(np.ptp(values) < 1e-12)
 
 
-def summary(sample: Sequence[float]) -> dict[str, Any]:
-    """The mode is the lowest of the commonest values, and the interval is Student's for the mean."""
-    values = np.asarray(sample, float)
-    mean, varies = float(values.mean()), not _is_constant(values)
-    interval = stats.t.interval(_CONFIDENCE, len(values) - 1, mean, stats.sem(values)) if varies else (mean, mean)
+def _within(interval: Sequence[float], lowest: float) -> list[float]:
+    """Student's intervals know no bounds, but an accuracy and a gain in accuracy do."""
+    return [max(lowest, float(interval[0])), min(1.0, float(interval[1]))]
+
+
+def wilson_interval(right: np.ndarray) -> list[float]:
+    """For an accuracy, from whether each row is right."""
+    interval = stats.binomtest(int(right.sum()), len(right)).proportion_ci(_CONFIDENCE, "wilson")
+    return [float(interval.low), float(interval.high)]
+
+
+def mean_interval(accuracies: Sequence[float]) -> list[float] | None:
+    """Student's, cut off at 0 and 1."""
+    values = np.asarray(accuracies, float)
+    if len(values) < 2:
+        return None
+    mean = values.mean()
+    if _is_constant(values):
+        return _within((mean, mean), 0.0)
+    return _within(stats.t.interval(_CONFIDENCE, len(values) - 1, mean, stats.sem(values)), 0.0)
+
+
+def summary(accuracies: Sequence[float]) -> dict[str, Any]:
+    """The mode is the lowest of the commonest values."""
+    values = np.asarray(accuracies, float)
+    varies = not _is_constant(values)
     return {
         "fits": len(values),
         "peak": float(values.max()),
-        "mean": mean,
+        "mean": float(values.mean()),
         "median": float(np.median(values)),
         "mode": float(stats.mode(values.round(12)).mode),
         "sd": float(values.std(ddof=1)) if varies else 0.0,
-        "interval": [float(end) for end in interval] if len(values) > 1 else None,
+        "interval": mean_interval(accuracies),
         "shapiro_p": float(stats.shapiro(values[:_MOST_FOR_SHAPIRO]).pvalue) if varies and len(values) > 2 else None,
     }
 
@@ -40,7 +61,7 @@ def contrast(control: Sequence[float], treated: Sequence[float]) -> dict[str, An
         interval = [gain, gain]
         if variances.any():
             freedom = variances.sum() ** 2 / (variances**2 / [len(first) - 1, len(second) - 1]).sum()
-            interval = [float(end) for end in stats.t.interval(_CONFIDENCE, freedom, gain, np.sqrt(variances.sum()))]
+            interval = _within(stats.t.interval(_CONFIDENCE, freedom, gain, np.sqrt(variances.sum())), -1.0)
     pairs = len(first) * len(second)
     u, p = (pairs / 2, 1.0) if _is_constant(np.concatenate([first, second])) else stats.mannwhitneyu(second, first)
     return {

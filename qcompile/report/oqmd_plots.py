@@ -106,7 +106,12 @@ def _rung_plots(cnots: int, fits: list[Fit]) -> list[Plot]:
     candidates = [
         (all(arms(fits)), "Control against OQMD", _distributions, _BOX_NOTE),
         (codes > 1, "By rotation code", _by_code, "Means have 95% intervals. The peak is picked on test rows."),
-        (codes > 1 and optimizers > 1, "Mean accuracy by code and optimiser", _by_code_and_optimizer, "In %."),
+        (
+            codes > 1 and optimizers > 1,
+            "Mean accuracy by code and optimiser",
+            _by_code_and_optimizer,
+            "Test accuracy, in %.",
+        ),
     ]
     return [
         Plot(f"{title}, {cnots} CNOTs", partial(draw, fits), note, _WIDE)
@@ -137,7 +142,7 @@ def _rung_parts(fits: list[Fit]) -> list[Part]:
     return parts
 
 
-def oqmd_parts(fits: list[Fit], study: dict[str, Any], classes: list[Any]) -> list[Part]:
+def oqmd_study_parts(fits: list[Fit], study: dict[str, Any], classes: list[Any]) -> list[Part]:
     """`study` is `study_of(fits)`."""
     parts: list[Part] = []
     if line := study["ladder"].get("mean_gain"):

@@ -107,12 +107,12 @@ def _study_parts(record: Record) -> list[Part]:
 
         parts += sweep_plots(record)
     if sum(result.get("starts", 0) for result in record.results) > 1:
-        from qcompile.report.oqmd_plots import oqmd_parts
+        from qcompile.report.oqmd_plots import oqmd_study_parts
         from qcompile.study.fit_study import fits_of, study_of
 
         fits = fits_of([record])
         study = study_of(fits)
-        parts += [*oqmd_parts(fits, study, record.points[0].data["classes"]), *statistics_tables(study)]
+        parts += [*oqmd_study_parts(fits, study, record.points[0].data["classes"]), *statistics_tables(study)]
     return parts
 
 

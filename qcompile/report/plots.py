@@ -20,8 +20,11 @@ _STYLE = {
     "axes.prop_cycle": f"cycler(color={[colour.lstrip('#') for colour in COLOURS]})",
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "font.size": 9,
-    "legend.frameon": False,
+    "legend.edgecolor": "#BBBBBB",
+    "legend.facecolor": "#F4F6F8",
     "legend.fontsize": 8,
     "svg.fonttype": "none",
     "svg.hashsalt": "qrun",
@@ -42,7 +45,7 @@ class Plot:
     def files(self, kinds: Sequence[str]) -> dict[str, bytes]:
         with _styled():
             # A figure that owns a layout engine, even a disabled one, is drawn twice for each file.
-            figure = Figure(self.size, _DPI, layout="none")
+            figure = Figure(self.size, _DPI)
             FigureCanvasAgg(figure)
             self.draw(figure)
             ConstrainedLayoutEngine().execute(figure)
@@ -67,7 +70,7 @@ def short(label: object) -> str:
 
 
 def legend_above(figure: Any, columns: int) -> None:
-    """Outside the axes, where no data point can pass for one of its keys."""
+    """Framed and outside the axes, so that no data point can pass for one of its keys."""
     figure.legend(loc="outside upper center", ncols=columns)
 
 

@@ -14,6 +14,9 @@ import pytest
 from helpers import QUICK, ROOT
 from sklearn.datasets import load_iris
 
+from qcompile import load_run
+from qcompile.report.pages import run_page
+
 NASTY = ["<script>document.title='x'</script>", "=1+1", "$\\frac$ <img src=http://127.0.0.1:9/a>"]
 
 
@@ -96,7 +99,8 @@ def test_a_reservoir_sweeps_page(qrun, browse):
         "Entropy against θ_c",
         "Accuracy against entropy",
     }
-    assert wanted | {"Point 5, in detail"} <= set(headings(browse("page.html")))
+    assert wanted | {"Point 5, in detail"} <= set(headings(dom := browse("page.html")))
+    assert "the point that was asked for" in dom
 
 
 def test_an_oqmd_studys_page_and_statistics(qrun, browse):
@@ -127,6 +131,31 @@ def test_an_oqmd_studys_page_and_statistics(qrun, browse):
         "The spread of Δ",
     }
     assert found >= {"The best fits' curves", "The best fits' confusion matrices", "OQMD against its control"}
+
+
+def test_the_point_in_detail_has_the_lowest_training_loss(qrun):
+    cases = '[{"train.iterations"=1}, {"train.iterations"=40}, {"train.iterations"=2}]'
+    results = qrun.json("submit", "--data", "iris", "--workers", 1, model__kind="oqmd", sweep__cases=cases)["results"]
+    assert results[1]["loss"] < min(results[0]["loss"], results[2]["loss"])
+    parts = {part.title: part for part in run_page(load_run("last")).parts}
+    assert "lowest training loss" in parts["Point 1, in detail"].note
+
+
+def test_a_key_that_a_point_leaves_alone_shows_its_value(qrun):
+    cases = '[{"model.theta_c"="pi/8"}, {"run.shots"=20}]'
+    printed = qrun("submit", "--data", "iris", "--workers", 1, sweep__cases=cases, train__readout="softmax", **QUICK)
+    assert re.search(r"0 +pi/8 +default .*\n +1 +pi/4 +20 ", printed.stdout)
+
+
+def test_a_searchs_page_says_what_was_tried_and_what_its_command_repeats(qrun):
+    found = qrun.json("search", "--data", "iris", "--max-two-qubit", 5, **QUICK)
+    page = run_page(load_run(found["id"]))
+    results, command = page.parts[0], page.parts[-1]
+    assert page.title.startswith("Search ") and "a limit of 5 two-qubit gates" in results.note
+    assert "scored {}, then {}, then {} candidates".format(*found["search"]["rounds"]) in results.note
+    assert command.title == "The command that refits the finalists"
+    again = qrun.json(*shlex.split(command.text.replace("\\\n", ""))[1:])
+    assert [result["accuracy"] for result in again["results"]] == [result["accuracy"] for result in found["results"]]
 
 
 def test_the_pages_of_compile_search_and_compare(qrun, browse):

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from helpers import QUICK
@@ -68,6 +70,15 @@ def test_compare(qrun):
     assert shots["distance"] == pytest.approx(shots["shot_noise_distance"], rel=0.08)
     assert (wider["rows"], wider["distance"]) == (100, None)
     assert "different data" in qrun.refusal("compare", exact, qrun.json("submit", "--data", "iris", **QUICK)["id"])
+
+
+def test_the_steps_of_a_loss_name_their_readout_and_have_intervals(qrun):
+    run = qrun.json("submit", "--data", "iris", "--backend", "native:manila", train__readout="softmax", **QUICK)["id"]
+    found = qrun.json("compare", run)
+    [loss] = found["losses"]
+    assert (loss["readout"], loss["test_rows"]) == ("softmax", 30)
+    assert loss["steps"][-1]["accuracy_interval"] == found["runs"][0]["interval"]
+    assert re.search(r"^exact +softmax ", qrun("compare", run).stdout, re.MULTILINE)
 
 
 def test_oqmd_through_the_whole_pipeline(qrun):

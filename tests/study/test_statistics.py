@@ -12,7 +12,20 @@ def test_a_summary_worked_by_hand():
     found = statistics.summary([0.2, 0.4, 0.4, 1.0])
     sd = np.sqrt(0.36 / 3)
     assert [found[name] for name in ("peak", "mean", "median", "mode", "sd")] == pytest.approx([1, 0.5, 0.4, 0.4, sd])
-    assert found["interval"] == pytest.approx([0.5 - 3.1824 * sd / 2, 0.5 + 3.1824 * sd / 2], abs=1e-4)
+    margin = 3.1824 * sd / 20
+    assert statistics.summary([0.47, 0.49, 0.49, 0.55])["interval"] == pytest.approx(
+        [0.5 - margin, 0.5 + margin], abs=1e-5
+    )
+
+
+def test_intervals_stop_at_what_is_possible():
+    assert statistics.summary([29 / 30] * 3 + [1, 1])["interval"] == [pytest.approx(0.9573, abs=1e-4), 1]
+    assert statistics.summary([0, 0, 0.1])["interval"][0] == 0
+    assert statistics.contrast([0, 0.9], [0.1, 1])["interval"] == [-1, 1]
+
+
+def test_wilsons_interval():
+    assert statistics.wilson_interval(np.arange(10) < 8) == pytest.approx([0.4902, 0.9433], abs=1e-4)
 
 
 def test_a_contrast_against_counting_and_scipys_welch():

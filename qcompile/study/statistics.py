@@ -19,10 +19,15 @@ def _within(interval: Sequence[float], lowest: float) -> list[float]:
     return [max(lowest, float(interval[0])), min(1.0, float(interval[1]))]
 
 
-def wilson_interval(right: np.ndarray) -> list[float]:
-    """For an accuracy, from whether each row is right."""
-    interval = stats.binomtest(int(right.sum()), len(right)).proportion_ci(_CONFIDENCE, "wilson")
+def wilson(accuracy: float, rows: int) -> list[float]:
+    """Wilson's interval for an accuracy on that many rows."""
+    interval = stats.binomtest(round(accuracy * rows), rows).proportion_ci(_CONFIDENCE, method="wilson")
     return [float(interval.low), float(interval.high)]
+
+
+def wilson_interval(right: np.ndarray) -> list[float]:
+    """The same, from whether each row was right."""
+    return wilson(float(right.mean()), len(right))
 
 
 def mean_interval(accuracies: Sequence[float]) -> list[float] | None:
@@ -72,12 +77,6 @@ def contrast(control: Sequence[float], treated: Sequence[float]) -> dict[str, An
         "p": float(p),
         "effect_size": float(2 * u / pairs - 1),
     }
-
-
-def wilson(accuracy: float, rows: int) -> list[float]:
-    """Wilson's interval for an accuracy on that many rows."""
-    interval = stats.binomtest(round(accuracy * rows), rows).proportion_ci(_CONFIDENCE, method="wilson")
-    return [float(interval.low), float(interval.high)]
 
 
 def against_chance(accuracy: float, rows: int, chance: float) -> float:

@@ -31,6 +31,6 @@ class NativeBackend(Simulator):
         prepared = job.prepared
         if not (prepared.device and prepared.device.noisy):
             return (GpuRunner if gpu.in_use() else NativeRunner)(prepared.circuit, job.precision)
-        from qcompile.backends.native_noise import TrajectoryRunner
+        from qcompile.backends.native_noise import noisy_runner
 
-        return TrajectoryRunner(prepared.circuit, prepared.device.layout, job.shots or 1)
+        return noisy_runner(prepared, job.shots or 1)

@@ -7,21 +7,26 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qcompile.backends.base import Runner
+from qcompile.backends.device import Prepared
+from qcompile.backends.misreading import misread
 from qcompile.backends.pruning import Pruned
 from qcompile.compiler.steps import Coupling, Steps
-from qcompile.compiler.timing import Timed, decays
+from qcompile.compiler.timing import Timed, decays, relaxed_fidelity
+from qcompile.engine.densities import Densities
 from qcompile.engine.gates import Fixed, Gate, read_gates
 from qcompile.engine.noise import NoisyCircuit
+from qcompile.engine.trajectories import Trajectories
 from qcompile.machine import thread_count
 
+_WIDEST_DENSITY_MATRIX = 10
+_ENTRIES_A_SHOT = 16  # A trajectory costs about as much as this many entries of a density matrix.
 _HADAMARD = np.array([[1, 1], [1, -1]]) / math.sqrt(2)
 
 
 def depolarizing_strength(error: float, relaxations: list[tuple[float, float]]) -> float:
     """What, with the relaxation during a gate, makes up its reported error."""
     size = 1 << len(relaxations)
-    process = math.prod((1 + excitation + 2 * coherence) / 4 for excitation, coherence in relaxations)
-    fidelity = (size * process + 1) / (size + 1)
+    fidelity = relaxed_fidelity(relaxations)
     rest = min(error, size / (size + 1)) - (1 - fidelity)
     return min(size * rest / (size * fidelity - 1), size**2 / (size**2 - 1)) if rest > 0 else 0.0
 
@@ -54,28 +59,52 @@ def _add_two_qubit_gate(noisy: NoisyCircuit, gate: Timed, strength: float) -> No
             noisy.gate(Fixed((on[0],), step.operation.to_matrix()))
 
 
-class TrajectoryRunner(Runner):
-    def __init__(self, circuit: QuantumCircuit, layout: nx.Graph, shots: int) -> None:
-        pruned = Pruned.of(circuit, layout)
-        self._noisy = noisy = NoisyCircuit(len(pruned.layout), circuit.parameters)
-        for gate in pruned.gates:
-            qubits = [pruned.layout.nodes[qubit] for qubit in gate.qubits]
-            for qubit, data, wait in zip(gate.qubits, qubits, gate.waits, strict=True):
-                noisy.relax(qubit, *decays(data, wait))
-            if gate.instruction.name in ("measure", "delay"):
-                continue
-            relaxations = [decays(data, gate.duration) for data in qubits]
-            strength = depolarizing_strength(gate.error, relaxations)
-            if len(qubits) == 2:
-                _add_two_qubit_gate(noisy, gate, strength)
-            else:
-                for part in _one_qubit_gates(gate):
-                    noisy.gate(part)
-                noisy.depolarize(gate.qubits[0], strength)
-            for qubit, relaxation in zip(gate.qubits, relaxations, strict=True):
-                noisy.relax(qubit, *relaxation)
-        noisy.measure(pruned.measured, pruned.bits, pruned.flip_rates)
-        self.rows_a_call = 64 * thread_count() * noisy.rows_a_task(shots) // (1 + 15 * (noisy.width > 12))
+def _noisy_circuit(circuit: QuantumCircuit, layout: nx.Graph) -> NoisyCircuit:
+    pruned = Pruned.of(circuit, layout)
+    noisy = NoisyCircuit(len(pruned.layout), circuit.parameters)
+    for gate in pruned.gates:
+        qubits = [pruned.layout.nodes[qubit] for qubit in gate.qubits]
+        for qubit, data, wait in zip(gate.qubits, qubits, gate.waits, strict=True):
+            noisy.relax(qubit, *decays(data, wait))
+        if gate.instruction.name in ("measure", "delay"):
+            continue
+        relaxations = [decays(data, gate.duration) for data in qubits]
+        strength = depolarizing_strength(gate.error, relaxations)
+        if len(qubits) == 2:
+            _add_two_qubit_gate(noisy, gate, strength)
+        else:
+            for part in _one_qubit_gates(gate):
+                noisy.gate(part)
+            noisy.depolarize(gate.qubits[0], strength)
+        for qubit, relaxation in zip(gate.qubits, relaxations, strict=True):
+            noisy.relax(qubit, *relaxation)
+    noisy.measure(pruned.measured, pruned.bits, pruned.flip_rates)
+    return noisy
+
+
+class _TrajectoryRunner(Runner):
+    def __init__(self, circuit: NoisyCircuit, shots: int) -> None:
+        self._trajectories = Trajectories(circuit)
+        tasks = (4 if circuit.width > 12 else 64) * thread_count()
+        self.rows_a_call = tasks * self._trajectories.rows_a_task(shots)
 
     def counts(self, values: np.ndarray, streams: np.ndarray, shots: int) -> np.ndarray:
-        return self._noisy.counts(values, streams, shots)
+        return self._trajectories.counts(values, streams, shots)
+
+
+class _DensityRunner(Runner):
+    def __init__(self, circuit: NoisyCircuit) -> None:
+        self._densities, self._rates = Densities(circuit), np.zeros(circuit.bits)
+        self._rates[list(circuit.measured)] = [circuit.flip_rates[qubit] for qubit in circuit.measured.values()]
+        self.rows_a_call = 32 * thread_count() * self._densities.rows_a_task
+
+    def probabilities(self, values: np.ndarray) -> np.ndarray:
+        return misread(self._densities.probabilities(values), self._rates)
+
+
+def noisy_runner(prepared: Prepared, shots: int) -> Runner:
+    assert prepared.device
+    circuit = _noisy_circuit(prepared.circuit, prepared.device.layout)
+    if circuit.width <= _WIDEST_DENSITY_MATRIX and 4**circuit.width <= _ENTRIES_A_SHOT * shots:
+        return _DensityRunner(circuit)
+    return _TrajectoryRunner(circuit, shots)

@@ -7,6 +7,7 @@ from qcompile.machine import slices, thread_map
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _SHOTS_A_TASK = 1 << 19
+_FEW_OUTCOMES = 32
 
 
 @inlined
@@ -43,6 +44,23 @@ def row_streams(values: np.ndarray, seed: int | None) -> np.ndarray:
     return streams
 
 
+@inlined
+def _count_in_bulk(
+    cumulative: np.ndarray, stream: np.uint64, shots: int, chances: np.ndarray, counts: np.ndarray
+) -> None:
+    """The same counts. For few outcomes, comparing every shot with every bound in vectors beats a search."""
+    for first in range(0, shots, len(chances)):
+        count, before = min(len(chances), shots - first), 0
+        for shot in range(count):
+            chances[shot] = uniform(stream, first + shot)
+        for outcome in range(len(cumulative)):
+            bound, below = cumulative[outcome], 0
+            for shot in range(count):
+                below += chances[shot] < bound
+            counts[outcome] += below - before
+            before = below
+
+
 @kernel
 def _draw(
     probabilities: np.ndarray,
@@ -50,6 +68,7 @@ def _draw(
     shots: int,
     cumulative: np.ndarray,
     guide: np.ndarray,
+    chances: np.ndarray,
     counts: np.ndarray,
     drawn: np.ndarray,
 ) -> None:
@@ -66,6 +85,9 @@ def _draw(
             cell = int(cumulative[outcome] * outcomes) + 1
             if cell < outcomes:
                 guide[cell] = outcome + 1
+        if outcomes <= _FEW_OUTCOMES and not drawn.shape[1]:
+            _count_in_bulk(cumulative, streams[row], shots, chances, counts[row])
+            continue
         for cell in range(1, outcomes):
             guide[cell] = max(guide[cell], guide[cell - 1])
         for shot in range(shots):
@@ -85,7 +107,7 @@ def _sample(probabilities: np.ndarray, streams: np.ndarray, shots: int, listed: 
     counts, drawn = np.zeros((rows, outcomes), np.uint32), np.empty((rows, shots if listed else 0), np.int64)
 
     def run(part: slice) -> None:
-        tables = np.empty(outcomes), np.empty(outcomes, np.int64)
+        tables = np.empty(outcomes), np.empty(outcomes, np.int64), np.empty(1024)
         _draw(probabilities[part], streams[part], shots, *tables, counts[part], drawn[part])
 
     list(thread_map(run, slices(rows, 1 + _SHOTS_A_TASK // (shots + outcomes))))

@@ -54,6 +54,12 @@ def aer_alone(device, circuit, values):
     return np.array(rows)
 
 
+@pytest.fixture(params=["trajectories", "density matrix"])
+def either_method(request, monkeypatch):
+    if request.param == "trajectories":
+        monkeypatch.setattr(native_noise, "_WIDEST_DENSITY_MATRIX", 0)
+
+
 @pytest.fixture(scope="module")
 def on_manila():
     circuit = compile_circuit(reservoir_circuit([3, 2]), "manila").circuit
@@ -62,9 +68,14 @@ def on_manila():
 
 
 @pytest.mark.parametrize("engine", ["native", "aer"])
-def test_both_engines_give_aers_own_channel(on_manila, engine):
+def test_both_engines_give_aers_own_channel(on_manila, engine, either_method):
     circuit, values, expected = on_manila
     assert misfit(execute(circuit, values, f"{engine}:manila", shots=SHOTS, seed=0), expected) > 1e-3
+
+
+def test_the_density_matrix_is_aers_to_rounding(on_manila):
+    jobs = (get_backend(f"{engine}:manila").job(*on_manila[:2], SHOTS, 0) for engine in ("native", "aer"))
+    np.testing.assert_allclose(*(job.runner.probabilities(job.prepared_values) for job in jobs), atol=1e-6)
 
 
 def test_aers_statevector_method_gives_it_too(on_manila, monkeypatch):
@@ -130,7 +141,7 @@ def without(kind, monkeypatch):
         "readout",
     ],
 )
-def test_the_agreement_fails_when_any_one_kind_of_noise_is_left_out(kind, tmp_path, monkeypatch):
+def test_the_agreement_fails_when_any_one_kind_of_noise_is_left_out(kind, tmp_path, monkeypatch, either_method):
     (tmp_path / "noisy.toml").write_text(NOISY_PROFILE)
     circuit = reservoir_circuit([2, 2], theta_j=0.7)
     values = random_values(circuit, 4)
@@ -145,7 +156,7 @@ def test_the_agreement_fails_when_any_one_kind_of_noise_is_left_out(kind, tmp_pa
 @pytest.mark.parametrize(
     ("seed", "backend"), list(enumerate(["torino", "sherbrooke", "miami", "nairobi", "strong.toml", "fractional.toml"]))
 )
-def test_random_circuits_on_each_kind_of_gate(seed, backend, tmp_path):
+def test_random_circuits_on_each_kind_of_gate(seed, backend, tmp_path, either_method):
     (tmp_path / "strong.toml").write_text(NOISY_PROFILE.replace("20e-6", "1e-6").replace("15e-6", "2e-6"))
     (tmp_path / "fractional.toml").write_text(NOISY_PROFILE + "options = {fractional = true}")
     circuit = random_circuit(seed, 4, 14, widest=2)
@@ -176,7 +187,7 @@ def test_fifteen_qubits_stray_from_exact_as_far_as_on_aer():
     assert native == pytest.approx(aer, rel=0.35)
 
 
-def test_noisy_shots_do_not_depend_on_chunks_or_threads(monkeypatch):
+def test_noisy_shots_do_not_depend_on_chunks_or_threads(monkeypatch, either_method):
     circuit = reservoir_circuit([2, 2])
     values = random_values(circuit, 9)
     whole = execute(circuit, values, "native:manila", seed=3)

@@ -28,12 +28,12 @@ from qcompile.engine.lanes import (
     step,
     store,
 )
+from qcompile.engine.noise import DAMPING, DEPHASING
 from qcompile.engine.sampling import mixed, uniform
 
 # An operation is (first item, item after its last, qubit, other qubit or −1, site after its last).
 OPERATION_SIZE = 5
 # An item is (kind, site or −1), with a matrix. A symbolic rotation's matrix is made for each row.
-GATE, DAMPING, DEPHASING, DEPOLARIZING = range(4)
 MATRIX_SIZE = 8
 
 Matrix = tuple[complex, complex, complex, complex]

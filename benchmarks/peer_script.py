@@ -32,35 +32,43 @@ def numpy_readout(train, labels, test, truth, runs=3, epochs=100):
     return np.mean(scores)
 
 
-def main(folder):
+def fit(features, labels):
+    return numpy_readout(features, labels, features[:1], labels[:1], runs=1)
+
+
+def reservoir(rows, qubits=10, training=None):
+    """Two modules, with one link."""
     from qiskit import QuantumCircuit
     from qiskit.circuit import ParameterVector
     from qiskit_aer import AerSimulator
     from sklearn.decomposition import PCA
     from sklearn.preprocessing import MinMaxScaler
 
+    components = PCA(2 * qubits).fit(rows[:training]).transform(rows)
+    angles = np.pi * MinMaxScaler(clip=True).fit(components[:training]).transform(components).astype(float)
+    circuit, x, half = QuantumCircuit(qubits), ParameterVector("x", 2 * qubits), qubits // 2
+    for qubit in range(qubits):
+        circuit.ry(x[qubit], qubit), circuit.rz(x[qubits + qubit], qubit)
+    for a, b in [*combinations(range(half), 2), *combinations(range(half, qubits), 2)]:
+        circuit.rzz(4 * np.pi / (b - a) ** 1.5, a, b)
+    circuit.rzz(np.pi / 2, half - 1, half), circuit.rx(np.pi / 4, range(qubits)), circuit.save_probabilities()
+    simulator, features = AerSimulator(method="statevector", precision="single", max_parallel_experiments=0), []
+    for part in np.array_split(angles, -(-len(rows) // 2000)):
+        result = simulator.run(circuit, parameter_binds=[dict(zip(x, part.T, strict=True))], shots=1).result()
+        features.append(np.array([experiment.data.probabilities for experiment in result.results], np.float32))
+    return np.concatenate(features)
+
+
+def standardised(features, training=None):
+    return (features - features[:training].mean(axis=0)) / features[:training].std(axis=0)
+
+
+def main(folder):
     def read(name, offset):
         return np.frombuffer(gzip.decompress((Path(folder) / f"{name}-ubyte.gz").read_bytes()), np.uint8, offset=offset)
 
-    images = (
-        np.concatenate([read(f"{part}-images-idx3", 16) for part in ("train", "t10k")])
-        .reshape(-1, 784)
-        .astype(np.float32)
-    )
-    components = PCA(20).fit(images[:60_000]).transform(images)
-    angles = np.pi * MinMaxScaler(clip=True).fit(components[:60_000]).transform(components).astype(float)
-    circuit, x = QuantumCircuit(10), ParameterVector("x", 20)
-    for qubit in range(10):
-        circuit.ry(x[qubit], qubit), circuit.rz(x[10 + qubit], qubit)
-    for a, b in [*combinations(range(5), 2), *combinations(range(5, 10), 2)]:
-        circuit.rzz(4 * np.pi / (b - a) ** 1.5, a, b)
-    circuit.rzz(np.pi / 2, 4, 5), circuit.rx(np.pi / 4, range(10)), circuit.save_probabilities()
-    simulator, features = AerSimulator(method="statevector", precision="single", max_parallel_experiments=0), []
-    for part in np.split(angles, 35):
-        result = simulator.run(circuit, parameter_binds=[dict(zip(x, part.T, strict=True))], shots=1).result()
-        features.append(np.array([experiment.data.probabilities for experiment in result.results], np.float32))
-    features = np.concatenate(features)
-    features = (features - features[:60_000].mean(axis=0)) / features[:60_000].std(axis=0)
+    images = np.concatenate([read(f"{part}-images-idx3", 16) for part in ("train", "t10k")]).reshape(-1, 784)
+    features = standardised(reservoir(images.astype(np.float32), training=60_000), 60_000)
     print(
         numpy_readout(features[:60_000], read("train-labels-idx1", 8), features[60_000:], read("t10k-labels-idx1", 8))
     )

@@ -16,7 +16,7 @@ _HOMES = {
     "RunError": "errors",
     "Sampler": "backends.sampler",
     "SoftmaxReadout": "learn.readout",
-    "compare": "study.compare_runs",
+    "compare": "study.compare",
     "compile_circuit": "compiler.compile",
     "execute": "backends.registry",
     "get_backend": "backends.registry",

@@ -136,7 +136,8 @@ def export(run: str, fits: bool, output: Path | None, store: Path | None) -> Non
     shell_complete=completion.reading_keys,
     help="data.encoding, data.header or data.sheet for this file.",
 )
-@click.option("--output", "-o", type=output_file, help="Write the labels as CSV, each with its row's id or number.")
+@click.option("--output", "-o", type=output_file, help="Write the labels as CSV.")
+@click.option("--ids", is_flag=True, help="In that CSV, add each row's id or number.")
 @budget_option
 @store_option
 @json_option
@@ -146,6 +147,7 @@ def predict(
     backend: str | None,
     settings: tuple[str, ...],
     output: Path | None,
+    ids: bool,
     budget: float | None,
     store: Path | None,
     as_json: bool,
@@ -169,7 +171,7 @@ def predict(
         click.echo(f"Note: {printable(note)}", err=True)
     labels, files = found.labels.tolist(), found.files
     if output:
-        write_csv(found.rows(), output)
+        write_csv((found if ids else found._replace(ids={})).rows(), output)
     if as_json:
         print_json({"id": point.record.id, "labels": labels} | ({"files": files} if files else {}))
     elif not output:

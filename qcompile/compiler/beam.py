@@ -1,106 +1,54 @@
-"""Searches for a parity network on one small patch of a chip, and improves it by searching parts of it again."""
+"""Searches for a parity network on one small patch of a chip."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
 from qcompile.compiler import beam_kernels
 from qcompile.compiler.beam_kernels import BUCKETS, DEPTH, PARTS, SLOPE_BLOCK
 from qcompile.compiler.chip import GATE, Chip
-from qcompile.compiler.network import Demand, Move, Network, Pair
+from qcompile.compiler.network import Demand, Move, Pair
+from qcompile.compiler.weights import Weights, weights_for
 from qcompile.machine import aligned_empty
 
 LARGEST_PATCH = 20  # The table of gathering costs has a row for each set of wires.
 _SLOPE_CELLS = 1 << 22
-
-
-class Weights(NamedTuple):
-    """The shape of the score."""
-
-    unpaid: float  # an owed pair is worth this, plus its gathering cost to the power `concavity`
-    concavity: float
-    mixed: float  # the same two for a variable that is not alone on a wire
-    mixed_concavity: float
-    straggling: float  # a pair weighs (pairs its variable still owes) to minus this power
-    cz: float
-    alone: float  # the weight of being alone, for a variable that owes much
-    alone_finished: float  # and what is added as it comes to owe nothing
-    alone_fading: float
-    unfinished: float
-    cz_bonus: float
-    idle: float
-    deeper: float
-    clutter: float  # for a second variable on a wire
-    more_clutter: float  # and for each further one
-    owing: float  # for each end of an owed pair, with no weight
-    distance: float  # a linear part of a pair's value, which keeps far pairs in sight
-    gate: float  # the score that a usual gate's cost is worth
-
-
-# Each was fitted by an evolution strategy, on reservoirs, feature maps and random graphs of 9 to 16 qubits.
-FOR_SPARSE_BLOCKS = Weights(
-    unpaid=0.34,
-    concavity=0.63,
-    mixed=0.19,
-    mixed_concavity=0.49,
-    straggling=0.33,
-    cz=1.1,
-    alone=0.009,
-    alone_finished=0.87,
-    alone_fading=3.6,
-    unfinished=0.14,
-    cz_bonus=0.7,
-    idle=0.002,
-    deeper=0.009,
-    clutter=0.105,
-    more_clutter=1.1,
-    owing=0.06,
-    distance=0.013,
-    gate=0.8,
-)
-FOR_DENSE_BLOCKS = Weights(
-    unpaid=0.4,
-    concavity=0.26,
-    mixed=0.038,
-    mixed_concavity=0.58,
-    straggling=0.69,
-    cz=1.1,
-    alone=0.025,
-    alone_finished=0.1,
-    alone_fading=4.7,
-    unfinished=0.24,
-    cz_bonus=0.76,
-    idle=0.002,
-    deeper=0.009,
-    clutter=0.038,
-    more_clutter=0.23,
-    owing=0.28,
-    distance=0.004,
-    gate=0.6,
-)
 _JITTER = 0.25
-_KEPT_SHARE = -0.15, 0.85  # of a solution, before the rest is searched again
 _VALUE_SCALE, _WEIGHT_SCALE = 64, 256
 _BUCKET_BITS = 7  # Scores that differ only in this many low bits rank alike.
 
 
 @lru_cache(32)
-def _gathering_costs(neighbours: tuple[int, ...]) -> np.ndarray:
-    costs = np.empty(1 << len(neighbours), np.int8)
-    beam_kernels.fill_gathering_costs(np.array(neighbours), costs)
-    return costs
+def _spans_and_costs(neighbours: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """A set of wires is XORed onto one by a CNOT for each member but one, and two for each wire between them."""
+    spans = np.empty(1 << len(neighbours), np.int8)
+    beam_kernels.fill_spans(np.array(neighbours), spans)
+    return spans, np.maximum(2 * spans - np.bitwise_count(np.arange(len(spans))).astype(np.int8) - 1, 0)
+
+
+def _first_state(debts: np.ndarray, start: np.ndarray) -> np.ndarray:
+    parities = 1 << np.argsort(start)
+    return np.concatenate([parities, 1 << start, debts[:3].ravel(), parities, np.zeros(len(start) + 2)]).astype(
+        np.int32
+    )
+
+
+def unpacked(masks: np.ndarray) -> np.ndarray:
+    """Bit masks over as many variables, as a square matrix."""
+    return masks[:, None] >> np.arange(len(masks)) & 1
 
 
 class Patch:
     """A connected set of a chip's qubits, with the tables that every search on it shares. For one thread at a time."""
 
-    def __init__(self, chip: Chip, wires: Sequence[int], weights: Weights) -> None:
-        self.wires, self.weights = list(wires), weights
+    def __init__(self, chip: Chip, wires: Sequence[int], dense: bool) -> None:
+        """`dense` picks the score that suits blocks in which most pairs are coupled."""
+        self.wires = list(wires)
         number = {wire: index for index, wire in enumerate(wires)}
         couplers = [(low, high) for low in wires for high in sorted(chip.graph[low]) if low < high and high in number]
+        self.weights = weights = weights_for(dense, len(wires), len(couplers))
         self.moves = [Move(*ends) for pair in couplers for ends in (pair, pair[::-1])]
         self.moves += [Move(*pair, diagonal=True) for pair in couplers]
         self.move_costs = np.array([chip.gate_costs[move[:2]] for move in self.moves])
@@ -109,7 +57,7 @@ class Patch:
         self._table = np.array(
             [(number[move[0]], number[move[1]], cost) for move, cost in zip(self.moves, extra, strict=True)]
         )
-        self._costs = _gathering_costs(
+        self._spans, self._costs = _spans_and_costs(
             tuple(sum(1 << number[other] for other in chip.graph[wire] if other in number) for wire in wires)
         )
         costs = np.arange(2 * len(wires))
@@ -136,8 +84,17 @@ class Patch:
         singles[beam_kernels.DEEPER] += self._score_of(self.idle_cost / GATE) / _WEIGHT_SCALE
         rows = [pair, w.cz * pair, w.alone + w.alone_finished / (1 + debts) ** w.alone_fading]
         rows.append(_VALUE_SCALE * (w.clutter * np.minimum(debts, 1) + w.more_clutter * np.maximum(debts - 1, 0)))
+        rows.append(_VALUE_SCALE * w.span * np.minimum(debts, 1))
         table = np.concatenate([*rows, singles])
         return np.round(_WEIGHT_SCALE * table).astype(np.int64)
+
+    def unmet_costs(self, start: np.ndarray, path: np.ndarray) -> np.ndarray:
+        """For each two variables whose parity the path never forms, what gathering it after the path would cost."""
+        size, debts = len(start), np.zeros((4, len(start)), np.int32)
+        debts[0] = ((1 << size) - 1) ^ 1 << np.arange(size)
+        beam_kernels.replay(state := _first_state(debts, start), self._table, debts[3], path.copy())
+        inverse = state[size : 2 * size]
+        return self._costs[inverse[:, None] ^ inverse] * unpacked(state[2 * size : 3 * size])
 
     def search(
         self,
@@ -151,18 +108,13 @@ class Patch:
         """`start` has each variable's wire. `debts` is from `debts_of`."""
         size, moves = len(self.wires), len(self.moves)
         states = np.empty((2, beam, PARTS * size + 2), np.int32)
-        first = states[0, 0]
-        first[:] = 0
-        first[start], first[size : 2 * size], first[2 * size : 5 * size] = (
-            1 << np.arange(size),
-            1 << start,
-            debts[:3].ravel(),
-        )
-        path = np.empty(longest, np.int32)
-        path[: len(prefix)] = prefix
+        first, path = states[0, 0], np.empty(longest, np.int32)
+        first[:], path[: len(prefix)] = _first_state(debts, start), prefix
+        kept = beam_kernels.replay(first, self._table, debts[3], path[: len(prefix)])
         levels = max(1, longest - len(prefix))
         length = beam_kernels.search(
             self._table,
+            self._spans,
             self._costs,
             self._values,
             self._slots,
@@ -172,7 +124,7 @@ class Patch:
             self._drawn_weights(generator),
             _BUCKET_BITS,
             path,
-            len(prefix),
+            kept,
             states,
             np.empty((longest, beam), np.int32),
             np.zeros(1 << min(18, (2 * levels * beam).bit_length()), np.int32),
@@ -213,58 +165,3 @@ def debts_of(demand: Demand, qubits: Sequence[int]) -> np.ndarray:
         return rows
 
     return np.array([masks(demand.angled), masks(demand.cz), ~masks(demand.angled), masks(demand.direct)])
-
-
-class Climb:
-    """One line of attempts from one placement. It keeps any solution that is no dearer, and remembers the best."""
-
-    def __init__(
-        self,
-        patch: Patch,
-        demand: Demand,
-        placement: Sequence[int],
-        generator: np.random.Generator,
-        movable: bool,
-        end_costs: np.ndarray | None = None,
-    ) -> None:
-        """If the start is `movable`, solutions are also reversed, which makes their free last order a new placement.
-
-        `end_costs[logical, physical]` prices where a qubit ends.
-        """
-        self._patch, self._placement, self._generator, self._movable = patch, list(placement), generator, movable
-        wires = {wire: index for index, wire in enumerate(patch.wires)}
-        self._qubits = [qubit for qubit, wire in enumerate(placement) if wire in wires]
-        self._start = np.array([wires[placement[qubit]] for qubit in self._qubits])
-        self._debts = debts_of(demand, self._qubits)
-        self._end_costs = None if end_costs is None else end_costs[np.ix_(self._qubits, patch.wires)]
-        self._longest = 8 + len(demand.pairs) * (4 + len(wires) // 2)
-        self._current: Solution | None = None
-        self.best: Solution | None = None
-
-    @property
-    def price(self) -> tuple[float, int]:
-        return (self.best.cost, self.best.depth) if self.best else (np.inf, 0)
-
-    def advance(self, work: int, beam: int) -> None:
-        """Attempts until about `work` states have been expanded."""
-        while work > 0:
-            current, start, prefix, longest = self._current, self._start, np.zeros(0, np.int32), self._longest
-            if current:
-                current = current.reversed() if self._movable and self._generator.random() < 0.7 else current
-                kept = int(len(current.path) * max(0, self._generator.uniform(*_KEPT_SHARE)))
-                uneven = self._end_costs is not None or bool(np.ptp(self._patch.move_costs))
-                start, prefix, longest = current.start, current.path[:kept], len(current.path) + 4 * uneven
-            found = self._patch.search(self._debts, start, prefix, longest, beam, self._generator)
-            work -= 300 + beam * ((len(found.path) if found else longest) - len(prefix))
-            if found and self._end_costs is not None:
-                found = replace(found, cost=found.cost + int(self._end_costs[np.arange(len(start)), found.end].sum()))
-            if found and (not current or found.cost <= current.cost):
-                self._current = found
-                self.best = found if (found.cost, found.depth) < self.price else self.best
-
-    def network(self) -> Network:
-        assert self.best
-        start = list(self._placement)
-        for qubit, wire in zip(self._qubits, self.best.start, strict=True):
-            start[qubit] = self._patch.wires[wire]
-        return Network(tuple(start), tuple(self._patch.moves[move] for move in self.best.path))

@@ -1,12 +1,13 @@
 """A beam search for a network of CNOTs in which every owed pair's parity appears on some wire.
 
-A state is one row of integers, in six parts of one entry for each wire or variable:
+A state is one row of integers, in seven parts of one entry for each wire or variable:
 
     parity   the variables whose XOR each wire holds
     inverse  the wires whose XOR gives each variable: a pair is paid once its two sets differ in one wire
     owed     each variable's partners whose angle needs their parity on a wire
     owed CZ  its partners in the quadratic form of π/4 couplings
     cared    its partners whose parity with it no wire has held, or must: on any other pair a CZ is free
+    uses     the variables whose `inverse` has each wire
     time     each wire's two-qubit depth
 
 and then the depth and the extra cost so far. Move 2e is a CNOT along coupler e, move 2e + 1 the CNOT back, and move
@@ -19,12 +20,12 @@ import numpy as np
 from qcompile.compiler.bits import count_bits, lowest_bit
 from qcompile.engine.lanes import LANES, Pointer, advance, inlined, kernel, like, load, pointer, step, store
 
-PARTS = 6
+PARTS = 7
 DEPTH, EXTRA = 0, 1  # after the parts
 SLOPE_BLOCK = 2 * LANES
 # Rows of `weights`, indexed by how many pairs a variable still owes or, for clutter, by how many variables a wire holds
 # beyond its first. The last row holds the single weights.
-PAIR_WEIGHT, CZ_WEIGHT, ALONE_WEIGHT, CLUTTER, SINGLE_WEIGHTS = range(5)
+PAIR_WEIGHT, CZ_WEIGHT, ALONE_WEIGHT, CLUTTER, SPAN_WEIGHT, SINGLE_WEIGHTS = range(6)
 UNFINISHED, IDLE, DEEPER, CZ_BONUS, OWING = range(5)
 BUCKETS = 512
 _NEVER = 1 << 30
@@ -32,20 +33,18 @@ _MIX = 0x2545F4914F6CDD1D
 
 
 @kernel
-def fill_gathering_costs(neighbours: np.ndarray, costs: np.ndarray) -> None:
-    """For each set of wires, the CNOTs that XOR it onto one: one for each member but one, two for each wire between."""
-    for wires in range(1, len(costs)):
+def fill_spans(neighbours: np.ndarray, spans: np.ndarray) -> None:
+    """For each set of wires, the size of its smallest connected superset."""
+    spans[0] = 0
+    for wires in range(1, len(spans)):
         reached, fresh = 0, wires & -wires
         while fresh:
             reached |= fresh & -fresh
             fresh = (fresh | neighbours[lowest_bit(fresh)] & wires) & ~reached
-        costs[wires] = count_bits(wires) if reached == wires else 127
-    for wire in range(len(neighbours)):  # Each set takes the size of its smallest connected superset.
-        for wires in range(len(costs)):
-            costs[wires] = min(costs[wires], costs[wires | 1 << wire])
-    for wires in range(1, len(costs)):
-        costs[wires] = 2 * costs[wires] - count_bits(wires) - 1
-    costs[0] = 0
+        spans[wires] = count_bits(wires) if reached == wires else 127
+    for wire in range(len(neighbours)):
+        for wires in range(len(spans)):
+            spans[wires] = min(spans[wires], spans[wires | 1 << wire])
 
 
 @inlined
@@ -98,7 +97,7 @@ def _pay(owed: Pointer, parity: int) -> bool:
 
 @inlined
 def _debts(state: Pointer, size: int) -> tuple[Pointer, Pointer, Pointer, Pointer]:
-    return advance(state, 2 * size), advance(state, 3 * size), advance(state, 4 * size), advance(state, 5 * size)
+    return advance(state, 2 * size), advance(state, 3 * size), advance(state, 4 * size), advance(state, 6 * size)
 
 
 @step
@@ -113,6 +112,7 @@ def _apply(state: Pointer, size: int, move: int, moves: Pointer, couplers: int, 
             return False
     else:
         state[target] = first ^ second
+        state[5 * size + control] ^= state[5 * size + target]
         for variable in range(size, 2 * size):
             state[variable] ^= (state[variable] >> target & 1) << control
         _pay(owed, first ^ second)
@@ -147,17 +147,19 @@ def _slope_row(
 
 @step
 def _list_terms(
-    state: Pointer, size: int, weights: Pointer, costs: Pointer, values: Pointer, terms: Pointer, shifts: Pointer
-) -> tuple[int, int]:
+    state: Pointer, size: int, weights: Pointer, costs: Pointer, values: Pointer, terms: Pointer, shifts: Pointer,
+    reaches: Pointer,
+) -> tuple[int, int]:  # fmt: skip
     """Write (set of wires and kind, weight) for each owed pair and each variable. Returns their number, and a constant.
 
     `shifts` gets what each variable's terms change by when it pays one pair, since their weights then change.
+    `reaches` gets the wires that all its owed pairs need.
     """
     inverse, (owed, owed_cz, _, _) = advance(state, size), _debts(state, size)
     single, alone = advance(weights, SINGLE_WEIGHTS * size), advance(weights, ALONE_WEIGHT * size)
     count = constant = 0
     for variable in range(size):
-        shifts[variable] = -values[2]
+        shifts[variable], reaches[variable] = -values[2], 0
         partners = (owed[variable] | owed_cz[variable]) & ((1 << variable) - 1)
         debts = count_bits(owed[variable] | owed_cz[variable])
         terms[2 * count], terms[2 * count + 1] = 2 * inverse[variable] + 1, alone[debts]
@@ -172,6 +174,8 @@ def _list_terms(
             )
             shifts[variable] += values[2 * costs[wires]]
             shifts[other] += values[2 * costs[wires]]
+            reaches[variable] |= wires
+            reaches[other] |= wires
             count += 1
     for variable in range(size):
         debts = count_bits(owed[variable] | owed_cz[variable])
@@ -181,6 +185,28 @@ def _list_terms(
         shifts[variable] += (alone[fewer] - alone[debts]) * values[2 * costs[inverse[variable]] + 1]
         shifts[variable] -= (debts == 1) * single[UNFINISHED] + single[OWING]
     return count, constant
+
+
+@step
+def _add_spans(
+    state: Pointer, size: int, moves: Pointer, couplers: int, weights: Pointer, spans: Pointer, reaches: Pointer,
+    shifts: Pointer, sums: Pointer,
+) -> None:  # fmt: skip
+    """Add, as slopes, the span of each variable's reach: the stretch of the chip that it still has to cross."""
+    (owed, owed_cz, _, _), uses = _debts(state, size), advance(state, 5 * size)
+    for variable in range(size):
+        partners, reach = np.int64(owed[variable] | owed_cz[variable]), np.int64(reaches[variable])
+        weight, here = weights[count_bits(partners)], spans[reach]
+        if not weight:
+            continue
+        sums[2 * couplers] += np.float32(weight * here)
+        shifts[variable] += (weights[count_bits(partners) - 1] - weight) * here
+        for coupler in range(couplers):
+            low, high = moves[6 * coupler], moves[6 * coupler + 1]
+            users = np.int64(uses[low] ^ uses[high])  # of the control, after a CNOT either way
+            needed = np.int64((users ^ -(users >> variable & 1)) & partners != 0)
+            sums[2 * coupler] += np.float32(weight * (spans[reach & ~(1 << low) | needed << low] - here))
+            sums[2 * coupler + 1] += np.float32(weight * (spans[reach & ~(1 << high) | needed << high] - here))
 
 
 @step
@@ -256,33 +282,40 @@ def _is_done(state: Pointer, size: int) -> bool:
 
 
 @kernel
+def replay(state: np.ndarray, moves: np.ndarray, direct: np.ndarray, path: np.ndarray) -> int:
+    """Make the path's moves. Those that are no longer of use are struck from it, and the number left is returned."""
+    length = 0
+    for index in range(len(path)):
+        if _apply(pointer(state), len(direct), np.int64(path[index]), pointer(moves), len(moves) // 3, pointer(direct)):
+            path[length] = path[index]
+            length += 1
+    return length
+
+
+@kernel
 def search(
-    moves: np.ndarray, costs: np.ndarray, values: np.ndarray, slots: np.ndarray, slopes: np.ndarray, used: np.ndarray,
-    direct: np.ndarray, weights: np.ndarray, shift: int, path: np.ndarray, kept: int,
+    moves: np.ndarray, spans: np.ndarray, costs: np.ndarray, values: np.ndarray, slots: np.ndarray, slopes: np.ndarray,
+    used: np.ndarray, direct: np.ndarray, weights: np.ndarray, shift: int, path: np.ndarray, length: int,
     states: np.ndarray, history: np.ndarray, seen: np.ndarray, scores: np.ndarray, order: np.ndarray,
     starts: np.ndarray, terms: np.ndarray, sums: np.ndarray,
 ) -> int:  # fmt: skip
-    """From states[0, 0], replay the first `kept` moves of `path` and search on, up to its length.
+    """From states[0, 0], which the first `length` moves of `path` reach, search on until `path` is full.
 
     Returns the length found, with the moves in `path` and the last state in states[0, 0], or −1.
     """
     size, couplers, beam, row = len(direct), len(moves) // 3, states.shape[1], states.shape[2]
     table, rzz, width = pointer(moves), pointer(direct), slopes.shape[1]
-    length, first = 0, pointer(states)
-    for index in range(kept):
-        if _apply(first, size, np.int64(path[index]), table, couplers, rzz):
-            path[length] = path[index]
-            length += 1
+    first = pointer(states)
     if _is_done(first, size):
         return length
-    alive = 1
+    alive, shifts, reaches = 1, pointer(starts), advance(pointer(starts), size)
     for level in range(len(path) - length):
         parents, children = advance(first, level % 2 * beam * row), advance(first, (level + 1) % 2 * beam * row)
         least = _NEVER
         for parent in range(alive):
             state = advance(parents, parent * row)
             count, base = _list_terms(
-                state, size, pointer(weights), pointer(costs), pointer(values), pointer(terms), pointer(starts)
+                state, size, pointer(weights), pointer(costs), pointer(values), pointer(terms), shifts, reaches
             )
             if used[0] + count > len(slopes):
                 used[0] = 0
@@ -301,8 +334,12 @@ def search(
                     high += load(pointer(slopes), terms[2 * term] + block + LANES) * terms[2 * term + 1]
                 store(pointer(sums), block, low)
                 store(pointer(sums), block + LANES, high)
+            _add_spans(
+                state, size, table, couplers, advance(pointer(weights), SPAN_WEIGHT * size), pointer(spans), reaches,
+                shifts, pointer(sums),
+            )  # fmt: skip
             least = min(least, _score_moves(
-                state, size, table, couplers, rzz, pointer(weights), base, pointer(sums), pointer(starts), values[1, 0],
+                state, size, table, couplers, rzz, pointer(weights), base, pointer(sums), shifts, values[1, 0],
                 advance(pointer(scores), parent * len(moves)),
             ))  # fmt: skip
         ranked = _best_first(

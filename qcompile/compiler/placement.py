@@ -65,6 +65,29 @@ def _anneal(
             places[qubit], places[other], holders[new], holders[old] = new, old, qubit, other
 
 
+def _improve(
+    places: np.ndarray, weights: np.ndarray, lengths: np.ndarray, nearest: np.ndarray, wire_costs: np.ndarray,
+    homes: np.ndarray, steps: int, heat: float, generator: np.random.Generator,
+) -> None:  # fmt: skip
+    holders, (rows, columns) = np.zeros(len(lengths), np.int64), np.nonzero(weights)
+    holders[places] = np.arange(len(places))
+    starts, partners = (
+        np.searchsorted(rows, np.arange(len(weights) + 1)),
+        np.stack([columns, weights[rows, columns]], 1),
+    )
+    stream = generator.integers(1 << 63, dtype=np.uint64)
+    _anneal(places, holders, starts, partners, lengths, nearest, wire_costs, homes, steps, heat, stream)
+
+
+def best_order(weights: np.ndarray, lengths: np.ndarray, heat: float, generator: np.random.Generator) -> np.ndarray:
+    """A permutation p, annealed from the identity, with a low sum of weights[i, j] × lengths[p[i], p[j]]."""
+    count = len(weights)
+    order, zeros, anywhere = np.arange(count), np.zeros(count, np.int64), np.tile(np.arange(count), (count, 1))
+    whole = [np.round(GATE * matrix).astype(np.int64) for matrix in (weights, lengths)]
+    _improve(order, whole[0], whole[1], anywhere, zeros, zeros, 12 * count**2, float(heat * GATE**2), generator)
+    return order
+
+
 class Placer:
     """A placement gives a physical qubit to each of the `count` logical ones, and then lists the spare ones."""
 
@@ -127,8 +150,6 @@ class Placer:
         for attempt in range(number):
             patch = patches[attempt % len(patches)]
             places = np.array([*patch, *sorted(set(self._chip.qubits) - set(patch))])
-            holders = np.zeros(self._chip.width, np.int64)
-            holders[places] = np.arange(len(places))
             # A small block is raced from many starts, so these should differ: π/4 couplings may count in full, and
             # distance more steeply. Every qubit also pulls on every other a little, which keeps the patch in one piece.
             weights, lengths = self._weights, self._lengths
@@ -136,23 +157,8 @@ class Placer:
                 weights = np.where(weights > 0, np.maximum(weights, generator.choice([8, 16, 24, 32])), 0)
                 weights = (weights + generator.choice([1, 2, 4])) * (1 - np.eye(self._count, dtype=np.int64))
                 lengths = (lengths, self._chip.distances)[generator.integers(2)]
-            rows, columns = np.nonzero(weights)
-            starts = np.searchsorted(rows, np.arange(self._count + 1))
-            partners, heat = np.stack([columns, weights[rows, columns]], axis=1), 1.5 * GATE * weights.max(initial=1)
-            stream = generator.integers(1 << 63, dtype=np.uint64)
-            _anneal(
-                places,
-                holders,
-                starts,
-                partners,
-                lengths,
-                self._nearest,
-                self._wire_costs,
-                self._homes,
-                steps,
-                heat,
-                stream,
-            )
+            heat = 1.5 * GATE * weights.max(initial=1)
+            _improve(places, weights, lengths, self._nearest, self._wire_costs, self._homes, steps, heat, generator)
             found.append(tuple(places.tolist()))
         return found
 

@@ -8,8 +8,9 @@ import networkx as nx
 import numpy as np
 
 from qcompile import progress
-from qcompile.compiler.beam import FOR_DENSE_BLOCKS, FOR_SPARSE_BLOCKS, LARGEST_PATCH, Climb, Patch
+from qcompile.compiler.beam import LARGEST_PATCH, Patch
 from qcompile.compiler.chip import GATE, Chip
+from qcompile.compiler.climb import Climb
 from qcompile.compiler.network import Demand, Move, Network, swap_moves
 from qcompile.compiler.placement import Placer
 from qcompile.machine import thread_map
@@ -57,9 +58,9 @@ class Synthesis:
         self, demand: Demand, starts: list[tuple[tuple[int, ...], list[int]]], share: float, movable: bool
     ) -> list[Network]:
         """Successive halving: each round has the same work, shared by half as many climbs."""
-        scores = cycle([FOR_SPARSE_BLOCKS, FOR_DENSE_BLOCKS])
+        dense = cycle([False, True])
         climbs = [
-            Climb(Patch(self._chip, wires, next(scores)), demand, start, generator, movable, self._placer.stray_costs)
+            Climb(Patch(self._chip, wires, next(dense)), demand, start, generator, movable, self._placer.stray_costs)
             for (start, wires), generator in zip(starts, self._generator.spawn(len(starts)), strict=True)
         ]
         rounds = max(1, (len(climbs) - 1).bit_length())
@@ -95,8 +96,8 @@ class Synthesis:
                     wires = self._window(path, places, partners)
                     inside = demand.among(qubit for qubit in partners if places[qubit] in wires)
                     ends = self._pulls(demand.without(inside.pairs), places)
-                    weights = FOR_DENSE_BLOCKS if len(inside.pairs) > 3 * len(wires) else FOR_SPARSE_BLOCKS
-                    climb = Climb(Patch(chip, wires, weights), inside, places, self._generator, False, ends)
+                    dense = len(inside.pairs) > 3 * len(wires)
+                    climb = Climb(Patch(chip, wires, dense), inside, places, self._generator, False, ends)
                     work = share * self._effort.work * len(inside.pairs) / max(total, 100) / 2
                     climb.advance(int(work), self._effort.beam // 3)
                     if climb.best:

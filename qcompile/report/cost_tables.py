@@ -5,8 +5,6 @@ from typing import Any
 from qcompile.machine import size_text
 from qcompile.report.tables import Row, Shown, Table, figure, filled, interval, percent, settings
 
-_WRITTEN = "as written"
-
 
 def cost_row(name: str, cost: Row) -> Row:
     duration = cost["duration"] and Shown(cost["duration"], f"{1e6 * cost['duration']:.2f} µs")
@@ -18,8 +16,7 @@ def cost_row(name: str, cost: Row) -> Row:
     }
     others = {
         "parameters": cost["parameters"],
-        # As written, the circuit's own modules count; once compiled, only the layout's link couplers do.
-        "between modules" if name == _WRITTEN else "between chips": cost["link_gates"],
+        "on links": cost["link_gates"],
         "duration": duration,
         "fidelity": figure(cost["fidelity"]),
     }
@@ -27,7 +24,7 @@ def cost_row(name: str, cost: Row) -> Row:
 
 
 def compile_tables(report: dict[str, Any]) -> list[Table]:
-    costs, causes, notes = [cost_row(_WRITTEN, report["written"])], [], []
+    costs, causes, notes = [cost_row("as written", report["written"])], [], []
     for result in report["layouts"]:
         beside = {"Qiskit level 3": (result["qiskit"] or {}).get("two_qubit"), "lower bound": result["lower_bound"]}
         costs.append(
@@ -49,6 +46,8 @@ def compile_tables(report: dict[str, Any]) -> list[Table]:
             | {"one-qubit, written": parts["written_one_qubit"], "one-qubit": parts["one_qubit"]}
             for cause, parts in result["by_cause"].items()
         ]
+    if report["written"]["link_gates"]:
+        notes.append('"on links" counts gates between modules as written, and between chips once compiled.')
     if report["written"]["estimated"]:
         notes.append("As written, a dense unitary counts as Qiskit's decomposition with full coupling.")
     rule = "A stage is charged its gates with full coupling, and routing the rest. A saving is shared in proportion."

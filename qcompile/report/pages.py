@@ -12,7 +12,7 @@ from qcompile.report import cost_tables, run_plots
 from qcompile.report.page import Listing, Page, Part
 from qcompile.report.plots import Plot
 from qcompile.report.study_tables import comparison_tables, statistics_tables
-from qcompile.report.tables import Table, filled, record_tables, settings, swept_defaults
+from qcompile.report.tables import Table, filled, record_tables, settings
 from qcompile.study.record import Record, StoredPoint
 from qcompile.study.spec import Spec, dotted
 
@@ -80,7 +80,7 @@ def _detailed_point(record: Record, index: int | None) -> tuple[StoredPoint, str
 
 
 def _point_heading(point: StoredPoint, reason: str) -> Listing:
-    changes = settings(swept_defaults(point.record) | point.changes)
+    changes = settings(point.record.swept_defaults | point.changes)
     return Listing(
         f"Point {point.index}, in detail",
         ", ".join(f"{key}={value}" for key, value in changes.items()),

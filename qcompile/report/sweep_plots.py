@@ -10,7 +10,6 @@ from matplotlib import colormaps
 
 from qcompile.circuits.angles import parse_angle
 from qcompile.report.plots import COLOURS, GREY, Plot, short, whole_ticks
-from qcompile.report.tables import swept_defaults
 from qcompile.study.record import Record
 from qcompile.study.spec import dotted
 from qcompile.study.values import value_text
@@ -153,7 +152,7 @@ def _drawings(results: list[Result], swept: list[str]) -> Iterator[tuple[str, Ca
 
 
 def sweep_plots(record: Record) -> list[Plot]:
-    base, swept = dict(dotted(record.spec)), list(swept_defaults(record))
+    base, swept = dict(dotted(record.spec)), list(record.swept_defaults)
     everything = [base | point.changes | point.result for point in record.points if "links" in point.result]
     sources = _groups(everything, lambda result: result["data.source"])
     return [

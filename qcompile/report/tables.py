@@ -64,12 +64,6 @@ def settings(changes: Mapping[str, Any]) -> Row:
     return {key: Shown(value, "default" if value is None else value_text(value)) for key, value in changes.items()}
 
 
-def swept_defaults(record: Record) -> Row:
-    """Each key that any point sets, with the value that it has at the points that leave it alone."""
-    names = {key: key.partition(".") for changes in record.manifest["points"] for key in changes}
-    return {key: record.spec[table].get(name) for key, (table, _, name) in names.items()}
-
-
 def _accuracy_cells(result: Row) -> Row:
     return {
         "accuracy": percent(result["accuracy"]),
@@ -100,7 +94,7 @@ def _search_note(search: Row) -> str:
 
 
 def results_table(record: Record) -> Table:
-    several, results, defaults = len(record.manifest["points"]) > 1, record.results, swept_defaults(record)
+    several, results, defaults = len(record.manifest["points"]) > 1, record.results, record.swept_defaults
     rows = [
         ({"point": point.index} if several else {}) | settings(defaults | point.changes) | _result_row(point.result)
         for point in record.points
@@ -122,7 +116,7 @@ def results_table(record: Record) -> Table:
 def controls_table(record: Record) -> Table:
     """Each different control once. With one point, also what the reservoir gains over it."""
     rows: dict[str, Row] = {}
-    defaults = {key: value for key, value in swept_defaults(record).items() if key.startswith(("data.", "train."))}
+    defaults = {key: value for key, value in record.swept_defaults.items() if key.startswith(("data.", "train."))}
     for point in record.points:
         for control in point.result.get("controls", ()):
             row = settings({key: point.changes.get(key, value) for key, value in defaults.items()})
@@ -134,7 +128,7 @@ def controls_table(record: Record) -> Table:
 
 
 def failures_table(record: Record) -> Table:
-    defaults = swept_defaults(record)
+    defaults = record.swept_defaults
     rows = [settings(defaults | failure["point"]) | {"error": failure["error"]} for failure in record.failures]
     return Table("Points that failed", rows)
 

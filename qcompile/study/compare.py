@@ -11,9 +11,10 @@ from qcompile.backends.base import Backend, frequencies
 from qcompile.backends.registry import execute, get_backend, rehearsal
 from qcompile.engine.sampling import row_streams, sample_counts
 from qcompile.errors import InputError
+from qcompile.store.files import StoreLike
 from qcompile.store.ledger import Ledger
 from qcompile.study.models import experiment_for
-from qcompile.study.record import StoredPoint
+from qcompile.study.record import RunLike, StoredPoint, load_point
 from qcompile.study.statistics import wilson_interval
 from qcompile.study.workbench import DataFacts, Workbench
 
@@ -158,8 +159,11 @@ def stray_qubits(point: StoredPoint, against_model: bool) -> list[dict[str, Any]
     return sorted(strays, key=lambda stray: stray["shot_noise"] ** 2 - stray["rms"] ** 2)[:_STRAY_QUBITS]
 
 
-def compare(points: Sequence[StoredPoint]) -> dict[str, Any]:
-    """Each run's stored model against the first's, on the test rows that they share."""
+def compare(*named: RunLike, store: StoreLike = None) -> dict[str, Any]:
+    """Each run's stored model against the first's, on the test rows that they share, as in `qrun compare --json`."""
+    if not named:
+        raise InputError("there is nothing to compare: pass one run or more")
+    points = [load_point(run, store) for run in named]
     first, runs, pairs, losses = points[0], [], [], []
     places = [_common_rows(first, point) for point in points[1:]]
     for point in points:

@@ -89,13 +89,17 @@ def _contrast(fits: list[Fit]) -> dict[str, Any] | None:
     return found | {"control": _described(control), "oqmd": _described(treated)}
 
 
+def _contrasts(fits: list[Fit], keys: Sequence[str]) -> list[dict[str, Any]]:
+    return [{"group": group, **found} for group, members in grouped(fits, keys) if (found := _contrast(members))]
+
+
 def study_of(fits: list[Fit], by: Sequence[str] = (CNOTS, CODE)) -> dict[str, Any]:
     """Each group described; OQMD against its control within each; and that gain along the ladder of CNOTs."""
     within = [key for key in by if key != CODE]
-    contrasts = [{"group": group, **found} for group, members in grouped(fits, within) if (found := _contrast(members))]
-    rungs = [(group[CNOTS], found) for group, members in grouped(fits, [CNOTS]) if (found := _contrast(members))]
+    contrasts = _contrasts(fits, within)
+    rungs = contrasts if within == [CNOTS] else _contrasts(fits, [CNOTS])
     ladder = {
-        name: statistics.trend([cnots for cnots, _ in rungs], [found[name] for _, found in rungs])
+        name: statistics.trend([rung["group"][CNOTS] for rung in rungs], [rung[name] for rung in rungs])
         for name in (("peak_gain", "mean_gain") if len(rungs) > 1 else ())
     }
     groups = [{"group": group, **_described(members)} for group, members in grouped(fits, by)]

@@ -188,12 +188,18 @@ class Record:
     def counts(self) -> Any:
         return self.point().counts
 
+    @cached_property
+    def swept_defaults(self) -> dict[str, Any]:
+        """Each key that any point sets, with the value that it has at the points that leave it alone."""
+        names = {key: key.partition(".") for changes in self.manifest["points"] for key in changes}
+        return {key: self.spec[table].get(name) for key, (table, _, name) in names.items()}
+
     def rows(self, fits: bool = False) -> list[dict[str, Any]]:
         """One flat dict for each point or, with `fits`, for each OQMD fit."""
         rows = []
         for point in self.points:
             result = {key: value for key, value in point.result.items() if key != "point"}
-            start = {"point": point.index, **point.changes}
+            start = {"point": point.index, **self.swept_defaults, **point.changes}
             if fits:
                 cost = {"two_qubit": result["written_cost"]["two_qubit"]}
                 rows += [

@@ -18,8 +18,7 @@ def test_the_report_as_a_table_json_and_csv(qrun):
     report, table = qrun.json(*layouts, **SMALL), pd.read_csv(io.StringIO(qrun(*layouts, "--csv", **SMALL).stdout))
     assert table["two-qubit"].tolist() == [9, *(layout["cost"]["two_qubit"] for layout in report["layouts"])]
     assert (
-        table["between modules"][0] == 3
-        and table["between chips"][1:].tolist() == [0, 3]
+        table["on links"].tolist() == [3, 0, 3]
         and table["routing two_qubit"][1] == report["layouts"][0]["by_cause"]["routing"]["two_qubit"]
     )
     assert "checked by the engine" in qrun(*layouts, **SMALL).stdout

@@ -33,13 +33,15 @@ def test_a_model_matches_a_frames_columns_by_name(record, standardize):
 
 def test_predictions_can_be_joined_to_their_rows(record, qrun):
     TABLE[::-1].to_csv("ids.csv", index=False), X[:3].to_csv("plain.csv", index=False)
-    qrun("predict", "last", "ids.csv", "-o", "labels.csv")
+    qrun("predict", "last", "ids.csv", "-o", "labels.csv", "--ids")
     found = pd.read_csv("labels.csv", dtype={"Sample ID": str})
     assert list(found) == ["label", "Sample ID"]
     joined = TABLE.assign(kind=Y).merge(found, on="Sample ID")
     assert len(joined) == 178 and (joined["label"] == joined["kind"]).mean() > 0.9
-    qrun("predict", "last", "plain.csv", "-o", "labels.csv")
+    qrun("predict", "last", "plain.csv", "-o", "labels.csv", "--ids")
     assert Path("labels.csv").read_text() == "label,row\n0,1\n0,2\n0,3\n"
+    qrun("predict", "last", "plain.csv", "-o", "labels.csv")
+    assert Path("labels.csv").read_text() == "label\n0\n0\n0\n"
     assert qrun("predict", "last", "plain.csv").stdout == "0\n0\n0\n"
 
 

@@ -115,8 +115,8 @@ def write_data():
 def side_by_side(name, setup, ours, peer):
     """Ours runs twice, so that numba's cache on disk is full, as it is after the first use of an install."""
     runs = [
-        json.loads(timing.process("-c", HARNESS, setup, call, **environment)[2].splitlines()[-1])
-        for call, environment in ((ours, {}), (ours.replace("seed=seed", "seed=seed + 2"), {}), (peer, {}))
+        json.loads(timing.process("-c", HARNESS, setup, call)[2].splitlines()[-1])
+        for call in (ours.replace("seed=seed", "seed=seed + 2"), ours, peer)
     ]
     cells = [f"{mine:.3g} s, {theirs / mine:.3g}×" for mine, theirs in zip(*runs[1:], strict=True)]
     print(f"| {name} | {' | '.join(cells)} |", flush=True)

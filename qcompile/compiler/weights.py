@@ -28,31 +28,32 @@ class Weights(NamedTuple):
 
 
 # Fitted by an evolution strategy, on reservoirs, feature maps and random graphs of 9 to 16 qubits. The columns are for
-# sparse and for dense blocks on a lattice, and then for both on a thin patch: a line, a tree or heavy-hex.
+# sparse and for dense blocks on a lattice; for both on a thin patch (a line, a tree or heavy-hex); and for a patch that
+# is nearly fully coupled, where wide parities are cheap and pay π/4 couplings.
 _FITTED = {
-    "unpaid": (0.34, 0.3, 0.16, 0.17),
-    "concavity": (0.63, 0.33, 0.66, 0.28),
-    "mixed": (0.19, 0.05, 0.12, 0.052),
-    "mixed_concavity": (0.49, 0.72, 0.54, 0.77),
-    "straggling": (0.33, 0.68, 0.41, 0.62),
-    "cz": (1.1, 0.8, 1.1, 0.93),
-    "alone": (0.009, 0.015, 0.009, 0.016),
-    "alone_finished": (0.87, 0.075, 1.6, 0.17),
-    "alone_fading": (3.6, 4.9, 3.1, 4.9),
-    "unfinished": (0.14, 0.25, 0.11, 0.31),
-    "cz_bonus": (0.7, 0.78, 0.85, 0.83),
-    "idle": (0.002, 0.002, 0.006, 0.002),
-    "deeper": (0.009, 0.01, 0.012, 0.006),
-    "clutter": (0.105, 0.025, 0.052, 0.06),
-    "more_clutter": (1.1, 0.22, 1.1, 0.26),
-    "owing": (0.06, 0.4, 0.02, 0.145),
-    "distance": (0.013, 0.005, 0.004, 0.002),
-    "span": (0, 0, 0.67, 0.21),
-    "gate": (0.8, 0.6, 0.8, 0.6),
+    "unpaid": (0.34, 0.3, 0.16, 0.17, 0.22),
+    "concavity": (0.63, 0.33, 0.66, 0.28, 0.06),
+    "mixed": (0.19, 0.05, 0.12, 0.052, 0.3),
+    "mixed_concavity": (0.49, 0.72, 0.54, 0.77, 0.28),
+    "straggling": (0.33, 0.68, 0.41, 0.62, 0.58),
+    "cz": (1.1, 0.8, 1.1, 0.93, 0.2),
+    "alone": (0.009, 0.015, 0.009, 0.016, 0.015),
+    "alone_finished": (0.87, 0.075, 1.6, 0.17, 0.8),
+    "alone_fading": (3.6, 4.9, 3.1, 4.9, 1.8),
+    "unfinished": (0.14, 0.25, 0.11, 0.31, 0.02),
+    "cz_bonus": (0.7, 0.78, 0.85, 0.83, 0.7),
+    "idle": (0.002, 0.002, 0.006, 0.002, 0.001),
+    "deeper": (0.009, 0.01, 0.012, 0.006, 0.015),
+    "clutter": (0.105, 0.025, 0.052, 0.06, 0.6),
+    "more_clutter": (1.1, 0.22, 1.1, 0.26, 0.005),
+    "owing": (0.06, 0.4, 0.02, 0.145, 1.5),
+    "distance": (0.013, 0.005, 0.004, 0.002, 0.003),
+    "span": (0, 0, 0.67, 0.21, 0),
+    "gate": (0.8, 0.6, 0.8, 0.6, 0.6),
 }
-_THIN = 1.15  # couplers a wire
+_THIN, _FULL = 1.15, 3  # couplers a wire
 
 
 def weights_for(dense: bool, wires: int, couplers: int) -> Weights:
-    column = dense + 2 * (couplers <= _THIN * wires)
+    column = 4 if couplers >= _FULL * wires and not dense else dense + 2 * (couplers <= _THIN * wires)
     return Weights(**{name: values[column] for name, values in _FITTED.items()})

@@ -11,12 +11,12 @@ from qiskit.primitives.containers.sampler_pub import SamplerPub
 
 from qcompile.backends.base import checked_values
 from qcompile.engine.gates import outcome_bits
+from qcompile.engine.lowered import simulation_of
 from qcompile.engine.sampling import row_streams, sample_shots
 from qcompile.engine.simulate import Simulation
 from qcompile.errors import InputError, whole_number
 from qcompile.machine import slices
 
-_REMEMBERED_CIRCUITS = 8
 _OUTCOMES_AT_ONCE = 1 << 24
 
 
@@ -84,7 +84,6 @@ class Sampler(BaseSamplerV2):
     def __init__(self, *, default_shots: int = 1024, seed: int | None = None, exact: bool = False) -> None:
         self.default_shots, self.seed, self.exact = whole_number("default_shots", default_shots), seed, exact
         self._generator = np.random.default_rng(seed)
-        self._lowered: list[tuple[QuantumCircuit, Simulation]] = []
 
     def run(self, pubs: Iterable[Any], *, shots: int | None = None) -> PrimitiveJob:
         if shots is None and not self.exact:
@@ -93,15 +92,6 @@ class Sampler(BaseSamplerV2):
         job = PrimitiveJob(self._run, requests, np.random.default_rng(self._generator.integers(1 << 62)))
         job._submit()
         return job
-
-    def _simulation(self, circuit: QuantumCircuit) -> Simulation:
-        """Training calls with one circuit over and over. A copy is compared, since circuits can be changed."""
-        for known, simulation in self._lowered:
-            if known.cregs == circuit.cregs and known.qubits == circuit.qubits and known.data == circuit.data:
-                return simulation
-        simulation = Simulation(circuit, np.float64 if self.exact else None)
-        self._lowered = [(circuit.copy(), simulation), *self._lowered[: _REMEMBERED_CIRCUITS - 1]]
-        return simulation
 
     def _run(self, requests: list[tuple[QuantumCircuit, np.ndarray, int | None]], generator: Any) -> PrimitiveResult:
         # Gradients arrive as many PUBs of one circuit, which run here as one array.
@@ -113,7 +103,7 @@ class Sampler(BaseSamplerV2):
             circuit, _, shots = requests[indices[0]]
             blocks = [requests[index][1] for index in indices]
             flat = [block.reshape(int(np.prod(block.shape[:-1])), circuit.num_parameters) for block in blocks]
-            simulation = self._simulation(circuit)
+            simulation = simulation_of(circuit, np.float64 if self.exact else None)
             outcomes = _outcomes(simulation, checked_values(circuit, np.concatenate(flat)), shots, generator)
             digit_of = {bit: simulation.kept.index(qubit) for bit, qubit in simulation.measured.items()}
             digits = {reg.name: [digit_of.get(circuit.find_bit(bit).index) for bit in reg] for reg in circuit.cregs}

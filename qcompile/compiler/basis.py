@@ -6,7 +6,7 @@ from typing import Any
 
 import networkx as nx
 from qiskit import QuantumCircuit
-from qiskit.circuit import get_control_flow_name_mapping
+from qiskit.circuit import CircuitInstruction, get_control_flow_name_mapping
 from qiskit.circuit.library import RZGate, RZZGate, XGate, get_standard_gate_name_mapping
 from qiskit.providers import QubitProperties
 from qiskit.transpiler import InstructionProperties, Target
@@ -93,7 +93,7 @@ def tidied(circuit: QuantumCircuit, like: QuantumCircuit) -> QuantumCircuit:
         for qubit in qubits:
             angle = angles.pop(qubit, 0)
             if is_symbolic(angle) or abs(angle := math.remainder(angle, math.tau)) > 1e-12:
-                result.append(RZGate(angle), [qubit], copy=False)
+                result._append(CircuitInstruction(RZGate(angle), [qubit]))
 
     for instruction in circuit.data:
         qubits, angle = [qubit_of[qubit] for qubit in instruction.qubits], next(iter(instruction.params), 0)

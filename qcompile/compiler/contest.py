@@ -1,5 +1,6 @@
 """Lets our synthesis and Qiskit's level 3 compete for one circuit on one layout."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -27,7 +28,7 @@ from qcompile.errors import InputError
 _SAFE_LEAD = 0.78
 _MOST_BLOCKS = 64
 _IN_PLACE = {"layout_method": "trivial", "routing_method": "none"}
-_GATES_FOR_ALL_SEEDS = 1_500
+_GATES_FOR_ALL_SEEDS = 750
 
 
 class Entry(NamedTuple):
@@ -111,7 +112,10 @@ class Contest:
         circuit = tidied(circuit, self._circuit) if self._measured else circuit
         cost = cost_of(circuit, self._layout)
         gates = cost.two_qubit + (LINK_FACTOR - 1) * (cost.link_gates or 0)
-        loss = -log_fidelity(schedule(circuit, self._layout)[0], self._layout) if self._chip.noisy else 0
+        loss = -math.log(cost.fidelity) if cost.fidelity else 0
+        if cost.fidelity == 0:  # It is too small for a float.
+            loss = -log_fidelity(schedule(circuit, self._layout)[0], self._layout)
+        loss *= self._chip.noisy
         price = loss or gates, gates, cost.two_qubit_depth, cost.one_qubit
         return Entry(circuit, tuple(start[:count]), tuple(end[:count]), method, cost, price)
 

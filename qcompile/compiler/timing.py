@@ -10,6 +10,7 @@ from qiskit import QuantumCircuit
 
 from qcompile.compiler.basis import VIRTUAL_GATES
 
+_ROUNDING = 1e-15  # seconds
 _READOUTS = ("measure", "reset")
 
 
@@ -38,11 +39,13 @@ def schedule(circuit: QuantumCircuit, graph: nx.Graph) -> tuple[list[Timed], flo
     """Each gate as late as possible, so that qubits wait in |0⟩, where it is free. Also the duration, in seconds."""
     index_of = {qubit: index for index, qubit in enumerate(circuit.qubits)}
     busy = [0.0] * circuit.num_qubits  # counted back from the end
-    spans = []
+    spans, known = [], dict[tuple[str, tuple[int, ...]], tuple[float, float]]()
     for instruction in reversed(circuit.data):
-        qubits = tuple(index_of[qubit] for qubit in instruction.qubits)
-        error, duration = (0.0, 0.0) if instruction.name == "barrier" else _figures(instruction, qubits, graph)
-        begin = max((busy[qubit] for qubit in qubits), default=0) + duration
+        qubits = tuple(map(index_of.__getitem__, instruction.qubits))
+        if (gate := (instruction.name, qubits)) not in known or gate[0] == "delay":
+            known[gate] = (0.0, 0.0) if gate[0] == "barrier" else _figures(instruction, qubits, graph)
+        error, duration = known[gate]
+        begin = max(map(busy.__getitem__, qubits), default=0) + duration
         for qubit in qubits:
             busy[qubit] = begin
         spans.append((instruction, qubits, error, duration, begin))
@@ -51,7 +54,9 @@ def schedule(circuit: QuantumCircuit, graph: nx.Graph) -> tuple[list[Timed], flo
         ended: dict[int, float] = {}
         for instruction, qubits, error, duration, begin in reversed(spans):
             if instruction.name != "barrier":
-                waits = tuple(max(0, round(ended.get(qubit, begin) - begin, 15)) for qubit in qubits)
+                waits = tuple(
+                    [wait if (wait := ended.get(qubit, begin) - begin) > _ROUNDING else 0 for qubit in qubits]
+                )
                 ended.update(dict.fromkeys(qubits, begin - duration))
                 if instruction.name == "delay":
                     waits, duration = (waits[0] + duration,), 0.0

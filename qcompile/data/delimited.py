@@ -61,6 +61,8 @@ class Delimited:
         return clean / max(len(cells), sum(map(bool, rows)), 1), len(cells)
 
     def _decimal(self) -> str:
+        if not any("," in "".join(texts) for texts in self._sample[self._skipped :]):
+            return "."
         cells = [
             (row, column, cell)
             for row, texts in enumerate(self._sample[self._skipped :], self._skipped + 1)
@@ -111,7 +113,7 @@ class Delimited:
         require_size(self._path, max(1, self._content.count(b"\n") - self._skipped), self._width, 8)
         decimal = self._decimal()
         try:
-            cells = self.parse(decimal)
+            cells = self.parse(decimal, dtype={self._width - 1: str})  # as typed, since it is usually the label
         except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
             self.refuse_ragged()
             raise InputError(

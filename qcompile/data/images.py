@@ -3,6 +3,7 @@
 import unicodedata
 import warnings
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -24,37 +25,42 @@ _FORMATS = {
     "TIFF": ".tif .tiff",
     "WEBP": ".webp",
 }
-_SUFFIXES = {suffix for suffixes in _FORMATS.values() for suffix in suffixes.split()}
+_FORMAT_OF = {suffix: name for name, suffixes in _FORMATS.items() for suffix in suffixes.split()}
+_THREADED_FILE = 12_000  # bytes. A smaller image is mostly Python's work, at which threads only hinder each other.
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
 
 
 def is_image(path: Path) -> bool:
-    return path.suffix.lower() in _SUFFIXES
+    return path.suffix.lower() in _FORMAT_OF
 
 
 def _files(folder: Path) -> list[Path]:
     def is_stray(path: Path) -> bool:
-        return any(part.startswith(".") or part.lower() in _SYSTEM_FILES for part in path.relative_to(folder).parts)
+        return any(part.startswith(".") or part.lower() in _SYSTEM_FILES for part in path.parts[len(folder.parts) :])
 
-    return sorted(path for path in folder.rglob("*") if path.is_file() and not is_stray(path))
+    return sorted(
+        (path for path in folder.rglob("*") if path.is_file() and not is_stray(path)), key=attrgetter("parts")
+    )
 
 
 def _pixels(path: Path, size: tuple[int, int] | None) -> np.ndarray:
     """(height, width) for a grey image, (height, width, 3) for any other."""
     try:
-        with Image.open(path, formats=list(_FORMATS)) as opened:
+        with Image.open(path, formats=[_FORMAT_OF[path.suffix.lower()], *_FORMATS]) as opened:
             if opened.width * opened.height > LARGEST_IMAGE:
                 raise Image.DecompressionBombError(f"it has more than {LARGEST_IMAGE:,} pixels")
-            image = ImageOps.exif_transpose(opened)
+            ImageOps.exif_transpose(opened, in_place=True)
+            image: Image.Image = opened
             if image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip 16 bits to 255.
                 image = Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
             if image.has_transparency_data:
                 image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-            image = image if image.mode == "L" else image.convert("RGB")
+            image = image if image.mode in ("L", "RGB") else image.convert("RGB")
             pixels = np.asarray(image.resize(size[::-1]) if size else image)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise InputError(f"the image {path} will not open ({error}): replace or remove it") from error
-    return pixels[..., 0] if pixels.ndim == 3 and (pixels == pixels[..., :1]).all() else pixels
+    grey = pixels.ndim == 3 and all(pixels[..., 0].tobytes() == pixels[..., other].tobytes() for other in (1, 2))
+    return pixels[..., 0] if grey else pixels
 
 
 def read_images(place: Path, side: int | None = None, shape: tuple[int, ...] | None = None) -> Rows:
@@ -87,7 +93,8 @@ def read_images(place: Path, side: int | None = None, shape: tuple[int, ...] | N
             advance(len(images))
             return images
 
-        images = [image for part in thread_map(read, slices(len(paths), 64)) for image in part]
+        each = thread_map if paths[0].stat().st_size > _THREADED_FILE else map
+        images = [image for part in each(read, slices(len(paths), 64)) for image in part]
     coloured = shape[2:] == (3,) if shape else any(image.ndim == 3 for image in images)
     pixels = np.stack(
         [
@@ -97,7 +104,8 @@ def read_images(place: Path, side: int | None = None, shape: tuple[int, ...] | N
             for image in images
         ]
     )
-    names = [path.relative_to(place if place.is_dir() else place.parent).parts for path in paths]
+    depth = len(place.parts) - (not place.is_dir())
+    names = [path.parts[depth:] for path in paths]
     loose = [path for path, parts in zip(paths, names, strict=True) if len(parts) == 1]
     if loose and not shape:
         raise InputError(f"{loose[0]} lies in no class's subfolder: move it into one, or out of {place}")

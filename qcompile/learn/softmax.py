@@ -65,7 +65,7 @@ class SoftmaxTraining:
     def epoch(self, features: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> None:
         """One pass over `rows` in a new order. `labels` has a class number for each row of the features."""
         order, batch, layer = self.shuffled(rows), min(self.batch, len(rows)), self.layer
-        scores = aligned_full((len(layer.weights), padded(batch, LANES)), 0)
+        scores = aligned_full((2, len(layer.weights), padded(batch, LANES)), 0)
         softmax_kernels.train_epoch(
             features,
             _row_starts(features, order, batch + 4),

@@ -33,7 +33,6 @@ from qcompile.engine.sampling import uniform
 CLASS_BLOCK = 5
 Four = tuple[Vector, Vector, Vector, Vector]
 
-_CACHED_FEATURES = 1024  # five rows of weights this long stay in the first-level cache
 _EXP2 = tuple(math.log(2) ** k / math.factorial(k) for k in reversed(range(8)))
 # Smaller probabilities are raised to 2 to this power: the processor is very slow on subnormal products.
 _LEAST_EXPONENT = -40.0
@@ -57,39 +56,56 @@ def _add_totals(scores: Pointer, sums: Four) -> None:
     scores[3] += total(sums[3])
 
 
+@inlined
+def _strip(width: int) -> int:
+    """The features worked at a time. Five rows of weights this long stay in the first-level cache.
+
+    Two batches must stay in the second, where the strips of very long rows crowd into the same sets.
+    """
+    return 1024 if width <= 4096 else 512
+
+
 @step
-def _score(
-    features: Pointer, width: int, starts: Pointer, rows: int, weights: Pointer, bias: Pointer, classes: int,
-    scores: Pointer, stride: int,
-) -> None:  # fmt: skip
-    """`starts` holds where each row begins, and may be read three places past `rows`."""
+def _set_to_bias(scores: Pointer, stride: int, bias: Pointer, classes: int) -> None:
     for label in range(classes):
         for row in range(0, stride, LANES):
             store(scores, label * stride + row, spread(bias[label]))
-    zero = like(weights, 0.0)
-    for first in range(0, width, _CACHED_FEATURES):
-        last = min(first + _CACHED_FEATURES, width)
-        for label in range(0, classes, CLASS_BLOCK):
-            w = advance(weights, label * width)
-            for row in range(0, rows, 4):
-                x0, x1 = advance(features, starts[row]), advance(features, starts[row + 1])
-                x2, x3 = advance(features, starts[row + 2]), advance(features, starts[row + 3])
-                a = b = c = d = e = (zero, zero, zero, zero)
-                at = first
-                while at < last:
-                    x = load(x0, at), load(x1, at), load(x2, at), load(x3, at)
-                    a = _add_scaled(a, x, load(w, at))
-                    b = _add_scaled(b, x, load(w, at + width))
-                    c = _add_scaled(c, x, load(w, at + 2 * width))
-                    d = _add_scaled(d, x, load(w, at + 3 * width))
-                    e = _add_scaled(e, x, load(w, at + 4 * width))
-                    at += LANES
-                out = advance(scores, label * stride + row)
-                _add_totals(out, a)
-                _add_totals(advance(out, stride), b)
-                _add_totals(advance(out, 2 * stride), c)
-                _add_totals(advance(out, 3 * stride), d)
-                _add_totals(advance(out, 4 * stride), e)
+
+
+@step
+def _score(
+    features: Pointer, width: int, first: int, starts: Pointer, rows: int, weights: Pointer, classes: int,
+    scores: Pointer, stride: int, wanted: Pointer,
+) -> None:  # fmt: skip
+    """Add the scores of the strip from `first` on. Meanwhile the next strip of the `wanted` rows is fetched.
+
+    `starts` and `wanted` hold where each row begins, and may be read three places past `rows`.
+    """
+    zero, last = like(weights, 0.0), min(first + _strip(width), width)
+    for label in range(0, classes, CLASS_BLOCK):
+        w, ahead = advance(weights, label * width), advance(features, _strip(width) * (last < width))
+        for row in range(0, rows, 4):
+            x0, x1 = advance(features, starts[row]), advance(features, starts[row + 1])
+            x2, x3 = advance(features, starts[row + 2]), advance(features, starts[row + 3])
+            y0, y1 = advance(ahead, wanted[row + label % 2]), advance(ahead, wanted[row + label % 2 + 2])
+            a = b = c = d = e = (zero, zero, zero, zero)
+            at = first
+            while at < last:
+                prefetch(y0, at)
+                prefetch(y1, at)
+                x = load(x0, at), load(x1, at), load(x2, at), load(x3, at)
+                a = _add_scaled(a, x, load(w, at))
+                b = _add_scaled(b, x, load(w, at + width))
+                c = _add_scaled(c, x, load(w, at + 2 * width))
+                d = _add_scaled(d, x, load(w, at + 3 * width))
+                e = _add_scaled(e, x, load(w, at + 4 * width))
+                at += LANES
+            out = advance(scores, label * stride + row)
+            _add_totals(out, a)
+            _add_totals(advance(out, stride), b)
+            _add_totals(advance(out, 2 * stride), c)
+            _add_totals(advance(out, 3 * stride), d)
+            _add_totals(advance(out, 4 * stride), e)
 
 
 @inlined
@@ -137,12 +153,12 @@ def _descend_four(weights: Pointer, squares: Pointer, at: int, gradients: Four, 
 
 @step
 def _update(
-    features: Pointer, width: int, starts: Pointer, rows: int, errors: Pointer, stride: int, classes: int,
+    features: Pointer, width: int, left: int, starts: Pointer, rows: int, errors: Pointer, stride: int, classes: int,
     weights: Pointer, squares: Pointer, rate: float,
 ) -> None:  # fmt: skip
-    """Step the weights down the gradient. Meanwhile the next batch, which follows in `starts`, is fetched."""
+    """Step a strip's weights down the gradient. Meanwhile the next batch, which follows in `starts`, is fetched."""
     zero = like(weights, 0.0)
-    for first in range(0, width, 4 * LANES):
+    for first in range(left, min(left + _strip(width), width), 4 * LANES):
         for label in range(0, classes, CLASS_BLOCK):
             error = advance(errors, label * stride)
             here, ahead = advance(features, first), advance(features, first + label % 2 * 2 * LANES)
@@ -174,15 +190,31 @@ def shuffle(order: np.ndarray, stream: np.uint64) -> None:
 @kernel
 def train_epoch(
     features: np.ndarray, starts: np.ndarray, labels: np.ndarray, classes: int, batch: int, rate: float,
-    weights: np.ndarray, weight_squares: np.ndarray, bias: np.ndarray, bias_squares: np.ndarray, scores: np.ndarray,
+    weights: np.ndarray, weight_squares: np.ndarray, bias: np.ndarray, bias_squares: np.ndarray, both: np.ndarray,
 ) -> None:  # fmt: skip
-    """Rows begin at `starts` in the flat features, in the order of `labels`. `starts` has batch + 4 spare entries."""
-    width, stride = features.shape[1], scores.shape[1]
-    for first in range(0, len(labels), batch):
-        rows, places = min(batch, len(labels) - first), advance(pointer(starts), first)
-        _score(
-            pointer(features), width, places, rows, pointer(weights), pointer(bias), classes, pointer(scores), stride
-        )
+    """Rows begin at `starts` in the flat features, in the order of `labels`. `starts` has batch + 4 spare entries.
+
+    A strip of weights takes one batch's step and then scores the next batch, while it is in cache. So `both` holds two
+    batches' scores.
+    """
+    width, stride, rows = weights.shape[1], both.shape[2], 0
+    for first in range(0, len(labels) + batch, batch):
+        errors, scores = pointer(both[first // batch % 2]), both[1 - first // batch % 2]
+        before, places = advance(pointer(starts), max(0, first - batch)), advance(pointer(starts), first)
+        stepped, rows = rows, min(batch, len(labels) - first)
+        _set_to_bias(pointer(scores), stride, pointer(bias), classes)
+        for left in range(0, width, _strip(width)):
+            if stepped:
+                _update(
+                    pointer(features), width, left, before, stepped, errors, stride, classes, pointer(weights),
+                    pointer(weight_squares), rate,
+                )  # fmt: skip
+            _score(
+                pointer(features), width, left, places, rows, pointer(weights), classes, pointer(scores), stride,
+                before if left + _strip(width) < width else places,
+            )  # fmt: skip
+        if rows <= 0:
+            return
         _to_shares(pointer(scores), stride, classes, rows)
         for row in range(rows):
             scores[labels[first + row], row] -= np.float32(1 / rows)
@@ -196,10 +228,6 @@ def train_epoch(
             gradient = total(sums)
             bias_squares[label] += gradient * gradient
             bias[label] -= rate * gradient / math.sqrt(bias_squares[label])
-        _update(
-            pointer(features), width, places, rows, pointer(scores), stride, classes, pointer(weights),
-            pointer(weight_squares), rate,
-        )  # fmt: skip
 
 
 @kernel
@@ -207,12 +235,14 @@ def score_rows(
     features: np.ndarray, starts: np.ndarray, weights: np.ndarray, bias: np.ndarray, scores: np.ndarray, out: np.ndarray
 ) -> None:
     """Fill the (rows, classes) array `out`. `starts` has four spare entries."""
-    width, stride, classes = features.shape[1], scores.shape[1], out.shape[1]
+    width, stride, classes = weights.shape[1], scores.shape[1], out.shape[1]
     for first in range(0, len(out), stride):
         rows, places = min(stride, len(out) - first), advance(pointer(starts), first)
-        _score(
-            pointer(features), width, places, rows, pointer(weights), pointer(bias), classes, pointer(scores), stride
-        )
+        _set_to_bias(pointer(scores), stride, pointer(bias), classes)
+        for left in range(0, width, _strip(width)):
+            _score(
+                pointer(features), width, left, places, rows, pointer(weights), classes, pointer(scores), stride, places
+            )
         for row in range(rows):
             for label in range(classes):
                 out[first + row, label] = scores[label, row]

@@ -25,7 +25,8 @@ def plain_epoch(features, labels, order, batch, rate, weights, bias, squares):
 
 
 @pytest.mark.parametrize(
-    ("rows", "width", "classes", "batch"), [(250, 20, 3, 100), (203, 1100, 10, 37), (5, 64, 2, 100), (90, 1, 13, 1)]
+    ("rows", "width", "classes", "batch"),
+    [(250, 20, 3, 100), (203, 1100, 10, 37), (5, 64, 2, 100), (90, 1, 13, 1), (30, 4200, 7, 10)],
 )
 def test_the_kernel_equals_plain_adagrad(rows, width, classes, batch, monkeypatch):
     monkeypatch.setattr(softmax_kernels, "shuffle", lambda order, stream: None)

@@ -6,6 +6,9 @@ import json
 import tempfile
 import time
 
+import numpy as np
+from distributed import LocalCluster
+
 MNIST = timing.data_folder()
 
 
@@ -21,10 +24,13 @@ def workers():
         "--set",
         'sweep.model.theta_c=["pi/4", "pi/8"]',
     )
-    one, two = (timing.qrun(*sweep, "--workers", count, NUMBA_NUM_THREADS="1")[0] for count in (1, 2))
-    timing.report(
-        "Two one-thread workers beside one", one / two, 1.7, detail=f"{one:.0f} s and {two:.0f} s, start-up included"
-    )
+    times = []
+    for count in 1, 2:
+        with LocalCluster(n_workers=count, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+            times.append(timing.qrun(*sweep, "--scheduler", cluster.scheduler_address)[0])
+    timing.report("Two one-thread workers beside one", times[0] / times[1], 1.7, detail=f"{np.round(times)} s")
+    times = [timing.qrun(*sweep, "--workers", count, NUMBA_NUM_THREADS="1")[0] for count in (1, 2)]
+    timing.report("Starting two, beside none and one thread", times[0] / times[1], 1.7, detail=f"{np.round(times)} s")
 
 
 def small_points():

@@ -1,5 +1,6 @@
 """Runs points on dask workers. They share no disk: each gets the data once, and sends back the files that it made."""
 
+import gc
 import logging
 import secrets
 import shutil
@@ -7,7 +8,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from copy import copy
 from pathlib import Path
 from typing import Any
@@ -160,6 +161,29 @@ class Cluster:
 
 
 @contextmanager
+def _local_client(workers: int) -> Iterator[Any]:
+    unwatched = {"distributed.worker.profile.enabled": False, "distributed.admin.system-monitor.gil.enabled": False}
+    with (
+        dask.config.set(unwatched),
+        distributed.LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            memory_limit=0,
+            silence_logs=logging.CRITICAL,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        # Scanning the libraries' million objects would cost each worker a second at its start and another at its end.
+        client.run(gc.set_threshold, 200_000, 20, 100)
+        yield client
+        with suppress(OSError):  # A worker may have died.
+            client.run(gc.freeze)
+
+
+@contextmanager
 def connect(scheduler: str | None, workers: int) -> Iterator[Cluster]:
     """To a scheduler, or else to that many new one-thread processes on this machine."""
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
@@ -169,24 +193,7 @@ def connect(scheduler: str | None, workers: int) -> Iterator[Cluster]:
                 if scheduler:
                     client = stack.enter_context(distributed.Client(scheduler, timeout=CONNECT_SECONDS))
                 else:
-                    stack.enter_context(
-                        dask.config.set(
-                            {
-                                "distributed.worker.profile.enabled": False,
-                                "distributed.admin.system-monitor.gil.enabled": False,
-                            }
-                        )
-                    )
-                    local = distributed.LocalCluster(
-                        n_workers=workers,
-                        threads_per_worker=1,
-                        host="127.0.0.1",
-                        dashboard_address=None,
-                        memory_limit=0,
-                        silence_logs=logging.CRITICAL,
-                        scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
-                    )
-                    client = stack.enter_context(distributed.Client(stack.enter_context(local)))
+                    client = stack.enter_context(_local_client(workers))
                 client.wait_for_workers(1, timeout=3 * CONNECT_SECONDS)
             except (OSError, ValueError) as error:
                 raise InputError(

@@ -84,7 +84,17 @@ def best_order(weights: np.ndarray, lengths: np.ndarray, heat: float, generator:
     count = len(weights)
     order, zeros, anywhere = np.arange(count), np.zeros(count, np.int64), np.tile(np.arange(count), (count, 1))
     whole = [np.round(GATE * matrix).astype(np.int64) for matrix in (weights, lengths)]
-    _improve(order, whole[0], whole[1], anywhere, zeros, zeros, 12 * count**2, float(heat * GATE**2), generator)
+    _improve(
+        order,
+        whole[0],
+        whole[1],
+        anywhere,
+        zeros,
+        zeros,
+        max(count, 12 * count**2 * np.count_nonzero(weights) // weights.size),
+        float(heat * GATE**2),
+        generator,
+    )
     return order
 
 

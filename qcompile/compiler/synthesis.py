@@ -21,10 +21,11 @@ class Effort(NamedTuple):
     starts: int  # placements that enter the race
     beam: int
     qiskit_seeds: int
+    patience: int  # rounds of a race with no cheaper network, after which it ends
 
 
-EFFORTS = {"quick": Effort(4_000_000, 48, 100, 20), "thorough": Effort(48_000_000, 128, 250, 40)}
-ROUGH = Effort(80_000, 6, 30, 0)  # to rank many circuits, as a search does
+EFFORTS = {"quick": Effort(4_000_000, 48, 100, 20, 2), "thorough": Effort(48_000_000, 128, 250, 40, 5)}
+ROUGH = Effort(80_000, 6, 30, 0, 2)  # to rank many circuits, as a search does
 _WINDOW = 12  # wires
 _ANNEALING_STEPS = 150  # times the square of the qubits, up to 100 of them
 
@@ -67,17 +68,22 @@ class Synthesis:
         work = share * self._effort.work * min(1.0, (len(demand.pairs) / 32) ** 1.5) / rounds
         # A state with many couplers has many moves, and so takes longer to expand.
         work /= max(1.0, self._chip.graph.subgraph(starts[0][1]).number_of_edges() / 30) ** 0.5
+        leads: list[int] = []
         with progress.task("Searching for parity networks", rounds) as advance:
             for number in range(rounds):
                 climbs = climbs[: max(2, (len(climbs) + 1) // 2)] if number else climbs
                 each = int(work / len(climbs))
                 beam = max(8, min(self._effort.beam, each // (12 * len(demand.pairs))))
                 list(thread_map(lambda climb: climb.advance(each, beam), climbs))  # noqa: B023
-                climbs.sort(
-                    key=lambda climb: self._chip.price(climb.network(), self._count) if climb.best else (1 << 60, 0)
-                )
+                climbs.sort(key=self._price)
                 advance(1)
+                leads.append(self._price(climbs[0])[0])
+                if climbs[0].best and leads.count(leads[-1]) > self._effort.patience:
+                    break
         return [climb.network() for climb in climbs if climb.best]
+
+    def _price(self, climb: Climb) -> tuple[int, int]:
+        return self._chip.price(climb.network(), self._count) if climb.best else (1 << 60, 0)
 
     def _by_windows(self, demand: Demand, start: tuple[int, ...], share: float) -> Network:
         """For a block too wide for one search: pay what lies inside one small window after another."""

@@ -107,6 +107,16 @@ def test_records_of_every_released_format_open_whole(qrun, store, version):
         qrun("report", run)
 
 
+@pytest.mark.parametrize("version", sorted((ROOT / "tests" / "records").iterdir()), ids=lambda path: path.name)
+def test_an_earlier_releases_runs_resume_with_no_new_acquisition(qrun, store, version):
+    shutil.copytree(version / "store", store)
+    acquired = sorted((store / "acquisitions").rglob("*"))
+    for run, stored in json.loads((version / "expected.json").read_text()).items():
+        accuracies = [result["accuracy"] for result in qrun.json("resume", run)["results"]]
+        assert accuracies == pytest.approx([result["accuracy"] for result in stored["results"]], abs=0.02)
+    assert sorted((store / "acquisitions").rglob("*")) == acquired
+
+
 def test_an_install_that_cannot_be_written_still_runs(tmp_path):
     for package in ROOT / "qcompile", ROOT / "cli" / "qrun":
         shutil.copytree(package, tmp_path / package.name, ignore=shutil.ignore_patterns("__pycache__"))

@@ -16,6 +16,7 @@ from qcompile.machine import size_text
 
 GpuArray = Any  # numba-cuda's device array
 
+MOST_THREADS, _REGISTERS = 512, 65_536  # of a block
 _SWITCH = "QRUN_GPU"
 
 
@@ -83,8 +84,7 @@ def loading(function: Any, what: str) -> AbstractContextManager[object]:
 
 
 def kernel(function: Any) -> Any:
-    # A block has 65,536 registers, which must do for its 512 threads.
-    return cuda().jit(function, cache=True, max_registers=128)
+    return cuda().jit(function, cache=True, max_registers=_REGISTERS // MOST_THREADS)
 
 
 def inlined(function: Any) -> Any:

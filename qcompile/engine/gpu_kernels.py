@@ -8,9 +8,8 @@ import math
 from numba import cuda
 
 from qcompile.engine.kernels import FILL, JOIN, PARITY, PERMUTE, SCALE, SCALE_BY, TURN, TURN_TWO
-from qcompile.gpu import GpuArray, inlined, kernel
+from qcompile.gpu import MOST_THREADS, GpuArray, inlined, kernel
 
-MOST_THREADS = 512
 # Threads cannot multiply by a matrix in place, so DENSE is two steps: into the spare register, and back.
 MULTIPLY, COPY_BACK = -1, -2
 

@@ -28,7 +28,7 @@ class _Loaded:
         steps = [[code, *step[1:]] for step in steps for code in codes.get(step[0], step[:1])]
         self._spare, self._type = program.work_size, np.result_type(precision, np.complex64)
         self.work_size = self._spare + max((step[2] for step in steps if step[0] == gpu_kernels.MULTIPLY), default=0)
-        self._threads = min(gpu_kernels.MOST_THREADS, max(1, (1 << width) // 8))
+        self._threads = min(gpu.MOST_THREADS, max(1, (1 << width) // 8))
         teams = [min(1024, 1 + (step[2] - 1) // (_AMPLITUDES_A_THREAD * self._threads)) for step in steps]
         cuts = [index for index in range(len(steps)) if not index or max(teams[index - 1 : index + 1]) > 1]
         self._launches = [(first, last, teams[first]) for first, last in pairwise([*cuts, len(steps)])]

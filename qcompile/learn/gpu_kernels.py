@@ -12,7 +12,6 @@ from qcompile.gpu import GpuArray, inlined, kernel
 from qcompile.learn.softmax_kernels import CLASS_BLOCK
 from qcompile.learn.standardize import CLIP, FEATURE_BLOCK
 
-THREADS = 512
 # What a block keeps in shared memory: a tile of features, and the weights or the errors of some classes.
 TILE_ROWS = 128
 _TILE_SHAPE = TILE_ROWS, FEATURE_BLOCK + 1  # The odd length spreads a column over the memory's banks.

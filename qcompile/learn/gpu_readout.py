@@ -17,7 +17,7 @@ def fit_standardizer(chunks: Chunks, training: np.ndarray, noise: float) -> Stan
     for rows, given in chunks():
         if not (counted := training[rows]).any():
             continue
-        block, threads = gpu.put(given), min(64, gpu_kernels.THREADS)
+        block, threads = gpu.put(given), min(64, gpu.MOST_THREADS)
         if moments is None:
             moments = gpu.put(block[int(counted.argmax())].copy_to_host() * np.array([[1.0], [0], [0]]))
         with gpu.loading(gpu_kernels.add_moments, "the standardisation"):
@@ -30,7 +30,7 @@ def pack_all(standardizer: Standardizer, chunks: Chunks, total: int) -> GpuArray
     out = gpu.empty((total, padded(len(standardizer.mean), FEATURE_BLOCK)), np.float16, "the features")
     mean, scale = gpu.put(standardizer.mean), gpu.put(standardizer.scale)
     for rows, block in chunks():
-        gpu_kernels.pack[len(rows), gpu_kernels.THREADS](gpu.put(block), gpu.put(rows), mean, scale, out)
+        gpu_kernels.pack[len(rows), gpu.MOST_THREADS](gpu.put(block), gpu.put(rows), mean, scale, out)
     return out
 
 
@@ -60,7 +60,7 @@ class GpuRuns:
             scores,
         )
         with gpu.loading(gpu_kernels.train_epoch, "the readout"):
-            most = gpu.most_blocks(gpu_kernels.train_epoch, gpu_kernels.THREADS, arguments)
+            most = gpu.most_blocks(gpu_kernels.train_epoch, gpu.MOST_THREADS, arguments)
         strip = padded(-(-width // max(1, most // runs)), FEATURE_BLOCK)
         parts = gpu.empty((runs, -(-width // strip), classes, batch), np.float32, "a batch's scores")
         return min(most, runs * parts.shape[1]), strip, parts, scores
@@ -68,7 +68,7 @@ class GpuRuns:
     def epoch(self, features: GpuArray, rows: np.ndarray, labels: np.ndarray) -> None:
         orders = gpu.put(np.stack([run.shuffled(rows) for run in self._runs]))
         blocks, strip, *room = self._launch = self._launch or self._plan(features, orders)
-        gpu_kernels.train_epoch[blocks, gpu_kernels.THREADS](
+        gpu_kernels.train_epoch[blocks, gpu.MOST_THREADS](
             features, orders, self._labels, float(self._runs[0].rate), strip, *self._state, *room
         )
 
@@ -77,7 +77,7 @@ class GpuRuns:
         weights, bias, tiles = self._state[0], self._state[2].copy_to_host(), -(-len(rows) // TILE_ROWS)
         runs, classes, _ = weights.shape
         scores = gpu.empty((runs, tiles, classes, TILE_ROWS), np.float32, "the scores")
-        gpu_kernels.score_rows[(tiles, runs), gpu_kernels.THREADS](features, gpu.put(rows), weights, scores)
+        gpu_kernels.score_rows[(tiles, runs), gpu.MOST_THREADS](features, gpu.put(rows), weights, scores)
         by_row = scores.copy_to_host().swapaxes(2, 3).reshape(runs, -1, classes)
         return by_row[:, : len(rows), : bias.shape[1]] + bias[:, None]
 

@@ -12,7 +12,7 @@ from qiskit.transpiler import CouplingMap
 from qiskit_ibm_runtime.utils.validations import validate_isa_circuits
 
 from qcompile import InputError, compile_circuit, load_layout, reservoir_circuit
-from qcompile.compiler import beam_kernels, contest, synthesis
+from qcompile.compiler import beam, contest, synthesis
 from qcompile.compiler.check import CheckError, check_outcomes
 from qcompile.compiler.cost import cost_of
 from qcompile.compiler.parities import same_by_parities
@@ -121,8 +121,7 @@ def test_steps_keep_the_operator_with_its_phase(seed):
 
 def test_gathering_costs_equal_a_breadth_first_search():
     graph = random_graph(7, 3)
-    costs = np.empty(128, np.int8)
-    beam_kernels.fill_gathering_costs(np.array([sum(1 << other for other in graph[wire]) for wire in range(7)]), costs)
+    costs = beam._spans_and_costs(tuple(sum(1 << other for other in graph[wire]) for wire in range(7)))[1]
     moves = nx.Graph(
         (wires, wires ^ 1 << c) for wires in range(1, 128) for t in range(7) if wires >> t & 1 for c in graph[t]
     )

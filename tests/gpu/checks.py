@@ -22,8 +22,8 @@ def on_gpu(monkeypatch):
     monkeypatch.setenv("QRUN_GPU", "1")
     if SIMULATED:  # It starts a thread for each of the GPU's, and runs one block at a time.
         sys.setswitchinterval(1e-5)
-        monkeypatch.setattr("qcompile.engine.gpu_kernels.MOST_THREADS", 2)
-        monkeypatch.setattr("qcompile.learn.gpu_kernels.THREADS", 2)
+        monkeypatch.setattr(gpu, "MOST_THREADS", 2)
+        monkeypatch.setattr(gpu, "kernel", gpu.cuda().jit)  # It knows no limit on registers.
         monkeypatch.setattr(gpu, "most_blocks", lambda *arguments: 1)
 
 

@@ -109,7 +109,7 @@ def peak_rate():
         lambda: list(
             machine.thread_map(lambda _: _multiply_adds(np.full(32, 0.5, np.float32), rounds), range(threads))
         ),
-        3,
+        20,
     )
     return threads * rounds * 10 * LANES / took
 

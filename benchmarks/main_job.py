@@ -125,11 +125,12 @@ def shots():
 
 
 if __name__ == "__main__":
+    # The readout goes last: Linux counts this process's own peak memory into that of each child.
     timing.main(
-        readout=readout,
         whole_job=whole_job,
         start_up=start_up,
         growth=growth,
         shots=shots,
         fifteen_qubits=fifteen_qubits,
+        readout=readout,
     )

@@ -125,8 +125,7 @@ def side_by_side(name, setup, ours, peer):
 def functions():
     write_data()
     for case in function_cases():
-        if os.environ.get("ONLY", "") in case[0]:
-            side_by_side(*case)
+        side_by_side(*case)
 
 
 def reading():

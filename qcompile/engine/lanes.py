@@ -204,6 +204,23 @@ def total(typing: Any, value: Any) -> Lowering:
 
 
 @intrinsic
+def add_totals(typing: Any, start: Any, four: Any) -> Lowering:
+    """Add the sums of four vectors to start[0] to start[3]. They share the work, in the order that `total` has."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        parts, run = cgutils.unpack_tuple(builder, arguments[1]), LANES
+        while run := run // 2:
+            pairs = list(zip(parts[::2], parts[1::2], strict=False)) or [(parts[0], parts[0])]
+            lanes = range(parts[0].type.count * min(2, len(parts)))
+            halves = [[lane for lane in lanes if lane // run % 2 == side] for side in (0, 1)]
+            parts = [builder.fadd(*(_shuffle(builder, *pair, half) for half in halves)) for pair in pairs]
+        place = builder.bitcast(arguments[0], parts[0].type.as_pointer())
+        builder.store(builder.fadd(builder.load(place, align=4), parts[0]), place, align=4)
+
+    return types.none(start, four), lower
+
+
+@intrinsic
 def power_of_two(typing: Any, exponent: Any) -> Lowering:
     """2^exponent for whole float32 exponents from −126 to 127, by writing them into a float's exponent field."""
 

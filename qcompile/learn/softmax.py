@@ -44,7 +44,9 @@ class SoftmaxLayer:
         rows = np.arange(len(features)) if rows is None else rows
         out = np.empty((len(rows), len(self.bias)), np.float32)
         spare = aligned_full((len(self.weights), _SCORED_AT_ONCE), 0)
-        softmax_kernels.score_rows(features, _row_starts(features, rows, 4), self.weights, self.bias, spare, out)
+        softmax_kernels.score_rows(
+            features, _row_starts(features, rows, _SCORED_AT_ONCE + 4), self.weights, self.bias, spare, out
+        )
         return out
 
 

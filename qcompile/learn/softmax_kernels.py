@@ -12,6 +12,7 @@ from qcompile.engine.lanes import (
     LANES,
     Pointer,
     Vector,
+    add_totals,
     advance,
     inlined,
     kernel,
@@ -49,14 +50,6 @@ def _add_scaled(sums: Four, values: Four, factor: Vector) -> Four:
 
 
 @inlined
-def _add_totals(scores: Pointer, sums: Four) -> None:
-    scores[0] += total(sums[0])
-    scores[1] += total(sums[1])
-    scores[2] += total(sums[2])
-    scores[3] += total(sums[3])
-
-
-@inlined
 def _strip(width: int) -> int:
     """The features worked at a time. Five rows of weights this long stay in the first-level cache.
 
@@ -77,7 +70,7 @@ def _score(
     features: Pointer, width: int, first: int, starts: Pointer, rows: int, weights: Pointer, classes: int,
     scores: Pointer, stride: int, wanted: Pointer,
 ) -> None:  # fmt: skip
-    """Add the scores of the strip from `first` on. Meanwhile the next strip of the `wanted` rows is fetched.
+    """Add the scores of the strip from `first` on. Meanwhile the `wanted` rows are fetched: their next strip, if any.
 
     `starts` and `wanted` hold where each row begins, and may be read three places past `rows`.
     """
@@ -101,11 +94,11 @@ def _score(
                 e = _add_scaled(e, x, load(w, at + 4 * width))
                 at += LANES
             out = advance(scores, label * stride + row)
-            _add_totals(out, a)
-            _add_totals(advance(out, stride), b)
-            _add_totals(advance(out, 2 * stride), c)
-            _add_totals(advance(out, 3 * stride), d)
-            _add_totals(advance(out, 4 * stride), e)
+            add_totals(out, a)
+            add_totals(advance(out, stride), b)
+            add_totals(advance(out, 2 * stride), c)
+            add_totals(advance(out, 3 * stride), d)
+            add_totals(advance(out, 4 * stride), e)
 
 
 @inlined
@@ -211,7 +204,7 @@ def train_epoch(
                 )  # fmt: skip
             _score(
                 pointer(features), width, left, places, rows, pointer(weights), classes, pointer(scores), stride,
-                before if left + _strip(width) < width else places,
+                before if left + _strip(width) < width else advance(places, rows * (not left)),
             )  # fmt: skip
         if rows <= 0:
             return
@@ -234,15 +227,16 @@ def train_epoch(
 def score_rows(
     features: np.ndarray, starts: np.ndarray, weights: np.ndarray, bias: np.ndarray, scores: np.ndarray, out: np.ndarray
 ) -> None:
-    """Fill the (rows, classes) array `out`. `starts` has four spare entries."""
+    """Fill the (rows, classes) array `out`. `starts` has a tile and four spare entries."""
     width, stride, classes = weights.shape[1], scores.shape[1], out.shape[1]
     for first in range(0, len(out), stride):
         rows, places = min(stride, len(out) - first), advance(pointer(starts), first)
         _set_to_bias(pointer(scores), stride, pointer(bias), classes)
         for left in range(0, width, _strip(width)):
             _score(
-                pointer(features), width, left, places, rows, pointer(weights), classes, pointer(scores), stride, places
-            )
+                pointer(features), width, left, places, rows, pointer(weights), classes, pointer(scores), stride,
+                advance(places, rows * (_strip(width) >= width)),
+            )  # fmt: skip
         for row in range(rows):
             for label in range(classes):
                 out[first + row, label] = scores[label, row]

@@ -3,12 +3,25 @@
 from collections import deque
 
 from qiskit import QuantumCircuit
+from qiskit.circuit import Gate, Instruction
 
 from qcompile import gpu
 from qcompile.engine.simulate import Simulation
 
 _WIDEST_REMEMBERED = 16  # A wider circuit has large tables, and takes far longer to run than to lower.
 _recent = deque[tuple[object, QuantumCircuit, Simulation]](maxlen=8)
+
+
+def _compares_exactly(circuit: QuantumCircuit) -> bool:
+    """Qiskit takes matrices for equal within 1e-5, so only standard gates, and what is built of them, will do."""
+    others = (
+        item.operation
+        for item in circuit.data
+        if not item.is_standard_gate() and item.name not in ("measure", "barrier")
+    )
+    return all(
+        type(gate) in (Gate, Instruction) and gate.definition and _compares_exactly(gate.definition) for gate in others
+    )
 
 
 def simulation_of(circuit: QuantumCircuit, precision: type | None) -> Simulation:
@@ -24,6 +37,6 @@ def simulation_of(circuit: QuantumCircuit, precision: type | None) -> Simulation
         simulation = GpuSimulation(circuit, precision)
     else:
         simulation = Simulation(circuit, precision)
-    if simulation.width <= _WIDEST_REMEMBERED:
+    if simulation.width <= _WIDEST_REMEMBERED and _compares_exactly(circuit):
         _recent.appendleft((form, circuit.copy(), simulation))
     return simulation

@@ -91,7 +91,7 @@ def best_order(weights: np.ndarray, lengths: np.ndarray, heat: float, generator:
         anywhere,
         zeros,
         zeros,
-        max(count, 12 * count**2 * np.count_nonzero(weights) // weights.size),
+        max(count, 12 * count**2 * int(np.count_nonzero(weights)) // weights.size),
         float(heat * GATE**2),
         generator,
     )

@@ -2,6 +2,7 @@ import json
 import random
 
 import networkx as nx
+import numpy as np
 import pytest
 from helpers import ROOT
 from qiskit.transpiler import CouplingMap
@@ -153,3 +154,21 @@ def test_fuzzed_names_give_a_layout_or_a_quick_refusal():
         except InputError:
             pass
     assert accepted > 10
+
+
+def test_mangled_edge_lists_load_or_are_refused_with_a_message(tmp_path):
+    rng, file = np.random.default_rng(0), tmp_path / "chip.txt"
+    pieces = [*'0123 \t,;-#"\n\n.e\0', "source", "target", "link", "fidelity", "control", "q1", "1e999", "é", "\r"]
+    outcomes = set()
+    for start in "0 1\n1 2 0.01\n2 3 link\n", "source,target,fidelity,control\n0,1,0.9,1\n1,2,,\n":
+        for _ in range(1500):
+            text = list(start)
+            for place in rng.integers(len(text), size=rng.integers(1, 5)):
+                text[place] = pieces[rng.integers(len(pieces))]
+            file.write_text("".join(text))
+            try:
+                outcomes.add(type(load_layout(file)))
+            except InputError as error:
+                assert "chip.txt" in str(error)
+                outcomes.add(InputError)
+    assert outcomes == {nx.Graph, InputError}

@@ -32,7 +32,7 @@ def jax_epochs(features, labels, epochs):
 
         return jax.lax.scan(step, state, order)[0]
 
-    start = jnp.zeros((features.shape[1], 30)), jnp.zeros(30)
+    start = jnp.zeros((1024, 30)), jnp.zeros(30)
     state, data = (start, tuple(part + 0.1 for part in start)), (jnp.asarray(features), jnp.eye(10)[labels])
     order = jnp.asarray(np.random.default_rng(0).permutation(len(labels)).reshape(-1, 100))
     return epochs * timing.seconds(lambda: jax.block_until_ready(epoch(state, *data, order)), 4)

@@ -29,7 +29,6 @@ _HOMES = {
     "resume": "study.run",
     "search": "study.search",
     "submit": "study.run",
-    "use_gpu": "gpu",
     "write_report": "report.writing",
 }
 __all__ = list(_HOMES)

@@ -36,18 +36,6 @@ def refuse_overwriting(output: Path | None, source: Path | None) -> None:
         raise InputError(f"--output would overwrite {source}: choose another name")
 
 
-def _use_gpu(context: click.Context, parameter: click.Parameter, on: bool) -> None:
-    if on and not context.resilient_parsing:
-        from qcompile.gpu import use_gpu
-
-        use_gpu()
-
-
-gpu_option = click.option(
-    "--gpu", is_flag=True, expose_value=False, callback=_use_gpu, help="Simulate and train on an NVIDIA GPU."
-)
-
-
 def ending_in(*suffixes: str) -> Callable[[click.Context, click.Parameter, Path | None], Path | None]:
     def check(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
         if path and path.suffix.lower() not in suffixes:
@@ -72,7 +60,6 @@ def running_options(command: Command) -> Command:
             "--detach", is_flag=True, help="Return once the device has the jobs. Collect them with `qrun resume`."
         ),
         budget_option,
-        gpu_option,
     ):
         command = option(command)
     return command

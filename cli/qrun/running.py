@@ -11,7 +11,6 @@ import qcompile
 from qrun.display import paused, showing_progress
 from qrun.options import (
     budget_option,
-    gpu_option,
     html_option,
     json_option,
     output_file,
@@ -116,7 +115,6 @@ def plan(
 @click.option("--max-two-qubit", type=int, help="The most two-qubit gates, after compiling.")
 @click.option("--output", "-o", type=output_file, help="Where the winner's spec goes. [default: best-ID.toml]")
 @html_option
-@gpu_option
 @store_option
 @json_option
 def search(

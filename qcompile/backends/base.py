@@ -17,7 +17,6 @@ from qcompile.engine.fingerprint import fingerprint
 from qcompile.engine.gates import outcome_bits
 from qcompile.engine.sampling import row_streams, sample_counts
 from qcompile.errors import InputError, whole_number
-from qcompile.gpu import GpuArray
 from qcompile.machine import require_memory, slices
 from qcompile.store.files import Store
 from qcompile.store.keys import array_key, key_of
@@ -39,7 +38,6 @@ class Runner:
 
     rows_a_call: int | None = None  # for simulators so slow that progress should show sooner
     cheap = False  # whether running again beats keeping the probabilities
-    blocks_on_gpu: Callable[[np.ndarray], Iterator[tuple[slice, GpuArray]]] | None = None
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         raise InputError("this backend gives counts only: set shots")
@@ -219,15 +217,6 @@ class Job:
             if not self.backend.is_paid:  # A device pins its calibration only when something is about to be sent.
                 self.pin()
             yield from self.backend.run(self, np.flatnonzero(missing), rows_a_chunk or self._usual_chunk)
-
-    def resident_chunks(self) -> Iterator[Chunk]:
-        """Of a cheap job. Outcomes that a GPU made are left there, each block until the next."""
-        if not self.runner.blocks_on_gpu:
-            yield from self.chunks()
-            return
-        self.pin()
-        for rows, block in self.runner.blocks_on_gpu(self.prepared_values):
-            yield Chunk(np.arange(rows.start, rows.stop), block)
 
     def chunks_of(self, rows: np.ndarray) -> Iterator[Chunk]:
         """Only these rows. A device has run them already; a simulator may run them now."""

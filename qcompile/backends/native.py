@@ -11,8 +11,7 @@ class NativeRunner(Runner):
     cheap = True
 
     def __init__(self, circuit: QuantumCircuit, precision: type | None) -> None:
-        self._simulation = simulation = simulation_of(circuit, precision)
-        self.blocks_on_gpu = getattr(simulation, "blocks", None) if len(simulation.kept) == simulation.bits else None
+        self._simulation = simulation_of(circuit, precision)
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         return self._simulation.probabilities(values)

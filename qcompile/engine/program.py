@@ -197,7 +197,7 @@ class ProgramWriter:
         if changed.any():
             tables = self._add_integers(offsets[changed]), int(changed.sum()), self._add_numbers(phases[changed])
             self._step(kernels.SCALE, register, offsets[-1], *tables)
-        for swaps in filter(None, _swaps(image)):
+        if swaps := _swaps(image):
             self._step(kernels.PERMUTE, register, offsets[-1], self._add_integers(offsets[swaps]), len(swaps) // 2)
 
     def _apply_dense(self, gates: Sequence[Operation], register: Register) -> None:
@@ -208,18 +208,11 @@ class ProgramWriter:
             self._step(kernels.DENSE, register, offsets[-1], *tables)
 
 
-def _swaps(image: np.ndarray) -> tuple[list[int], list[int]]:
-    """Two rounds of swaps, as flattened pairs, that carry each k to image[k]. No place occurs twice in a round.
-
-    A cycle turns by one place when it is mirrored about 0 and then about ½.
-    """
-    rounds, following = (list[int](), list[int]()), image.tolist()
-    for place in np.flatnonzero(image != np.arange(len(image))).tolist():
-        cycle = []
-        while following[place] >= 0:
-            cycle.append(place)
-            following[place], place = -1, following[place]
-        for axis, swaps in enumerate(rounds):
-            for index in range(1, (len(cycle) + 1 + axis) // 2):
-                swaps += cycle[index], cycle[axis - index]
-    return rounds
+def _swaps(image: np.ndarray) -> list[int]:
+    """Pairs of places, flattened, whose swaps in turn carry each k to image[k]."""
+    swaps, following = [], image.tolist()
+    for start in np.flatnonzero(image != np.arange(len(image))).tolist():
+        while (target := following[start]) != start:
+            swaps += [start, target]
+            following[start], following[target] = following[target], target
+    return swaps

@@ -43,13 +43,7 @@ def take_batch(pending: list[Operation], allowed: Callable[[Operation], bool], w
     return batch
 
 
-def lower(
-    operations: Sequence[Operation],
-    kept: Sequence[int],
-    reads: Sequence[int],
-    precision: DTypeLike,
-    tile_qubits: int = TILE_QUBITS,
-) -> Program:
+def lower(operations: Sequence[Operation], kept: Sequence[int], reads: Sequence[int], precision: DTypeLike) -> Program:
     """The program that runs the operations from |0…0⟩, then reads the qubits `kept` once for each of `reads`."""
     first: dict[int, Operation] = {}
     pending = []
@@ -66,9 +60,9 @@ def lower(
 
     # Small groups go first, so that as much as possible is done before the state grows.
     for limit in (width + 1) // 2, width:
-        _run_on_tile(pending, registers, min(limit, tile_qubits), writer)
+        _run_on_tile(pending, registers, min(limit, TILE_QUBITS), writer)
     widest = max((len(operation.qubits) for operation in pending), default=0)
-    if width <= tile_qubits or widest > width - 2 * LANE_BITS + 1:  # Such a gate leaves the lanes nowhere to go.
+    if width <= TILE_QUBITS or widest > width - 2 * LANE_BITS + 1:  # Such a gate leaves the lanes nowhere to go.
         _run_on_tile(pending, registers, width, writer)
         state = _joined(registers.values(), writer)
         tile_steps, lanes = len(writer.steps), []

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qcompile import gpu, progress
+from qcompile import progress
 from qcompile.learn.labels import Labels
 from qcompile.learn.softmax import SoftmaxLayer, SoftmaxTraining, default_rate
 from qcompile.learn.standardize import Chunks, Standardizer, counting
@@ -43,14 +43,8 @@ class LinearTrainer:
     def __init__(self, chunks: Chunks, labels: Labels, noise: float = 0.0) -> None:
         with progress.task("Standardising the features", 2 * len(labels.codes)) as advance:
             counted = counting(chunks, advance)
-            if gpu.in_use():
-                from qcompile.learn import gpu_readout
-
-                self._standardizer = gpu_readout.fit_standardizer(counted, labels.is_training, noise)
-                self._features = gpu_readout.pack_all(self._standardizer, counted, len(labels.codes))
-            else:
-                self._standardizer = Standardizer.fit(counted, labels.is_training, noise)
-                self._features = self._standardizer.pack_all(counted, len(labels.codes))
+            self._standardizer = Standardizer.fit(counted, labels.is_training, noise)
+            self._features = self._standardizer.pack_all(counted, len(labels.codes))
 
     def fit(self, labels: Labels, schedule: Schedule, pace: float = 1.0) -> tuple[LinearReadout, Evaluation | None]:
         """`pace` scales the rate. Further runs serve η alone, so without held-out rows there is one."""
@@ -60,11 +54,5 @@ class LinearTrainer:
             SoftmaxTraining(width, len(labels.classes), schedule.batch, rate, generator)
             for generator in schedule.generators(schedule.runs if len(labels.held_out) else 1)
         ]
-        if gpu.holds(self._features):
-            from qcompile.learn.gpu_readout import GpuRuns
-
-            evaluation = train([together := GpuRuns(runs, labels.codes)], self._features, labels, schedule)
-            together.keep_first()
-        else:
-            evaluation = train(runs, self._features, labels, schedule)
+        evaluation = train(runs, self._features, labels, schedule)
         return LinearReadout(self._standardizer, runs[0].layer), evaluation

@@ -139,7 +139,7 @@ class ReservoirClassifier(ReportsEta, Classifier):
             raise InputError("mitigate and device_rows need a backend with a device's noise, such as native:torino")
         run = self._run_rows(labels)[1]
         if counted is None:
-            chunks = job.resident_chunks if job.is_cheap and self.readout != "network" else _rereadable(job)
+            chunks = _rereadable(job)
         else:
             run = replace(
                 run, training=np.intersect1d(run.training, counted), held_out=np.intersect1d(run.held_out, counted)

@@ -56,17 +56,13 @@ class SoftmaxTraining:
     def __init__(self, width: int, classes: int, batch: int, rate: float, generator: np.random.Generator) -> None:
         limit = math.sqrt(6 / (width + classes))
         self.layer = SoftmaxLayer.of(generator.uniform(-limit, limit, (classes, width)), np.zeros(classes))
-        self.squares = [aligned_full(part.shape, FIRST_ACCUMULATOR) for part in (self.layer.weights, self.layer.bias)]
-        self.batch, self.rate, self._generator = batch, rate, generator
-
-    def shuffled(self, rows: np.ndarray) -> np.ndarray:
-        order = rows.copy()
-        softmax_kernels.shuffle(order, self._generator.integers(1 << 63, dtype=np.uint64))
-        return order
+        self._squares = [aligned_full(part.shape, FIRST_ACCUMULATOR) for part in (self.layer.weights, self.layer.bias)]
+        self._batch, self._rate, self._generator = batch, rate, generator
 
     def epoch(self, features: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> None:
         """One pass over `rows` in a new order. `labels` has a class number for each row of the features."""
-        order, batch, layer = self.shuffled(rows), min(self.batch, len(rows)), self.layer
+        order, batch, layer = rows.copy(), min(self._batch, len(rows)), self.layer
+        softmax_kernels.shuffle(order, self._generator.integers(1 << 63, dtype=np.uint64))
         scores = aligned_full((2, len(layer.weights), padded(batch, LANES)), 0)
         softmax_kernels.train_epoch(
             features,
@@ -74,11 +70,11 @@ class SoftmaxTraining:
             labels[order],
             len(layer.bias),
             batch,
-            self.rate,
+            self._rate,
             layer.weights,
-            self.squares[0],
+            self._squares[0],
             layer.bias,
-            self.squares[1],
+            self._squares[1],
             scores,
         )
 

@@ -14,7 +14,7 @@ Chunks = Callable[[], Iterable[tuple[np.ndarray, np.ndarray]]]
 
 FEATURE_BLOCK = 4 * LANES
 # No training value lies further out than √rows. Clipping keeps a wild test value inside float16.
-CLIP = 1024.0
+_CLIP = 1024.0
 _THREADED_SIZE = 1 << 20
 
 
@@ -60,7 +60,7 @@ def _pack(block: np.ndarray, rows: np.ndarray, mean: np.ndarray, scale: np.ndarr
         for column in range(0, width, LANES):
             deviation = load(pointer(mean), column) - load(pointer(block), row * width + column)
             value = 0.0 - deviation * load(pointer(scale), column)
-            store(pointer(out), rows[row] * width + column, larger(smaller(value, CLIP), -CLIP))
+            store(pointer(out), rows[row] * width + column, larger(smaller(value, _CLIP), -_CLIP))
 
 
 def _widened(array: np.ndarray) -> np.ndarray:
@@ -95,14 +95,9 @@ class Standardizer:
                     )
                 )
         assert moments is not None
-        return cls.of_moments(moments[:, : given.shape[1]], int(training.sum()), given.dtype, noise)
-
-    @classmethod
-    def of_moments(cls, moments: np.ndarray, rows: int, precision: np.dtype, noise: float) -> "Standardizer":
-        """From an origin, the sum of the deviations from it, and the sum of their squares."""
-        origin, shift, square = moments / [[1], [rows], [rows]]
+        origin, shift, square = moments[:, : given.shape[1]] / [[1], [training.sum()], [training.sum()]]
         mean, deviation = origin + shift, np.sqrt(np.maximum(square - shift**2, 0))
-        varies = deviation > np.maximum(noise, 8 * np.finfo(precision).eps * np.abs(mean))
+        varies = deviation > np.maximum(noise, 8 * np.finfo(given.dtype).eps * np.abs(mean))
         return cls(mean, np.divide(1, deviation, out=np.zeros_like(mean), where=varies))
 
     def pack(self, block: np.ndarray, rows: np.ndarray | None = None, out: np.ndarray | None = None) -> np.ndarray:

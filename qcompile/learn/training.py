@@ -47,8 +47,7 @@ class Schedule:
 class Run(Protocol):
     def epoch(self, features: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> None: ...
 
-    def scores(self, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """(rows, classes), or a stack of those if it stands for several runs."""
+    def scores(self, features: np.ndarray, rows: np.ndarray) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
@@ -71,11 +70,11 @@ class Evaluation:
 def train(runs: Sequence[Run], features: np.ndarray, labelled: Labels, schedule: Schedule) -> Evaluation | None:
     """Threads take turns at the runs, an epoch at a time."""
     labels, training, held_out = labelled.codes, labelled.training, labelled.held_out
-    scored = dict.fromkeys(schedule.scored_epochs if len(held_out) else ())
+    scored = {epoch: column for column, epoch in enumerate(schedule.scored_epochs if len(held_out) else ())}
     truth = labels[held_out]
     sizes = np.bincount(truth)
     balanced_weights = 1 / (sizes[truth] * np.count_nonzero(sizes))
-    found: list[list[np.ndarray]] = [[] for _ in runs]
+    accuracies = np.zeros((2, len(runs), len(scored)))
     last_scores = [np.zeros((0, 0))] * len(runs)
     waiting, stopped = deque((number, 1) for number in range(len(runs))), threading.Event()
 
@@ -87,9 +86,9 @@ def train(runs: Sequence[Run], features: np.ndarray, labelled: Labels, schedule:
                 return
             runs[number].epoch(features, training, labels)
             if epoch in scored:
-                scores = np.array(runs[number].scores(features, held_out), ndmin=3, copy=None)
-                last_scores[number], right = scores[0], scores.argmax(axis=2) == truth
-                found[number].append(np.array([(hits.mean(), balanced_weights[hits].sum()) for hits in right]))
+                last_scores[number] = runs[number].scores(features, held_out)
+                right = last_scores[number].argmax(axis=1) == truth
+                accuracies[:, number, scored[epoch]] = right.mean(), balanced_weights[right].sum()
             advance(1)
             if epoch < schedule.epochs:
                 waiting.append((number, epoch + 1))
@@ -101,9 +100,8 @@ def train(runs: Sequence[Run], features: np.ndarray, labelled: Labels, schedule:
             stopped.set()
     if not scored:
         return None
-    accuracies = np.concatenate(found, axis=1).T  # (plain or balanced, run, epoch)
     etas, balanced = accuracies[:, :, -schedule.window :].mean(axis=2)
-    spread = float(etas.std(ddof=1)) if len(etas) > 1 else 0.0
+    spread = float(etas.std(ddof=1)) if len(runs) > 1 else 0.0
     return Evaluation(
         float(etas.mean()),
         spread,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
-from qcompile import gpu, progress
+from qcompile import progress
 from qcompile.errors import Detached, InputError, RunError, whole_number
 from qcompile.machine import free_memory, thread_count
 from qcompile.store.ledger import OverBudgetError
@@ -109,7 +109,7 @@ class Dispatch:
             done += 1
             if done > 1:  # The first point also loads the kernels.
                 wall, busy = wall + time.perf_counter() - started, busy + time.process_time() - used
-            if self._workers is None and waiting and wall > 1 and not gpu.in_use():
+            if self._workers is None and waiting and wall > 1:
                 workers = min(thread_count(), len(waiting))
                 if len(waiting) * (wall - busy / workers) / (done - 1) > _CLUSTER_START + 0.15 * len(waiting) * wall / (
                     done - 1

@@ -93,9 +93,8 @@ class _TrajectoryRunner(Runner):
 
 
 class _DensityRunner(Runner):
-    def __init__(self, circuit: NoisyCircuit) -> None:
-        self._densities, self._rates = Densities(circuit), np.zeros(circuit.bits)
-        self._rates[list(circuit.measured)] = [circuit.flip_rates[qubit] for qubit in circuit.measured.values()]
+    def __init__(self, circuit: NoisyCircuit, rates: np.ndarray) -> None:
+        self._densities, self._rates = Densities(circuit), rates
         self.rows_a_call = 32 * thread_count() * self._densities.rows_a_task
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
@@ -106,5 +105,5 @@ def noisy_runner(prepared: Prepared, shots: int) -> Runner:
     assert prepared.device
     circuit = _noisy_circuit(prepared.circuit, prepared.device.layout)
     if circuit.width <= _WIDEST_DENSITY_MATRIX and 4**circuit.width <= _ENTRIES_A_SHOT * shots:
-        return _DensityRunner(circuit)
+        return _DensityRunner(circuit, prepared.bit_flip_rates())
     return _TrajectoryRunner(circuit, shots)

@@ -17,7 +17,7 @@ _UNMET_COST, _CZ_SHARE, _RENAMING_HEAT = 6, 0.6, 3
 
 
 class Climb:
-    """One line of attempts from one placement. It follows any solution that is no dearer, and remembers the best."""
+    """One line of attempts from one placement. It follows what is no dearer, or a detour, and keeps the best."""
 
     def __init__(
         self,

@@ -115,7 +115,6 @@ class Contest:
         loss = -math.log(cost.fidelity) if cost.fidelity else 0
         if cost.fidelity == 0:  # It is too small for a float.
             loss = -log_fidelity(schedule(circuit, self._layout)[0], self._layout)
-        loss *= self._chip.noisy
         price = loss or gates, gates, cost.two_qubit_depth, cost.one_qubit
         return Entry(circuit, tuple(start[:count]), tuple(end[:count]), method, cost, price)
 

@@ -13,10 +13,11 @@ from qcompile.engine.sampling import row_streams, sample_counts
 from qcompile.errors import InputError
 from qcompile.store.files import StoreLike
 from qcompile.store.ledger import Ledger
+from qcompile.study.facts import DataFacts
 from qcompile.study.models import experiment_for
 from qcompile.study.record import RunLike, StoredPoint, load_point
 from qcompile.study.statistics import wilson_interval
-from qcompile.study.workbench import DataFacts, Workbench
+from qcompile.study.workbench import Workbench
 
 _DISTANCE_OUTCOMES = 1 << 21  # Distances are taken on as many rows as have about this many outcomes.
 _STRAY_QUBITS = 5

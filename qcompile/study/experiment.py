@@ -21,9 +21,11 @@ from qcompile.learn.estimator import Classifier
 from qcompile.learn.labels import Labels
 from qcompile.learn.projection import Projection
 from qcompile.store.keys import key_of
+from qcompile.study.encoding import Encoding
+from qcompile.study.facts import DataFacts
 from qcompile.study.spec import Spec
 from qcompile.study.statistics import wilson
-from qcompile.study.workbench import DataFacts, Encoding, Workbench
+from qcompile.study.workbench import Workbench
 
 _WORST_LOSS = 2.5  # A row that is plainly wrong counts no more than this, in nats.
 

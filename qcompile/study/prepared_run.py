@@ -13,11 +13,12 @@ from qcompile.store.files import Store
 from qcompile.store.keys import key_of
 from qcompile.store.runs import point_file
 from qcompile.study.experiment import Experiment
+from qcompile.study.facts import DataFacts
 from qcompile.study.models import EXPERIMENTS, experiment_for
 from qcompile.study.spec import Spec, dotted
 from qcompile.study.sweep import Point, points_of
 from qcompile.study.values import describe
-from qcompile.study.workbench import DataFacts, Workbench
+from qcompile.study.workbench import Workbench
 
 _ID_LENGTH = 12
 

@@ -106,8 +106,8 @@ class StoredPoint:
         from qcompile.backends.registry import rehearsal
         from qcompile.data.frames import TrainedColumns
         from qcompile.data.rows import Schema
+        from qcompile.study.encoding import Encoding
         from qcompile.study.models import EXPERIMENTS
-        from qcompile.study.workbench import Encoding
 
         key = self.analysis["encoding"]
         encoding = Encoding.from_arrays(key, self._store.read_arrays("encodings", f"{key}.npz"))

@@ -20,9 +20,9 @@ from qcompile.learn.softmax import SoftmaxTraining
 from qcompile.learn.standardize import FEATURE_BLOCK, padded
 from qcompile.learn.training import Evaluation
 from qcompile.machine import thread_count
+from qcompile.study.encoding import Encoding
 from qcompile.study.experiment import Analysis, Experiment, Validation, running_seconds, timed
 from qcompile.study.spec import Spec
-from qcompile.study.workbench import Encoding
 
 _MODEL_KEYS = ("modules", "dynamics", "alpha", "theta_j", "reach", "links", "theta_c", "rx", "spread")
 _TRAIN_KEYS = ("readout", "runs", "epochs", "window", "batch", "rate", "mitigate", "device_rows")

@@ -1,25 +1,21 @@
 """Work that the points of a run share, each piece done once: reading, splitting, PCA and backends."""
 
-import zlib
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import asdict, dataclass, fields
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, TypeVar
 
-import numpy as np
 from qiskit import QuantumCircuit
-from sklearn.preprocessing import StandardScaler
 
 from qcompile import progress
 from qcompile.backends.base import Backend
 from qcompile.backends.registry import get_backend
 from qcompile.data.dataset import Dataset, read_parts, split
 from qcompile.data.settings import DataSettings
-from qcompile.learn.labels import Labels
-from qcompile.learn.projection import Projection
 from qcompile.store.files import Store
-from qcompile.store.keys import array_key, key_of
+from qcompile.store.keys import key_of
 from qcompile.store.ledger import Ledger
+from qcompile.study.encoding import Encoding
+from qcompile.study.facts import DataFacts, facts_of
 from qcompile.study.spec import RunSettings
 
 Shared = TypeVar("Shared")
@@ -27,59 +23,6 @@ Shared = TypeVar("Shared")
 _SPLIT_KEYS = {"test_size", "seed", "train_rows", "test_rows", "standardize"}
 _KEPT_IN_MEMORY = 4  # of each kind of large thing
 _KEPT_CIRCUITS = 64
-
-
-@dataclass(frozen=True)
-class Encoding:
-    """The preprocessing, fitted on training rows, and the components of the training and then the test rows."""
-
-    key: str
-    scaler: StandardScaler | None
-    projection: Projection
-    components: np.ndarray
-
-    @classmethod
-    def fit(cls, key: str, dataset: Dataset, count: int | None) -> "Encoding":
-        training, test, scaler = dataset.train.features, dataset.test.features, None
-        if dataset.standardize:
-            scaler = StandardScaler().fit(training)
-            training, test = scaler.transform(training), scaler.transform(test)
-        projection, components = Projection.fit(training, count)
-        return cls(key, scaler, projection, np.concatenate([components, projection.components(test)]))
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        scaling = {"column_mean": self.scaler.mean_, "column_scale": self.scaler.scale_} if self.scaler else {}
-        return {**vars(self.projection), **scaling, "components": self.components}
-
-    @classmethod
-    def from_arrays(cls, key: str, arrays: dict[str, np.ndarray]) -> "Encoding":
-        scaler = None
-        if "column_mean" in arrays:
-            scaler = StandardScaler()
-            scaler.mean_, scaler.scale_ = arrays["column_mean"], arrays["column_scale"]
-            scaler.n_features_in_ = len(scaler.mean_)
-        projection = Projection(*(arrays[field.name] for field in fields(Projection)))
-        return cls(key, scaler, projection, arrays["components"])
-
-
-@dataclass(frozen=True)
-class DataFacts:
-    """All that a point needs of its data but the features, which only PCA reads."""
-
-    arrays: dict[str, np.ndarray]  # labels and ids of the training and the test rows
-    description: dict[str, Any]
-
-    @cached_property
-    def labels(self) -> Labels:
-        return Labels.of(self.arrays["train_labels"], self.arrays["test_labels"])
-
-    @property
-    def key(self) -> str:
-        return str(self.description["key"])
-
-    @property
-    def columns(self) -> int:
-        return int(self.description["schema"]["width"])
 
 
 class Workbench:
@@ -116,7 +59,7 @@ class Workbench:
         return self._dataset(settings.model_dump_json())
 
     def facts(self, settings: DataSettings) -> DataFacts:
-        return self.once(("facts", settings.model_dump_json()), lambda: _facts(self.dataset(settings)))
+        return self.once(("facts", settings.model_dump_json()), lambda: facts_of(self.dataset(settings)))
 
     def keep_facts(self, facts: DataFacts) -> str:
         def write() -> None:
@@ -167,23 +110,3 @@ class Workbench:
 
     def backends(self) -> dict[Hashable, Backend]:
         return {key: value for key, value in self._shared.items() if isinstance(value, Backend)}
-
-
-def _facts(dataset: Dataset) -> DataFacts:
-    train, test = dataset.train, dataset.test
-    arrays = {"train_labels": train.labels, "test_labels": test.labels, "train_ids": train.ids, "test_ids": test.ids}
-    # These let two runs be compared row by row once the source is gone.
-    arrays["test_checksums"] = np.array(
-        [zlib.crc32(row) for row in np.ascontiguousarray(test.features, np.float32)], np.uint32
-    )
-    description = {
-        "features": dataset.features_key,
-        "labels": dataset.labels_key,
-        "ids": array_key(train.ids, test.ids),
-        "schema": asdict(dataset.schema),
-        "classes": np.unique(train.labels).tolist(),
-        "train_rows": len(train.ids),
-        "test_rows": len(test.ids),
-        "notes": dataset.notes,
-    }
-    return DataFacts(arrays, description | {"key": key_of(**description)})

@@ -1,15 +1,18 @@
 """Principal components, scaled to the range of an encoding's angles."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import scipy.linalg
 import scipy.special
 
+from qcompile.learn.tails import Tails
 from qcompile.machine import one_blas_thread, slices, thread_map
 
 _WIDEST_COVARIANCE = 3072
 _CELLS_AT_ONCE = 1 << 21
+_STORED_FIELDS = ("mean", "axes", "low", "span", "deviation")
 
 
 def _row_blocks(features: np.ndarray) -> list[slice]:
@@ -59,18 +62,39 @@ class Projection:
     low: np.ndarray
     span: np.ndarray
     deviation: np.ndarray
+    tails: Tails  # drawn in before all else
 
     @classmethod
-    def fit(cls, features: np.ndarray, components: int | None) -> tuple["Projection", np.ndarray]:
+    def fit(
+        cls, features: np.ndarray, components: int | None, keep_tails: bool = False
+    ) -> tuple["Projection", np.ndarray]:
         """The projection onto at most that many components (None keeps the columns), and these rows' components."""
+        tails = Tails.none() if keep_tails else Tails.fit(features)
+        features = tails.drawn_in(features)
         mean = features.mean(axis=0, dtype=float)
         with one_blas_thread():
             axes = np.zeros((0, 0)) if components is None else _principal_axes(features, mean, components)
         projected = _components(features, mean, axes)
-        return cls(mean, axes, projected.min(axis=0), np.ptp(projected, axis=0), projected.std(axis=0)), projected
+        low, span = projected.min(axis=0), np.ptp(projected, axis=0)
+        return cls(mean, axes, low, span, projected.std(axis=0), tails), projected
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """What `from_arrays` takes."""
+        arrays = {name: getattr(self, name) for name in _STORED_FIELDS}
+        if len(self.tails.columns):
+            arrays |= {f"tail_{name}": array for name, array in vars(self.tails).items()}
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Projection":
+        """A stored projection."""
+        tails = Tails.none()
+        if "tail_columns" in arrays:
+            tails = Tails(arrays["tail_columns"], arrays["tail_knots"], arrays["tail_images"])
+        return cls(**{name: arrays[name] for name in _STORED_FIELDS}, tails=tails)
 
     def components(self, features: np.ndarray) -> np.ndarray:
-        return _components(features, self.mean, self.axes)
+        return _components(self.tails.drawn_in(features), self.mean, self.axes)
 
     def scaled(self, components: np.ndarray, spread: float | None = None, precision: type = np.float32) -> np.ndarray:
         """Values from 0 to 1: min-max and clip, or Φ(spread·c/σ), which uses more of the range."""

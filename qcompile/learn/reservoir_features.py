@@ -1,6 +1,8 @@
 """The modular reservoir as a scikit-learn transformer."""
 
+import logging
 from collections.abc import Sequence
+from functools import cache
 from numbers import Real
 from typing import Any, Self
 
@@ -12,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from qcompile.backends.base import Backend, Job
 from qcompile.backends.registry import get_backend
+from qcompile.circuits.couplings import idle_coupling_notes
 from qcompile.circuits.links import Links
 from qcompile.circuits.reservoir import reservoir_circuit
 from qcompile.errors import InputError
@@ -19,6 +22,12 @@ from qcompile.learn.estimator import Estimator
 from qcompile.learn.projection import Projection, repeated_to
 
 _CIRCUIT_KEYS = ("dynamics", "alpha", "theta_j", "reach", "links", "theta_c", "rx")
+
+
+@cache
+def _say_once(note: str) -> None:
+    """Once in a process, since a grid search fits the same model many times."""
+    logging.getLogger("qcompile").warning("qcompile: %s", note)
 
 
 class ReservoirFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
@@ -54,9 +63,16 @@ class ReservoirFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         settings = {name: getattr(self, name) for name in _CIRCUIT_KEYS}
         return reservoir_circuit(self.modules, seed=self.circuit_seed, **settings)
 
+    def circuit_to_fit(self) -> QuantumCircuit:
+        """The circuit, after logging a warning if its modules or links have no effective coupling."""
+        circuit = self.build_circuit()
+        for note in idle_coupling_notes(circuit):
+            _say_once(note)
+        return circuit
+
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         features = validate_data(self, X, dtype=[np.float64, np.float32, np.uint8], ensure_min_samples=2)
-        circuit = self.build_circuit()
+        circuit = self.circuit_to_fit()
         return self.adopt(circuit, Projection.fit(features, circuit.num_parameters)[0])
 
     def adopt(self, circuit: QuantumCircuit, projection: Projection) -> Self:

@@ -1,39 +1,33 @@
-"""Classical stand-ins for the reservoir, scored by the same readout, to show what the quantum part earned."""
+"""Classical stand-ins for the reservoir's outcomes. The same readout on them shows what the quantum part earned."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
-from qcompile.learn.labels import Labels
-from qcompile.learn.linear import LinearReadout
-from qcompile.learn.standardize import Chunks, chunks_of
-from qcompile.learn.training import Evaluation, Schedule
+from qcompile.learn.standardize import Features, chunks_of
 from qcompile.machine import one_blas_thread, slices
 
-
-def _evaluated(chunks: Chunks, labels: Labels, schedule: Schedule) -> Evaluation:
-    evaluation = LinearReadout.fit(chunks, labels, schedule)[1]
-    assert evaluation
-    return evaluation
+_CELLS_A_CHUNK = 1 << 21
 
 
-def without_reservoir(values: np.ndarray, labels: Labels, schedule: Schedule) -> Evaluation:
+def without_reservoir(values: np.ndarray) -> Features:
     """The scaled components go straight to the readout, as in the paper's Table 2."""
-    return _evaluated(chunks_of(values), labels, schedule)
+    return Features(chunks_of(values), values.shape[1], are_outcomes=False)
 
 
-def fourier_features(values: np.ndarray, count: int, labels: Labels, schedule: Schedule) -> Evaluation:
-    """`count` random features of an RBF kernel whose width is set by the training rows' total variance."""
+def fourier_features(values: np.ndarray, count: int, training: np.ndarray, seed: int | None) -> Features:
+    """`count` random features of an RBF kernel whose width is set by the total variance of the rows `training`."""
     from sklearn.kernel_approximation import RBFSampler
 
-    training = values[labels.training]
-    gamma = 0.5 / max(float(training.var(axis=0).sum()), 1e-12)
-    sampler = RBFSampler(
-        gamma=gamma, n_components=count, random_state=np.random.RandomState(np.random.MT19937(schedule.seed))
-    )
-    sampler.fit(training)
-    blocks = slices(len(values), 1 + (1 << 21) // count)
-    with one_blas_thread():
-        return _evaluated(
-            lambda: ((np.arange(rows.start, rows.stop), sampler.transform(values[rows])) for rows in blocks),
-            labels,
-            schedule,
-        )
+    variance = float(values[training].var(axis=0).sum())
+    generator = np.random.RandomState(np.random.MT19937(seed))
+    sampler = RBFSampler(gamma=0.5 / max(variance, 1e-12), n_components=count, random_state=generator)
+    sampler.fit(values[training])
+
+    def chunks() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for rows in slices(len(values), 1 + _CELLS_A_CHUNK // count):
+            with one_blas_thread():
+                block = sampler.transform(values[rows])
+            yield np.arange(rows.start, rows.stop), block
+
+    return Features(chunks, count, are_outcomes=False)

@@ -9,7 +9,7 @@ import numpy as np
 from qcompile import progress
 from qcompile.learn.labels import Labels
 from qcompile.learn.projection import Projection
-from qcompile.learn.standardize import Chunks, counting
+from qcompile.learn.standardize import Features, counting
 from qcompile.learn.training import Evaluation, Schedule, train
 from qcompile.machine import one_blas_thread, slices
 
@@ -87,9 +87,10 @@ class _Run:
 class NetworkTrainer:
     """Finds the directions once, for any number of trainings."""
 
-    def __init__(self, chunks: Chunks, labels: Labels, width: int, shots: int | None) -> None:
+    def __init__(self, features: Features, labels: Labels) -> None:
+        chunks, width = features.chunks, features.width
         with (
-            progress.task("Finding the outcomes' main directions", 2 * len(labels.codes)) as advance,
+            progress.task("Finding the features' main directions", 2 * len(labels.codes)) as advance,
             one_blas_thread(),
         ):
             counted, rows = counting(chunks, advance), labels.fair_sample(max(500, _CELLS_FOR_DIRECTIONS // width))
@@ -97,11 +98,13 @@ class NetworkTrainer:
             place[rows] = np.arange(len(rows))
             for numbers, block in counted():
                 sample[place[numbers][place[numbers] >= 0]] = block[place[numbers] >= 0]
-            # Divided by the root of its mean, every outcome has the same shot noise: a variance of 1/shots.
             self._centre = sample.mean(axis=0, dtype=float).astype(np.float32)
-            weights = 1 / np.sqrt(np.maximum(self._centre, 0) + 0.01 / width)
-            projection = Projection.fit(np.multiply(sample, weights, out=sample), MOST_DIRECTIONS)[0]
-            noise = 1 / math.sqrt(shots or math.inf)
+            weights = np.ones(width, np.float32)
+            if features.are_outcomes:
+                # Divided by the root of its mean, every outcome has the same shot noise: a variance of 1/shots.
+                weights /= np.sqrt(np.maximum(self._centre, 0) + 0.01 / width)
+            projection = Projection.fit(np.multiply(sample, weights, out=sample), MOST_DIRECTIONS, keep_tails=True)[0]
+            noise = 1 / math.sqrt(features.shots or math.inf)
             kept = max(
                 _FEWEST_DIRECTIONS, np.count_nonzero(projection.deviation > noise * (1 + math.sqrt(width / len(rows))))
             )

@@ -15,12 +15,12 @@ from qcompile.backends.misreading import mitigated
 from qcompile.backends.registry import rehearsal
 from qcompile.circuits.links import Links
 from qcompile.errors import InputError, unknown, whole_number
-from qcompile.learn.choice import READOUTS, stored_readout, train_readout
+from qcompile.learn.choice import READOUTS, readout_kinds, stored_readout, train_readout
 from qcompile.learn.estimator import Classifier, EvalSet, ReportsEta, prediction_seed
 from qcompile.learn.labels import Labels
 from qcompile.learn.projection import Projection
 from qcompile.learn.reservoir_features import ReservoirFeatures
-from qcompile.learn.standardize import Chunks, chunks_of
+from qcompile.learn.standardize import Chunks, Features, chunks_of
 from qcompile.learn.training import Schedule
 from qcompile.machine import large_empty, require_memory, require_room
 
@@ -104,7 +104,7 @@ class ReservoirClassifier(ReportsEta, Classifier):
 
     def fit(self, X: ArrayLike, y: ArrayLike, eval_set: EvalSet = None) -> Self:
         features, schedule = self.unfitted_features(), self.schedule()
-        circuit = features.build_circuit()
+        circuit = features.circuit_to_fit()
         (training, *held_out), labels = self._checked_fit(X, y, eval_set)
         cheap = self.backend == "native" and not self.shots
         require_room_for(circuit.num_qubits, len(labels.codes), len(labels.classes), schedule.runs, cheap)
@@ -137,7 +137,7 @@ class ReservoirClassifier(ReportsEta, Classifier):
         noisy = job.prepared.device is not None and job.prepared.device.noisy
         if (self.mitigate or self.device_rows is not None) and not noisy:
             raise InputError("mitigate and device_rows need a backend with a device's noise, such as native:torino")
-        run = self._run_rows(labels)[1]
+        run_rows, run = self._run_rows(labels)
         if counted is None:
             chunks = _rereadable(job)
         else:
@@ -148,13 +148,16 @@ class ReservoirClassifier(ReportsEta, Classifier):
         if counted is not None and not (len(run.held_out) and (len(run.training) or self.device_rows is not None)):
             raise InputError("the rows with counts include no training or no test row: resume the run")
         self.scored_rows_ = run.held_out
+        trained_rows = run_rows[run.training] if self.device_rows is None else labels.training
+        self.used_labels_ = replace(labels, training=trained_rows, held_out=run_rows[run.held_out])
         if self.device_rows is not None:
             chunks, run = self._with_rehearsal(
                 features.job(components[labels.training], self.seed), job, chunks, run, labels
             )
         self.flip_rates_ = job.prepared.bit_flip_rates() if self.mitigate else np.zeros(0)
         corrected: Chunks = lambda: ((rows, mitigated(block, self.flip_rates_)) for rows, block in chunks())  # noqa: E731
-        self.trained_ = train_readout(self.readout, corrected, job.width, job.shots, run, self.schedule())
+        outcomes = Features(corrected, job.width, are_outcomes=True, shots=job.shots)
+        self.trained_ = train_readout(readout_kinds(self.readout, job.shots), outcomes, run, self.schedule())
         self.features_, self.classes_, self.n_features_in_ = features, labels.classes, features.n_features_in_
         return self
 

@@ -18,6 +18,16 @@ _CLIP = 1024.0
 _THREADED_SIZE = 1 << 20
 
 
+@dataclass(frozen=True)
+class Features:
+    """What a readout learns from."""
+
+    chunks: Chunks
+    width: int
+    are_outcomes: bool  # probabilities or frequencies, and not a control's classical features
+    shots: int | None = None  # behind each row of frequencies
+
+
 def chunks_of(*parts: np.ndarray) -> Chunks:
     """Arrays in memory, their rows numbered one after the other."""
     starts = np.cumsum([0, *map(len, parts)])

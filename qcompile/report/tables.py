@@ -4,12 +4,16 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from qcompile.report.controls import control_name, deciding_keys
 from qcompile.study.record import Record
 from qcompile.study.values import value_text
 
 Row = dict[str, Any]
 
-_CONTROLS = {"pca": "no reservoir, {features} components", "fourier": "{features} random Fourier features"}
+_UNEQUAL_CONTROLS = (
+    "An earlier release gave these controls only the softmax, so they are no fair match. "
+    "Submit the run again to score them anew: its stored counts serve."
+)
 
 
 @dataclass(frozen=True)
@@ -114,17 +118,24 @@ def results_table(record: Record) -> Table:
 
 
 def controls_table(record: Record) -> Table:
-    """Each different control once. With one point, also what the reservoir gains over it."""
+    """Each different control once, beside the keys that it depends on. With one point, also the reservoir's gain."""
+    results = [record.swept_defaults | point.changes | point.result for point in record.points]
+    keys = deciding_keys(results, record.swept_defaults)
+    several_readouts = any(result.get("readout", "softmax") != "softmax" or "shots" in result for result in results)
     rows: dict[str, Row] = {}
-    defaults = {key: value for key, value in record.swept_defaults.items() if key.startswith(("data.", "train."))}
-    for point in record.points:
-        for control in point.result.get("controls", ()):
-            row = settings({key: point.changes.get(key, value) for key, value in defaults.items()})
-            row |= {"control": _CONTROLS[control["control"]].format(**control)} | _accuracy_cells(control)
-            if len(record.points) == 1:
-                row["reservoir's gain"] = points(point.result["accuracy"] - control["accuracy"])
+    notes = set()
+    for result in results:
+        for control in result.get("controls", ()):
+            row = settings({key: result[key] for key in keys})
+            row |= {"control": control_name(control)} | _accuracy_cells(control)
+            row["readout"] = control.get("readout", "softmax") if several_readouts else None
+            if "readout" not in control and (result["readout"] != "softmax" or "readout_validation" in result):
+                notes.add(_UNEQUAL_CONTROLS)
+            elif len(results) == 1:
+                row["reservoir's gain"] = points(result["accuracy"] - control["accuracy"])
             rows.setdefault(str(row), row)
-    return Table("Classical controls, with the same readout", list(rows.values()))
+    title = "Classical controls" if notes else "Classical controls, with the same rows and choice of readout"
+    return Table(title, list(rows.values()), " ".join(notes))
 
 
 def failures_table(record: Record) -> Table:

@@ -12,15 +12,15 @@ from qcompile.backends.base import Backend, Job
 from qcompile.circuits.links import link_pairs
 from qcompile.engine.entropy import entanglement_entropy
 from qcompile.learn import controls
+from qcompile.learn.choice import Trained, readout_kinds, train_readout
 from qcompile.learn.labels import Labels
 from qcompile.learn.projection import Projection
 from qcompile.learn.reservoir import ReservoirClassifier, feature_bytes, require_room_for
 from qcompile.learn.reservoir_features import ReservoirFeatures
 from qcompile.learn.softmax import SoftmaxTraining
 from qcompile.learn.standardize import FEATURE_BLOCK, padded
-from qcompile.learn.training import Evaluation
 from qcompile.machine import thread_count
-from qcompile.study.encoding import Encoding
+from qcompile.store.keys import array_key
 from qcompile.study.experiment import Analysis, Experiment, Validation, running_seconds, timed
 from qcompile.study.spec import Spec
 
@@ -28,8 +28,17 @@ _MODEL_KEYS = ("modules", "dynamics", "alpha", "theta_j", "reach", "links", "the
 _TRAIN_KEYS = ("readout", "runs", "epochs", "window", "batch", "rate", "mitigate", "device_rows")
 
 
-def _accuracies(evaluation: Evaluation) -> dict[str, float]:
-    return {"accuracy": evaluation.eta, "spread": evaluation.spread, "balanced_accuracy": evaluation.balanced_accuracy}
+def _scores(trained: Trained) -> dict[str, Any]:
+    """How a readout did on the test rows, and how its kind was chosen."""
+    evaluation = trained.evaluation
+    assert evaluation
+    scores = {
+        "accuracy": evaluation.eta,
+        "spread": evaluation.spread,
+        "balanced_accuracy": evaluation.balanced_accuracy,
+        "readout": trained.kind,
+    }
+    return scores | ({"readout_validation": trained.validation} if trained.validation else {})
 
 
 class ReservoirExperiment(Experiment):
@@ -101,11 +110,8 @@ class ReservoirExperiment(Experiment):
         features, order = np.zeros((sample, padded(width, FEATURE_BLOCK)), np.uint16), np.arange(sample)
         epoch = timed(lambda: run.epoch(features, order, self.labels.codes)) * rows / sample
         # Choosing a readout on counts costs about four more runs, and scoring and standardising about a third more.
-        runs = (
-            schedule.runs
-            + 4 * bool(self.job.shots and self.spec.train.readout == "auto")
-            + 3 * self.spec.controls.fourier
-        )
+        runs_each = schedule.runs + 4 * (len(self._readout_kinds) > 1)
+        runs = runs_each * (1 + self.spec.controls.fourier)
         return 1.35 * epoch * schedule.epochs * runs / min(thread_count(), runs) + running_seconds(self.job) * (
             1 + self._is_cheap
         )
@@ -129,9 +135,8 @@ class ReservoirExperiment(Experiment):
 
     def analyse(self, counted: np.ndarray | None = None) -> Analysis:
         classifier = self.classifier.fit_job(self.features, self.job, self.encoding.components, self.labels, counted)
-        evaluation, trained = classifier.evaluation_, classifier.trained_
-        result: dict[str, Any] = _accuracies(evaluation) | {"model_accuracy": evaluation.model_accuracy}
-        result |= {"readout": trained.kind} | ({"readout_validation": trained.validation} if trained.validation else {})
+        evaluation = classifier.evaluation_
+        result = _scores(classifier.trained_) | {"model_accuracy": evaluation.model_accuracy}
         result |= self._links()
         if self.spec.model.entropy and len(self.spec.model.modules) > 1:
             result |= self._entropy()
@@ -167,29 +172,33 @@ class ReservoirExperiment(Experiment):
         return list(dict.fromkeys([self.component_count, *self._control_counts()]))
 
     def _controls(self) -> list[dict[str, Any]]:
-        wanted, counts = self.spec.controls, self._control_counts()
-        kinds = [("pca", count) for count in counts] + [("fourier", self.component_count)] * wanted.fourier
-        shared = (self.facts.key, self.classifier.schedule())
+        """Each gets the reservoir's rows, scaling, schedule and choice of readouts. Points share those that agree."""
+        wanted = [("pca", count, None) for count in self._control_counts()]
+        fourier = [("fourier", self.component_count, self.job.width)] if self.spec.controls.fourier else []
+        labels = self.classifier.used_labels_
+        terms = (
+            self.facts.key,
+            array_key(labels.training, labels.held_out),
+            self.spec.model.spread,
+            self.classifier.schedule(),
+            self._readout_kinds,
+        )
         return [
-            self.bench.once(
-                (kind, count, kind == "fourier" and self.job.width, *shared), partial(self._control, kind, count)
-            )
-            for kind, count in kinds
+            self.bench.once((*control, *terms), partial(self._control, *control[:2])) for control in (*wanted, *fourier)
         ]
 
+    @property
+    def _readout_kinds(self) -> tuple[str, ...]:
+        return readout_kinds(self.spec.train.readout, self.spec.run.shots or self.backend.default_shots)
+
     def _control(self, kind: str, count: int) -> dict[str, Any]:
+        labels, schedule = self.classifier.used_labels_, self.classifier.schedule()
         with progress.task(f"Training the {kind} control"):
-            encoding = (
-                self.encoding
-                if count == self.component_count
-                else Encoding.fit("", self.bench.dataset(self.spec.data), count)
-            )
-            values, schedule = encoding.projection.scaled(encoding.components), self.classifier.schedule()
+            encoding = self.bench.encoding(self.spec.data, count, stored=count == self.component_count)
+            values = encoding.projection.scaled(encoding.components, self.spec.model.spread)
             if kind == "pca":
-                size, evaluation = values.shape[1], controls.without_reservoir(values, self.labels, schedule)
+                features = controls.without_reservoir(values)
             else:
-                size, evaluation = (
-                    self.job.width,
-                    controls.fourier_features(values, self.job.width, self.labels, schedule),
-                )
-        return {"control": kind, "features": size, **_accuracies(evaluation)}
+                features = controls.fourier_features(values, self.job.width, labels.training, schedule.seed)
+            trained = train_readout(self._readout_kinds, features, labels, schedule)
+        return {"control": kind, "features": features.width, **_scores(trained)}

@@ -1,5 +1,7 @@
 """The OQMD classifier's circuit: a feature map, an ansatz, and three trainable rotations on each qubit."""
 
+import re
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -17,6 +19,8 @@ CONTROL = "none"
 # The paper's ladder, by CNOTs on four qubits: (feature map, its repetitions, the ansatz's).
 RUNGS = {0: ("z", 1, 0), 3: ("z", 1, 1), 6: ("z", 1, 2), 9: ("z", 1, 3), 12: ("zz", 2, 0), 18: ("zz", 2, 2)}
 _MOST_REPETITIONS = 1000
+# A vector's element is x[0]. OpenQASM 3 turns that into _x_0_, and people write x0 or x_0.
+_NUMBERED = re.compile(r"_?(?P<family>.+?)[_\[]?[0-9]+[_\]]?")
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,23 @@ def _renamed(circuit: QuantumCircuit, what: str, name: str, qubits: int) -> Quan
         )
         raise InputError(f"the {what} must be a circuit on {qubits} qubits with no measurements, not {size}")
     return QuantumCircuit(qubits).compose(with_parameters(circuit, ParameterVector(name, circuit.num_parameters)))
+
+
+def _require_inputs_apart(feature_map: QuantumCircuit, ansatz: QuantumCircuit) -> None:
+    """Every parameter of a feature map gets data, and every one of an ansatz is trained."""
+    names = [parameter.name for parameter in feature_map.parameters]
+    families = Counter(match["family"] if (match := _NUMBERED.fullmatch(name)) else name for name in names)
+    if len(families) > 1 and any(map(_NUMBERED.fullmatch, names)):
+        listed = ", ".join(f"{family!r} ({size})" for family, size in families.items())
+        raise InputError(
+            f"the feature map has the parameters {listed}, and all of them would get data: give it one "
+            "ParameterVector, and move any weights to the ansatz or bind them"
+        )
+    if shared := [parameter.name for parameter in ansatz.parameters if parameter in feature_map.parameters]:
+        raise InputError(
+            f"the ansatz uses {shared[0]!r} of the feature map, which would be trained there and get no data: "
+            "keep the inputs in the feature map, and give the ansatz parameters of its own"
+        )
 
 
 def _repetitions(name: str, count: int, least: int) -> int:
@@ -83,7 +104,9 @@ def oqmd_parts(
     last, angles = QuantumCircuit(qubits), iter(ParameterVector("φ", len(code) * qubits))
     for qubit, axis in product(range(qubits), code.lower()):
         getattr(last, f"r{axis}")(next(angles), qubit)
-    return OQMDParts(_renamed(feature_map, "feature map", "x", qubits), _renamed(ansatz, "ansatz", "θ", qubits), last)
+    parts = OQMDParts(_renamed(feature_map, "feature map", "x", qubits), _renamed(ansatz, "ansatz", "θ", qubits), last)
+    _require_inputs_apart(feature_map, ansatz)
+    return parts
 
 
 def oqmd_circuit(
@@ -97,7 +120,8 @@ def oqmd_circuit(
 ) -> QuantumCircuit:
     """A measured circuit whose parameters are the inputs x, the ansatz's θ, then the rotations φ, qubit by qubit.
 
-    `feature_map` is "z", "zz" or your own circuit. The ansatz is yours, or RealAmplitudes with `ansatz_reps`
+    `feature_map` is "z", "zz" or your own circuit, all of whose parameters, one vector, get data.
+    The ansatz is yours, or RealAmplitudes with `ansatz_reps`
     repetitions, where 0 is a single layer of RY. `rotations` is a code such as "ZXZ", in time order, or "none".
     Entanglement is linear. `qubits` defaults to that of your own circuits, or 4.
     """

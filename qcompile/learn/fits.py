@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from qcompile.errors import RunError
 from qcompile.learn.objectives import ExactObjective
-from qcompile.learn.optimizers import Objective, minimize
+from qcompile.learn.optimizers import Objective, TableFit, minimize
 from qcompile.progress import Advance
 
 _OVERFIT_MARGIN = 0.05
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,15 @@ class Fit:
     @property
     def loss(self) -> float:
         return self.losses[-1]
+
+    def require_descent(self, optimizer: str) -> None:
+        """Raise a `RunError` if the fit ended worse than it began, or on no number at all."""
+        if not self.loss <= self.losses[0] + _ROUNDING:
+            raise RunError(
+                f"training by {optimizer} from seed {self.seed} raised the loss from {self.losses[0]:.4g} to "
+                f"{self.loss:.4g} bits, so it gives no model: raise train.iterations or train.shots, or choose "
+                "another train.optimizer"
+            )
 
     def report(self, predictions: np.ndarray, truth: np.ndarray, classes: int) -> dict[str, Any]:
         """The paper's measures, from the final predictions for the held-out rows, on whatever backend made them."""
@@ -54,6 +65,7 @@ def train_from(
     start: np.ndarray,
     seed: int | None,
     objective: Objective,
+    table: TableFit | None,
     exact: ExactObjective,
     held_out: ExactObjective | None,
     optimizer: str,
@@ -68,7 +80,7 @@ def train_from(
         if not step % monitor:
             history[step] = point
 
-    optimum = minimize(optimizer, objective, start, iterations, seed, watch)
+    optimum = minimize(optimizer, objective, start, iterations, seed, watch, table)
     advance(iterations - optimum.steps)
     history[optimum.steps] = optimum.point
     points = np.array(list(history.values()))

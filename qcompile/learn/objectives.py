@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import count
 
 import numpy as np
+import scipy.optimize
 from scipy.special import log_softmax
 
 from qcompile.backends.base import Backend, Job
@@ -21,6 +22,7 @@ from qcompile.engine.rewriting import OwnAngles, in_simple_gates
 DECODERS = ("learned", "modulo")
 # Probabilities are small, so the table's entries must be large. Scaled by this, they move at the angles' pace.
 _GAIN = 4.0
+_TABLE_ITERATIONS = 200
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,21 @@ class Decoder:
         if self.learned:
             by_weights = np.concatenate([by_weights, self.gain * (by_table + 2 * self.penalty / self.outcomes * table)])
         return by_weights / (rows * math.log(2))
+
+    def best_table(self, outcomes: np.ndarray, labels: np.ndarray, start: np.ndarray) -> tuple[float, np.ndarray]:
+        """The least loss on these outcomes, and the table's part of the point that has it. No circuit runs."""
+        rows, truth = len(labels), np.eye(self.classes)[labels]
+
+        def with_gradient(entries: np.ndarray) -> tuple[float, np.ndarray]:
+            table = self.gain * entries
+            logs = self.log_probabilities(outcomes, table)
+            by_table = (outcomes.T @ (np.exp(logs) - truth)).ravel()
+            loss = self.total(-float(np.vdot(logs, truth)), table, rows)
+            return loss, self.total_gradient(np.zeros(0), by_table, table, rows)
+
+        options = {"maxiter": _TABLE_ITERATIONS}
+        found = scipy.optimize.minimize(with_gradient, start, method="L-BFGS-B", jac=True, tol=1e-6, options=options)
+        return float(found.fun), found.x
 
 
 def with_each(inputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -126,6 +143,13 @@ class MeasuredObjective:
 
     def loss(self, point: np.ndarray) -> float:
         return self.losses(point[None])[0]
+
+    def with_best_table(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        """The loss and the point once the learned table is fitted to the point's weights. It takes one call."""
+        weights, entries = np.split(point, [self._decoder.weights])
+        outcomes = self._outcomes(self._own.angles(weights[None]))[0].astype(float)
+        loss, entries = self._decoder.best_table(outcomes, self._labels, entries)
+        return loss, np.concatenate([weights, entries])
 
     def with_gradient(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         weights, table = self._decoder.split(point)

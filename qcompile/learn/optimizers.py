@@ -2,6 +2,10 @@
 
 A step is one loss for an optimiser that uses no gradient (COBYLA, Powell), and one of its iterations for any other.
 `iterations` caps the steps. An optimiser that converges stops sooner.
+
+A learned decoder's table has hundreds of entries, too many to find from losses alone. But for fixed outcomes it is a
+convex problem that needs no circuit. So COBYLA, Powell and SPSA move only the angles, in rounds, and between rounds
+one step fits the table.
 """
 
 import threading
@@ -16,9 +20,13 @@ import scipy.optimize
 from qcompile.errors import unknown
 
 GRADIENT_FREE = ("COBYLA", "Powell")
+FROM_LOSSES_ALONE = (*GRADIENT_FREE, "SPSA")
 OPTIMIZERS = (*GRADIENT_FREE, "L-BFGS-B", "CG", "SLSQP", "TNC", "ADAM", "SPSA")
 _TOLERANCE = 1e-6
 _ADAM_RATE = 0.01
+_ROUND_AN_ANGLE = 8  # losses. COBYLA spends the first of them on its model, and Powell this many on one line.
+_SPSA_ROUND = 20
+_SPSA_PACE_UNDER_A_TABLE = 0.1  # A fitted table makes the loss steep in the angles.
 _UNLIMITED = 10**9
 _global_stream_lock = threading.Lock()
 
@@ -48,23 +56,49 @@ class _BudgetSpent(Exception):
     """Stops any library at the same count, whatever its own limit means."""
 
 
+class TableFit(NamedTuple):
+    angles: int  # how many entries of a point come before the table
+    with_best_table: Callable[[np.ndarray], tuple[float, np.ndarray]]
+
+
 class _Descent:
+    """Counts the steps and keeps the point. An optimiser sees only the entries before `held`, which stay fixed."""
+
     def __init__(
         self, objective: Objective, start: np.ndarray, budget: int, watch: Callable[[int, np.ndarray], None]
     ) -> None:
-        self._objective, self._budget, self._watch = objective, budget, watch
-        self.point, self.steps, self.evaluations, self._lowest = start, 0, 0, np.inf
+        self._objective = objective
+        self._watch = watch
+        self.point = start
+        self.budget = budget
+        self.steps = 0
+        self.evaluations = 0
+        self.begin_round(len(start), budget)
 
-    def step(self, point: np.ndarray) -> None:
-        self.point, self.steps = np.array(point), self.steps + 1
-        self._watch(self.steps, self.point)
-        if self.steps >= self._budget:
+    def begin_round(self, moving: int, last_step: int) -> None:
+        """From now on, the first `moving` entries of the point are optimised, up to the step `last_step`."""
+        self.start, self._held = np.split(self.point, [moving])
+        self._last_step = last_step
+        self._lowest = np.inf
+
+    def _whole(self, moved: np.ndarray) -> np.ndarray:
+        return np.concatenate([moved, self._held])
+
+    def count_step(self, point: np.ndarray) -> None:
+        self.point = point
+        self.steps += 1
+        self._watch(self.steps, point)
+
+    def step(self, moved: np.ndarray) -> None:
+        self.count_step(self._whole(moved))
+        if self.steps >= self._last_step:
             raise _BudgetSpent
 
-    def loss_as_step(self, point: np.ndarray) -> float:
+    def loss_as_step(self, moved: np.ndarray) -> float:
         self.evaluations += 1
-        loss = self._objective.loss(np.ascontiguousarray(point))
-        best, self._lowest = point if loss < self._lowest else self.point, min(loss, self._lowest)
+        loss = self._objective.loss(self._whole(moved))
+        best = moved if loss < self._lowest else self.point[: len(moved)]
+        self._lowest = min(loss, self._lowest)
         self.step(best)
         return loss
 
@@ -72,9 +106,12 @@ class _Descent:
         self.evaluations += 1
         return self._objective.with_gradient(point)
 
-    def losses(self, points: np.ndarray) -> Any:
-        self.evaluations += len(batch := np.atleast_2d(points))
-        return np.array(self._objective.losses(batch)) if np.ndim(points) == 2 else self._objective.loss(points)
+    def losses(self, moved: np.ndarray) -> Any:
+        """Of one point or of a batch, as SPSA asks."""
+        points = np.array([self._whole(each) for each in np.atleast_2d(moved)])
+        self.evaluations += len(points)
+        losses = self._objective.losses(points)
+        return np.array(losses) if np.ndim(moved) == 2 else losses[0]
 
 
 def minimize(
@@ -84,26 +121,54 @@ def minimize(
     iterations: int,
     seed: int | None,
     watch: Callable[[int, np.ndarray], None],
+    table: TableFit | None = None,
 ) -> Optimum:
-    """`watch` is told each step's number and point, and cannot change the course."""
+    """`watch` is told each step's number and point, and cannot change the course. With `table`, it goes in rounds."""
     descent = _Descent(objective, start, iterations, watch)
+    if table:
+        _in_rounds(name, descent, seed, table)
+    else:
+        _descend(name, descent, seed)
+    return Optimum(descent.point, descent.steps, descent.evaluations)
+
+
+def _in_rounds(name: str, descent: _Descent, seed: int | None, table: TableFit) -> None:
+    """The first and the last step fit the table. A round that ends no lower is undone."""
+    length = _SPSA_ROUND if name == "SPSA" else _ROUND_AN_ANGLE * (table.angles + 1)
+    lowest, best = np.inf, descent.point
+    pace = _SPSA_PACE_UNDER_A_TABLE
+    while True:
+        loss, fitted = table.with_best_table(descent.point)
+        descent.evaluations += 1
+        has_gained = loss < lowest - _TOLERANCE
+        if has_gained:
+            lowest, best = loss, fitted
+        else:
+            pace /= 2
+        descent.count_step(best)
+
+        last_step = min(descent.steps + length, descent.budget - 1)
+        has_converged = not has_gained and name != "SPSA"
+        if last_step <= descent.steps or has_converged or not table.angles:
+            return
+        descent.begin_round(table.angles, last_step)
+        _descend(name, descent, None if seed is None else seed + (descent.steps << 32), pace)
+
+
+def _descend(name: str, descent: _Descent, seed: int | None, pace: float = 1.0) -> None:
+    """Run one optimiser until it converges, or until the descent's round ends. `pace` scales SPSA's gain."""
+    start = descent.start
+    if not len(start):
+        return
     with suppress(_BudgetSpent):
-        if not len(start):
-            pass
-        elif name in GRADIENT_FREE:
-            scipy.optimize.minimize(
-                descent.loss_as_step,
-                start,
-                method=name,
-                tol=_TOLERANCE,
-                options={"maxiter": _UNLIMITED if name == "Powell" else iterations + len(start) + 2},
-            )
+        if name in GRADIENT_FREE:
+            options = {"maxiter": _UNLIMITED if name == "Powell" else descent.budget + len(start) + 2}
+            scipy.optimize.minimize(descent.loss_as_step, start, method=name, tol=_TOLERANCE, options=options)
         elif name == "ADAM":
             _adam(descent, start)
         elif name == "SPSA":
-            _spsa(descent, start, iterations, seed)
+            _spsa(descent, seed, pace)
         else:
-            options = {"maxfun" if name == "TNC" else "maxiter": _UNLIMITED}
             found = scipy.optimize.minimize(
                 descent.with_gradient,
                 start,
@@ -111,10 +176,9 @@ def minimize(
                 jac=True,
                 tol=_TOLERANCE,
                 callback=descent.step,
-                options=options,
+                options={"maxfun" if name == "TNC" else "maxiter": _UNLIMITED},
             )
             descent.point = found.x
-    return Optimum(descent.point, descent.steps, descent.evaluations)
 
 
 def _adam(descent: _Descent, start: np.ndarray) -> None:
@@ -139,18 +203,18 @@ def _own_global_stream(seed: int | None) -> Iterator[None]:
             vars(algorithm_globals).update(before)
 
 
-def _spsa(descent: _Descent, start: np.ndarray, iterations: int, seed: int | None) -> None:
+def _spsa(descent: _Descent, seed: int | None, pace: float) -> None:
     """With Spall's usual decay and fixed first gains, since calibrating them would take fifty more losses."""
     from qiskit_machine_learning.optimizers import SPSA
 
+    first_gain = pace * 2 / np.sqrt(len(descent.start))
+    steady_steps, taken = 1 + descent.budget / 10, descent.steps
     optimizer = SPSA(
-        iterations,
-        learning_rate=lambda: (
-            2 / np.sqrt(len(start)) / (1 + step / (1 + iterations / 10)) ** 0.602 for step in count()
-        ),
-        perturbation=lambda: (0.2 / (1 + step) ** 0.101 for step in count()),
+        descent.budget,
+        learning_rate=lambda: (first_gain / (1 + step / steady_steps) ** 0.602 for step in count(taken)),
+        perturbation=lambda: (0.2 / (1 + step) ** 0.101 for step in count(taken)),
         termination_checker=lambda evaluations, point, *rest: descent.step(point),
     )
     optimizer.set_max_evals_grouped(2)
     with _own_global_stream(seed):
-        optimizer.minimize(descent.losses, start)
+        optimizer.minimize(descent.losses, descent.start)

@@ -1,6 +1,7 @@
 """The OQMD classifier as a scikit-learn estimator."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
@@ -19,7 +20,7 @@ from qcompile.learn.estimator import Classifier, EvalSet, prediction_seed
 from qcompile.learn.fits import Fit, train_from
 from qcompile.learn.labels import Labels
 from qcompile.learn.objectives import DECODERS, Decoder, ExactObjective, MeasuredObjective, with_each
-from qcompile.learn.optimizers import Objective, optimizer_name
+from qcompile.learn.optimizers import FROM_LOSSES_ALONE, Objective, TableFit, optimizer_name
 from qcompile.learn.projection import Projection, repeated_to
 from qcompile.machine import one_blas_thread
 
@@ -35,6 +36,7 @@ class OQMDClassifier(Classifier):
     to classes together with the angles, held back by `penalty`; `"modulo"` is the paper's outcome mod classes.
 
     It trains from `seeds` starts, start k from `seed + k`, and keeps the one with the lowest training loss, `loss_`.
+    A start that ends with a higher loss than it began with raises a `RunError`.
     Training is exact unless `train_backend` or `train_shots` say otherwise; predictions come from `backend`.
     `fit(X, y, eval_set=(X_test, y_test))` also records each start's held-out accuracy in `fits_`.
     """
@@ -96,8 +98,10 @@ class OQMDClassifier(Classifier):
         (training, *held_out), labels = self._checked_fit(X, y, eval_set)
         parts = self.parts(training.shape[1], len(labels.classes))
         projection, components = Projection.fit(training, self.component_count(parts, training.shape[1]))
-        self.adopt(parts, projection, labels.classes)
-        return self.keep(self.train(np.concatenate([components, *map(projection.components, held_out)]), labels))
+        components = np.concatenate([components, *map(projection.components, held_out)])
+        # A copy trains, so that a failure leaves no half-fitted model.
+        fits = copy(self).adopt(parts, projection, labels.classes).train(components, labels)
+        return self.adopt(parts, projection, labels.classes).keep(fits)
 
     def adopt(self, parts: OQMDParts, projection: Projection, classes: np.ndarray) -> Self:
         self.parts_, self.circuit_, self.projection_ = parts, parts.circuit, projection
@@ -111,15 +115,21 @@ class OQMDClassifier(Classifier):
             self.projection_.scaled(components, precision=np.float64), self.parts_.feature_map.num_parameters
         )
 
-    def measured_objective(self, components: np.ndarray, labels: Labels, seed: int | None) -> MeasuredObjective | None:
-        """None where training is exact on the engine."""
+    def measured_objective(self, components: np.ndarray, labels: Labels, seed: int | None) -> MeasuredObjective:
+        """The loss on the training rows, from the outcomes of `train_backend`."""
         backend, rows = get_backend(self.train_backend), labels.training
-        if backend.name == "native" and not self.train_shots:
-            return None
         shots = self.train_shots or backend.default_shots
         return MeasuredObjective(
             self.parts_, self._inputs(components[rows]), labels.codes[rows], self.decoder_, backend, shots, seed
         )
+
+    def trains_exactly(self) -> bool:
+        """Whether losses and gradients come from the engine's adjoint pass, and not from a backend's outcomes."""
+        return get_backend(self.train_backend).name == "native" and not self.train_shots
+
+    def trains_in_rounds(self) -> bool:
+        """Whether the optimiser moves only the angles, with the decoder's table fitted between its rounds."""
+        return self.decoder == "learned" and optimizer_name(self.optimizer) in FROM_LOSSES_ALONE
 
     def train(self, components: np.ndarray, labels: Labels) -> list[Fit]:
         """One fit for each start. The feature map's states are computed once for them all."""
@@ -133,13 +143,22 @@ class OQMDClassifier(Classifier):
             for rows in (labels.training, labels.held_out)
         )
         assert exact
+        settings = optimizer_name(self.optimizer), self.iterations, self.monitor
         fits = []
         with progress.task("Training the classifier", self.seeds * self.iterations) as advance, one_blas_thread():
             for start in range(self.seeds):
                 seed = None if self.seed is None else whole_number("seed", self.seed, least=0) + start
-                objective: Objective = self.measured_objective(components, labels, seed) or exact
-                settings = optimizer_name(self.optimizer), self.iterations, self.monitor
-                fits.append(train_from(self.decoder_.start(seed), seed, objective, exact, held_out, *settings, advance))
+                objective: Objective = exact
+                table = None
+                if self.trains_in_rounds() or not self.trains_exactly():
+                    measured = self.measured_objective(components, labels, seed)
+                    objective = exact if self.trains_exactly() else measured
+                    table = (
+                        TableFit(self.decoder_.weights, measured.with_best_table) if self.trains_in_rounds() else None
+                    )
+                fit = train_from(self.decoder_.start(seed), seed, objective, table, exact, held_out, *settings, advance)
+                fit.require_descent(self.optimizer)
+                fits.append(fit)
         return fits
 
     def keep(self, fits: list[Fit]) -> Self:

@@ -144,7 +144,8 @@ class OQMDExperiment(Experiment):
         # Stand-in weights, which differ from point to point as the trained ones will.
         start, train = self.classifier.decoder_.start(int(self.fits_key, 16)), self.spec.train
         jobs = [(self._job_for([start] * train.seeds), 1)]
-        if objective := self.classifier.measured_objective(self.encoding.components, self.labels, 0):
+        if not self.classifier.trains_exactly():
+            objective = self.classifier.measured_objective(self.encoding.components, self.labels, 0)
             name = optimizer_name(train.optimizer)
             settings = 1 if name in GRADIENT_FREE else 2 if name == "SPSA" else 1 + 2 * objective.angle_count
             jobs.append(

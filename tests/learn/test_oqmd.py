@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 from helpers import random_circuit, statevector_outcomes
-from qiskit import QuantumCircuit
-from qiskit.circuit import ParameterVector
+from qiskit import QuantumCircuit, qasm3
+from qiskit.circuit import Parameter, ParameterVector
 from qiskit.circuit.library import efficient_su2, pauli_feature_map, real_amplitudes, z_feature_map, zz_feature_map
 from qiskit_machine_learning.algorithms import VQC
 from qiskit_machine_learning.neural_networks import SamplerQNN
@@ -11,11 +11,13 @@ from qiskit_machine_learning.utils import algorithm_globals
 from qiskit_machine_learning.utils.loss_functions import CrossEntropyLoss
 from scipy.optimize import approx_fprime
 from sklearn.datasets import load_iris, load_wine
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import minmax_scale
 from sklearn.utils.estimator_checks import check_estimator
 
-from qcompile import InputError, OQMDClassifier, Sampler, oqmd_circuit
+from qcompile import InputError, OQMDClassifier, RunError, Sampler, oqmd_circuit
 from qcompile.backends.base import Backend
 from qcompile.backends.registry import get_backend
 from qcompile.circuits.oqmd import ROTATION_CODES, RUNGS, oqmd_parts
@@ -138,6 +140,68 @@ def test_training_under_shots_is_one_call_a_step(optimizer, settings, monkeypatc
     fit = on_rung(0, "ZXZ", optimizer=optimizer, iterations=25, train_shots=200).fit(X[::3], Y[::3]).fits_[0]
     assert rows == [50 * settings] * 25
     assert fit.loss < fit.losses[0] - 0.02
+
+
+@pytest.mark.parametrize("optimizer", OPTIMIZERS)
+@pytest.mark.parametrize("load", [load_iris, load_wine])
+def test_every_optimizer_learns_with_either_decoder(optimizer, load):
+    features, labels = load(return_X_y=True)
+    settings = {"optimizer": optimizer, "iterations": {"Powell": 2000, "COBYLA": 600}.get(optimizer, 200)}
+    learned = OQMDClassifier(**settings).fit(features, labels)
+    assert learned.score(features, labels) > 0.95 and learned.loss_ < 0.3
+    [fit] = OQMDClassifier(decoder="modulo", **settings).fit(features, labels).fits_
+    assert fit.loss < fit.losses[0] - 0.02
+
+
+@pytest.mark.parametrize("optimizer", ["COBYLA", "Powell", "SPSA"])
+def test_rounds_move_the_angles_and_each_step_is_one_call(optimizer, monkeypatch):
+    calls, job = [], Backend.job
+    monkeypatch.setattr(Backend, "job", lambda self, *arguments: calls.append(1) or job(self, *arguments))
+    model = OQMDClassifier(optimizer=optimizer, iterations=150, monitor=1, train_shots=4000).fit(X[::2], Y[::2])
+    [fit] = model.fits_
+    assert len(calls) == fit.steps[-1] <= 150
+    assert fit.loss < 0.8 * fit.losses[1]  # The first step fits the table alone.
+
+
+def test_the_fitted_table_is_a_logistic_regression_on_the_outcomes():
+    outcomes = np.random.default_rng(0).dirichlet(np.ones(8), size=150) + np.eye(8)[Y] / 4
+    decoder = Decoder(True, 8, 3, 0, penalty=0.4)
+    table = decoder.split(decoder.best_table(outcomes, Y, np.zeros(24))[1])[1]
+    expected = LogisticRegression(C=8 / (2 * 0.4), fit_intercept=False, tol=1e-8).fit(outcomes, Y)
+    np.testing.assert_allclose(
+        np.exp(decoder.log_probabilities(outcomes, table)), expected.predict_proba(outcomes), atol=5e-3
+    )
+
+
+def test_a_fit_that_ends_worse_than_it_began_is_an_error(monkeypatch):
+    monkeypatch.setattr("qcompile.learn.optimizers._ADAM_RATE", 30.0)
+    model = OQMDClassifier(optimizer="ADAM", iterations=3)
+    with pytest.raises(RunError, match=r"ADAM from seed 0 raised the loss from 1\.585 to"):
+        model.fit(X, Y)
+    with pytest.raises(NotFittedError):
+        model.predict(X)
+
+
+def rotating_by(*angles):
+    circuit = QuantumCircuit(2)
+    for index, angle in enumerate(angles):
+        circuit.ry(angle, index % 2)
+    return circuit
+
+
+def test_a_feature_map_with_weights_is_refused_by_name():
+    inputs, weights = ParameterVector("x", 2), ParameterVector("w", 2)
+    both = rotating_by(*inputs, *weights)
+    loose = rotating_by(*map(Parameter, ["x0", "x1", "w_0", "w_1"]))
+    for feature_map in both, loose, qasm3.loads(qasm3.dumps(both)):
+        with pytest.raises(InputError, match=r"'w' \(2\), 'x' \(2\)"):
+            OQMDClassifier(feature_map=feature_map).fit(X, Y)
+    with pytest.raises(InputError, match=r"'gain' \(1\), 'x' \(2\)"):
+        oqmd_circuit(feature_map=rotating_by(inputs[0] * Parameter("gain"), inputs[1]))
+    with pytest.raises(InputError, match=r"ansatz uses 'x\[0\]' of the feature map"):
+        OQMDClassifier(feature_map=rotating_by(*inputs), ansatz=both).fit(X, Y)
+    named = rotating_by(Parameter("length"), Parameter("width"))
+    assert OQMDClassifier(feature_map=named).fit(X, Y).score(X, Y) > 0.9
 
 
 def test_the_learned_decoder_reaches_95_percent_on_iris_with_no_cnot():

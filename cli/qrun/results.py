@@ -21,6 +21,7 @@ def _qpu_text(record: "Record") -> str:
 
 
 def _print_record(record: "Record") -> None:
+    from qcompile.report.data_tables import data_tables
     from qcompile.report.tables import record_tables
 
     summary, seconds = record.summary(), record.manifest["seconds"]
@@ -30,7 +31,7 @@ def _print_record(record: "Record") -> None:
     )
     for note in record.manifest["notes"]:
         say(f"Note: {note}")
-    print_tables(record_tables(record))
+    print_tables([*data_tables(record), *record_tables(record)])
     if record.state == "waiting":
         say(f"The device has the jobs. See qrun status {record.id}, and collect them with qrun resume {record.id}")
     elif len(record.points) == 1 and summary["model"] == "reservoir" and "controls" not in record.results[0]:

@@ -12,13 +12,15 @@ from typing import Any
 
 import pandas as pd
 
+from qcompile.data.header import SAMPLE_ROWS, filled_cells, find_header
+from qcompile.data.numerals import is_number, proven_decimal
 from qcompile.data.rows import require_size
-from qcompile.data.sheets import SAMPLE_ROWS, Sheet, filled_cells, find_header, is_number
+from qcompile.data.sheets import Sheet
 from qcompile.errors import InputError
 
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _SAMPLE_CHARACTERS = 1 << 22
-_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
+_SAMPLE_NUMBERS = 5_000
 
 
 class Delimited:
@@ -39,9 +41,12 @@ class Delimited:
             raise InputError(f"{path} is not {encoding} text: pass a table, or name its encoding with data.encoding")
         self._text = text.removeprefix("\ufeff")
         self._content = self._text.encode()
-        self._separator = max(_SEPARATORS, key=self._numeric_share)
-        self._sample = list(islice(self._rows(self._separator, _SAMPLE_CHARACTERS), SAMPLE_ROWS))
-        self._header, self._skipped = find_header(path, self._sample, header)
+        self.separator = max(_SEPARATORS, key=self._numeric_share)
+        self._sample = list(islice(self._rows(self.separator, _SAMPLE_CHARACTERS), SAMPLE_ROWS))
+        start = find_header(path, self._sample, header)
+        self._header = start.header
+        self._skipped = start.rows_above
+        self._cautions = start.cautions
         widths = Counter(len(row) for row in self._sample[self._skipped :] if any(row))
         self._width = max([len(self._header or ()), *(width for width, _ in widths.most_common(1))])
 
@@ -60,32 +65,27 @@ class Delimited:
         clean = sum(is_number(cell) for cell in cells) - sum(other in cell for cell in cells for other in "\t;|")
         return clean / max(len(cells), sum(map(bool, rows)), 1), len(cells)
 
-    def _decimal(self) -> str:
-        if not any("," in "".join(texts) for texts in self._sample[self._skipped :]):
-            return "."
-        cells = [
-            (row, column, cell)
-            for row, texts in enumerate(self._sample[self._skipped :], self._skipped + 1)
-            for column, cell in enumerate(texts, 1)
-            if ("," in cell or "." in cell) and is_number(cell)
-        ]
-        commas = [found for found in cells if "," in found[2]]
-        if 2 * len(commas) <= len(cells):
-            return "."
-        if self._separator != ";" and all(_THOUSANDS.fullmatch(cell) for _, _, cell in commas):
-            row, column, cell = commas[0]
-            raise InputError(
-                f"{self._path}, row {row}, column {column}: the comma in {cell!r} could mark decimals or thousands. "
-                "Save numbers with a decimal point and no thousands separator"
-            )
-        return ","
+    def _proven_decimal(self) -> str | None:
+        """What the first rows prove. The last column has no say, since it is usually the label."""
+        cells = (cell for row in self._sample[self._skipped :] for cell in row[: self._width - 1])
+        marked = (cell for cell in cells if "," in cell or "." in cell)
+        return proven_decimal(islice(marked, _SAMPLE_NUMBERS))
 
-    def parse(self, decimal: str, **options: Any) -> Any:
+    def may_group_with_points(self) -> bool:
+        """Whether any point in the file could separate thousands. It is far quicker than reading the cells as text."""
+        return self.separator != "," and bool(re.search(rb"\.[0-9]{3}", self._content))
+
+    def typed_columns(self, columns: list[int]) -> Any:
+        """These columns as a DataFrame of text, with any empty rows."""
+        cells = self._parse(".", usecols=sorted(set(columns)), dtype=str)
+        return cells.apply(lambda column: column.str.strip())
+
+    def _parse(self, decimal: str, **options: Any) -> Any:
         with warnings.catch_warnings():
             warnings.simplefilter("error", pd.errors.ParserWarning)  # It warns when it cuts a long row short.
             cells = pd.read_csv(
                 io.BytesIO(self._content),
-                sep=self._separator,
+                sep=self.separator,
                 decimal=decimal,
                 header=None,
                 names=range(self._width),
@@ -102,18 +102,20 @@ class Delimited:
         return cells
 
     def refuse_ragged(self, only_row: int | None = None) -> None:
-        for number, row in islice(enumerate(self._rows(self._separator), 1), self._skipped, only_row):
+        for number, row in islice(enumerate(self._rows(self.separator), 1), self._skipped, only_row):
             if any(row) and (len(row) < self._width if number == only_row else len(row) > self._width):
                 raise InputError(
                     f"{self._path}, row {number}, column {min(len(row), self._width) + 1}: the row is ragged, with "
                     f"{len(row)} cells where the others have {self._width}"
                 )
 
-    def sheet(self) -> Sheet:
+    def sheet(self, decimal: str | None) -> Sheet:
+        """The whole table. `decimal` is its decimal mark, if the user gave one."""
         require_size(self._path, max(1, self._content.count(b"\n") - self._skipped), self._width, 8)
-        decimal = self._decimal()
+        decimal = decimal or self._proven_decimal()
         try:
-            cells = self.parse(decimal, dtype={self._width - 1: str})  # as typed, since it is usually the label
+            # The last column stays as typed, since it is usually the label.
+            cells = self._parse(decimal or ".", dtype={self._width - 1: str})
         except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
             self.refuse_ragged()
             raise InputError(
@@ -122,4 +124,4 @@ class Delimited:
         header = self._header and self._header + [""] * (self._width - len(self._header))
         if header and self._header and len(self._header) == self._width - 1 and cells[self._width - 1].notna().any():
             header = ["", *self._header]  # R writes row names with no heading for them.
-        return Sheet(self._path, header, cells, decimal, self)
+        return Sheet(self._path, header, cells, decimal, self, self._cautions)

@@ -1,17 +1,21 @@
 """The first step of a stored model: it takes a DataFrame's columns as `qrun predict` takes a file's."""
 
+import warnings
 from typing import Any, Self
 
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from qcompile.data.matching import matching_rows
 from qcompile.data.rows import Schema
 from qcompile.data.sheets import frame_sheet
-from qcompile.data.tables import matching_rows
 
 
 class TrainedColumns(TransformerMixin, BaseEstimator):
-    """Picks the features that a model was trained on from a DataFrame. An array passes as it is."""
+    """Picks the features that a model was trained on from a DataFrame. An array passes as it is.
+
+    It warns of a DataFrame's rows that lie far outside the training range, and of an id that shifted its columns.
+    """
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
@@ -27,4 +31,9 @@ class TrainedColumns(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> Any:
-        return matching_rows(frame_sheet(X), self.schema, labelled=False).features if isinstance(X, pd.DataFrame) else X
+        if not isinstance(X, pd.DataFrame):
+            return X
+        rows = matching_rows(frame_sheet(X), self.schema, labelled=False)
+        for caution in rows.cautions + self.schema.range_cautions(rows.features):
+            warnings.warn(caution, stacklevel=2)
+        return rows.features

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from qcompile.data.ranges import Ranges
 from qcompile.errors import InputError
 from qcompile.machine import require_memory
 
@@ -25,6 +26,18 @@ class Schema:
     label_name: str | None = None
     positions: list[int] | None = None  # of the features in a table, then of the label
     image_shape: list[int] | None = None  # set for pixels, which are never standardised
+    # The rest is no part of `identity`.
+    left_out: list[str] = field(default_factory=list)  # a table's columns that are neither features nor the label
+    decimal_comma: bool = False
+    ranges: Ranges | None = None  # of a stored model's training rows
+
+    def identity(self) -> dict[str, Any]:
+        """The fields that go into the data's key. One more would part every stored run from its data."""
+        return {name: getattr(self, name) for name in ("width", "columns", "label_name", "positions", "image_shape")}
+
+    def range_cautions(self, features: np.ndarray) -> list[str]:
+        """Says so if any of these new rows lie far outside the training range, where that is known."""
+        return self.ranges.cautions(features, self.columns) if self.ranges else []
 
 
 @dataclass(frozen=True)
@@ -35,6 +48,8 @@ class Rows:
     notes: list[str] = field(default_factory=list)  # what the reader decided that the user should know
     names: list[str] | None = None  # of the rows, where each is a file
     ids: dict[str, list[Any]] = field(default_factory=dict)  # a table's id column, under its heading
+    # Notes go into the data's key, so they cannot be added or reworded for data that reads the same. These do not.
+    cautions: list[str] = field(default_factory=list)
 
 
 def require_size(source: object, rows: int, columns: int, bytes_a_cell: int) -> None:

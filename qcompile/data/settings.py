@@ -1,6 +1,6 @@
 """The [data] table of a spec."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -15,6 +15,7 @@ class DataSettings(Settings):
     encoding: str = "utf-8"
     header: bool | None = None
     sheet: str | None = None
+    decimal: Literal[".", ","] | None = None
     image_size: Annotated[int, Field(ge=1, le=256)] | None = None
     standardize: bool | None = None
     test_size: Count | Annotated[float, Field(gt=0, lt=1)] = 0.2
@@ -24,4 +25,6 @@ class DataSettings(Settings):
 
 
 # How to read one file, which is all that may differ for a stored model's new rows.
-READING_DEFAULTS = {f"data.{name}": getattr(DataSettings(), name) for name in ("encoding", "header", "sheet")}
+READING_DEFAULTS = {
+    f"data.{name}": getattr(DataSettings(), name) for name in ("encoding", "header", "sheet", "decimal")
+}

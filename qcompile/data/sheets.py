@@ -1,40 +1,65 @@
 """A table's header and cells, wherever they came from."""
 
-import re
-from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qcompile.data.rows import require_size
 from qcompile.errors import InputError
+from qcompile.formula_guard import GUARDED, unguarded
 
 if TYPE_CHECKING:
     from qcompile.data.delimited import Delimited
 
-SAMPLE_ROWS = 500
-_NUMBER = re.compile(r"[+\-−]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?")
-
 
 @dataclass
 class Sheet:
+    """A table as its file has it, before any column is a feature or the label."""
+
     source: Path | str
     header: list[str] | None
     cells: Any  # a DataFrame whose columns are positions, and whose index is the row numbers a spreadsheet shows
-    decimal: str = "."
+    decimal: str | None = None  # the decimal mark, if the user gave it or the first rows prove it
     text: "Delimited | None" = None
+    cautions: list[str] = field(default_factory=list)
+    # For a column of mixed cells, as a workbook has: which were stored as numbers, and so can be read one way only.
+    stored_as_number: dict[int, Any] = field(default_factory=dict)
 
     def column_name(self, column: int) -> str:
+        """For a message: the heading in quotes, or else the number from 1."""
         return repr(self.header[column]) if self.header and self.header[column] else str(column + 1)
 
     def place(self, row: int, column: int) -> str:
+        """For a message: the file, the row and the column."""
         return f"{self.source}, row {row}, column {self.column_name(column)}"
+
+    def is_text(self, column: int) -> bool:
+        """Whether the column's cells are held as text, whatever they say."""
+        return self.cells[column].dtype.kind not in "fiub"
 
     def as_typed(self, column: int) -> Any:
         """A column before anything in it was taken for a number, so that a class called 01 stays that."""
-        if self.text is None or self.cells[column].dtype.kind not in "fiub":
+        if self.text is None or self.is_text(column):
             return self.cells[column]
-        return self.text.parse(self.decimal, usecols=[column], dtype=str)[column].loc[self.cells.index]
+        return self.text.typed_columns([column])[column].loc[self.cells.index]
+
+    def missing(self, row: int, column: int, typed: str = "") -> InputError:
+        """The error for a cell with no value. If the cell is absent because its row is short, that is raised."""
+        if self.text:
+            self.text.refuse_ragged(only_row=row)
+        return InputError(f"{self.place(row, column)}: the value is missing{typed}. Fill it in or remove the row")
+
+    def tidy_text(self) -> None:
+        """Make text of every column that is not all numbers, without padding or a guard against formulas."""
+        self.header = self.header and [unguarded(name) for name in self.header]
+        for column in self.cells.select_dtypes(exclude=["number", "bool"]):
+            cells = self.cells[column]
+            if cells.dtype == object and self.text is None:
+                self.stored_as_number[column] = cells.map(type) != str  # noqa: E721 - compares cell by cell
+            text = cells.astype(str).str.strip()
+            if text.str.startswith("'").any():
+                text = text.str.replace(GUARDED, r"\1", regex=True)
+            self.cells[column] = text.where(cells.notna() & (text != ""))
 
 
 def frame_sheet(frame: Any) -> Sheet:
@@ -42,40 +67,6 @@ def frame_sheet(frame: Any) -> Sheet:
     named = any(isinstance(name, str) for name in frame.columns)
     cells = frame.set_axis(range(frame.shape[1]), axis=1).reset_index(drop=True)
     require_size("the DataFrame", len(cells), len(cells.columns), 8)
-    strip_text(cells)
-    return Sheet("the DataFrame", [str(name).strip() for name in frame.columns] if named else None, cells)
-
-
-def strip_text(cells: Any) -> None:
-    for column in cells.select_dtypes(exclude=["number", "bool"]):
-        stripped = cells[column].astype(str).str.strip()
-        cells[column] = stripped.where(cells[column].notna() & (stripped != ""))
-
-
-def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
-
-
-def filled_cells(row: list[str]) -> list[str]:
-    return [cell for cell in row if cell]
-
-
-def find_header(path: Path, rows: list[list[str]], header: bool | None) -> tuple[list[str] | None, int]:
-    """The column names, and how many rows lie above the data. Short rows of text above them are a title."""
-    counts = [len(filled_cells(row)) for row in rows]
-    if not any(counts):
-        raise InputError(f"{path} is empty")
-    usual = max(Counter(filter(None, counts)).items(), key=lambda item: item[0] * item[1])[0]
-    first = next(
-        index
-        for index, row in enumerate(rows)
-        if counts[index] >= usual or sum(map(is_number, row)) > 1 or counts[index] == usual - 1 > (row[:1] != [""]) * 2
-    )
-    cells = filled_cells(rows[first])
-    if header is None:
-        words = [cell for cell in cells if not is_number(cell) and cell.lower() not in ("nan", "na", "?")]
-        numbers = [cell for cell in cells if is_number(cell)]
-        # pandas names columns 0, 1, 2… if nobody else does.
-        counted = len(numbers) > 2 and numbers == [str(number) for number in range(len(numbers))]
-        header = not numbers or len(words) > 1 or counted
-    return (rows[first], first + 1) if header else (None, first)
+    sheet = Sheet("the DataFrame", [str(name).strip() for name in frame.columns] if named else None, cells)
+    sheet.tidy_text()
+    return sheet

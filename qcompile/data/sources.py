@@ -63,11 +63,11 @@ def _read(source: str, settings: DataSettings, like: Schema | None, labelled: bo
     if path.is_dir() or images.is_image(path):
         return _images(path, settings.image_size, like)
 
-    from qcompile.data import table_files, tables
+    from qcompile.data import matching, table_files, tables
 
-    sheet = table_files.read_sheet(path, settings.encoding, settings.header, settings.sheet)
+    sheet = table_files.read_sheet(path, settings)
     if like:
-        return tables.matching_rows(sheet, like, labelled), None
+        return matching.matching_rows(sheet, like, labelled), None
     return tables.labelled_rows(sheet, settings.label, settings.columns), None
 
 

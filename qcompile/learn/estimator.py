@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from qcompile import progress
 from qcompile.backends.base import Job
+from qcompile.copies import find_copies
 from qcompile.errors import InputError
 from qcompile.learn.labels import Labels
 from qcompile.learn.training import Evaluation
@@ -49,13 +50,14 @@ class Classifier(ClassifierMixin, Estimator, ABC):
         """The training features, then any held-out ones, and the labels of both."""
         features, targets = validate_data(self, X, y, dtype=list(self._accepted_types))
         check_classification_targets(targets)
+        copies = find_copies(features, targets)
         if eval_set is None:
-            return [features], Labels.of(targets)
+            return [features], Labels.of(targets, copies=copies)
         pair: Any = eval_set[0] if isinstance(eval_set, list) and len(eval_set) == 1 else eval_set
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise InputError("eval_set must be one pair (X, y) of rows to score")
         held_out, truth = validate_data(self, *pair, dtype=list(self._accepted_types), reset=False)
-        return [features, held_out], Labels.of(targets, truth)
+        return [features, held_out], Labels.of(targets, truth, copies)
 
     def _checked_scores(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self, "classes_")

@@ -178,9 +178,8 @@ class ReservoirClassifier(ReportsEta, Classifier):
             yield from chunks()
             yield from ((start + rows, block) for rows, block in simulated())
 
-        codes = np.concatenate([run.codes, labels.codes[labels.training]])
         return both, replace(
-            run, codes=codes, training=np.concatenate([np.tile(run.training, repeats), start + np.arange(count)])
+            run.followed_by(labels), training=np.concatenate([np.tile(run.training, repeats), start + np.arange(count)])
         )
 
     @property

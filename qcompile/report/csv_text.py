@@ -5,15 +5,14 @@ import io
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from qcompile.formula_guard import guarded
 from qcompile.study.values import value_text
-
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def _cell(value: Any) -> Any:
     if isinstance(value, list | dict):
         value = value_text(value)
-    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS) else value
+    return guarded(value) if isinstance(value, str) else value
 
 
 def csv_text(rows: Iterable[Mapping[str, Any]]) -> str:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import tomli_w
 
 from qcompile.report import cost_tables, run_plots
+from qcompile.report.data_tables import data_tables
 from qcompile.report.page import Listing, Page, Part
 from qcompile.report.plots import Plot
 from qcompile.report.study_tables import comparison_tables, statistics_tables
@@ -125,7 +126,7 @@ def run_page(record: Record, index: int | None = None) -> Page:
             f"This run is not finished ({record.state}): {len(record.points)} of {summary['points']} points "
             "have a result.",
         )
-    parts: list[Part] = list(record_tables(record))
+    parts: list[Part] = [*data_tables(record), *record_tables(record)]
     downloads = filled([Table("All results", record.rows()), Table("All fits", record.rows(fits=True))])
     subtitle = (
         f"{summary['model']} on {summary['data']}, backend {summary['backend']}, begun "

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qcompile.backends.registry import get_backend
-from qcompile.data.rows import Schema
 from qcompile.data.settings import READING_DEFAULTS
 from qcompile.data.sources import read_source
 from qcompile.errors import InputError
@@ -36,14 +35,18 @@ def predict(
     budget: float | None = None,
     store: StoreLike = None,
 ) -> Predictions:
-    """A label for each row of a file or, if it has its own split, each test row. `overrides` say how to read it."""
+    """A label for each row of a file or, if it has its own split, each test row. `overrides` say how to read it.
+
+    The result's `notes` say if rows lie far outside the training range, or if an id had shifted the columns.
+    """
     point = load_point(run, store)
     if strays := [key for key in overrides or {} if key not in READING_DEFAULTS]:
         raise InputError(f"{strays[0]} cannot change for a stored model: only {', '.join(READING_DEFAULTS)} can")
     settings = point.spec.at(READING_DEFAULTS | dict(overrides or {})).data
-    rows, test_rows = read_source(os.fspath(file), settings, Schema(**point.data["schema"]), labelled=False)
+    rows, test_rows = read_source(os.fspath(file), settings, point.schema, labelled=False)
     rows = test_rows or rows
     # A real device keeps its counts in the run's store, so that the same file is never paid for twice.
     chosen = get_backend(backend, budget=budget, store=point.record.store) if backend else None
     ids = {} if rows.names else rows.ids or {"row": list(range(1, len(rows.features) + 1))}
-    return Predictions(point.model_on(chosen).predict(rows.features), rows.names, ids, rows.notes)
+    notes = rows.notes + rows.cautions + point.schema.range_cautions(rows.features)
+    return Predictions(point.model_on(chosen).predict(rows.features), rows.names, ids, notes)

@@ -11,11 +11,16 @@ import numpy as np
 from qcompile.errors import InputError, RunError
 from qcompile.store.files import DamagedFileError, Store, StoreLike
 from qcompile.store.runs import find_run, point_file, split_point
+from qcompile.study.data_summary import DataSummary, data_summaries
 
 if TYPE_CHECKING:
     from qcompile.backends.acquisition import Acquisition
     from qcompile.backends.base import Backend
+    from qcompile.data.ranges import Ranges
+    from qcompile.data.rows import Schema
     from qcompile.study.spec import Spec
+
+_DEVIATIONS_IN_RANGE = 5
 
 
 def _flat(document: dict[str, Any], skipped: set[str]) -> dict[str, Any]:
@@ -70,6 +75,26 @@ class StoredPoint:
         """`train_ids`, `test_ids`, `train_labels`, `test_labels` and `test_checksums`."""
         return self._store.read_arrays("data", f"{self.analysis['data']}.npz")
 
+    @cached_property
+    def schema(self) -> "Schema":
+        """What new rows must look like."""
+        from qcompile.data.rows import Schema
+
+        decimal_comma = self.data.get("decimal_comma", False)
+        return Schema(**self.data["schema"], decimal_comma=decimal_comma, ranges=self._training_ranges())
+
+    def _training_ranges(self) -> "Ranges | None":
+        from qcompile.data.ranges import Ranges
+
+        if "train_low" in self.rows:
+            return Ranges(self.rows["train_low"], self.rows["train_high"])
+        # A record without ranges may still have the columns' means and deviations.
+        encoding = self._store.read_arrays("encodings", f"{self.analysis['encoding']}.npz")
+        if "column_mean" not in encoding:
+            return None
+        reach = _DEVIATIONS_IN_RANGE * encoding["column_scale"]
+        return Ranges(encoding["column_mean"] - reach, encoding["column_mean"] + reach)
+
     @property
     def predictions(self) -> np.ndarray:
         """The stored model's labels for the test rows."""
@@ -105,7 +130,6 @@ class StoredPoint:
 
         from qcompile.backends.registry import rehearsal
         from qcompile.data.frames import TrainedColumns
-        from qcompile.data.rows import Schema
         from qcompile.study.encoding import Encoding
         from qcompile.study.models import EXPERIMENTS
 
@@ -116,8 +140,7 @@ class StoredPoint:
         classifier = EXPERIMENTS[self.spec.model.kind].restore(
             spec, backend, self.acquisition.circuit(), encoding.projection, self.arrays
         )
-        schema = Schema(**self.data["schema"])
-        steps = [] if schema.image_shape else [TrainedColumns(schema)]
+        steps = [] if self.schema.image_shape else [TrainedColumns(self.schema)]
         steps += [encoding.scaler] if encoding.scaler else []
         return make_pipeline(*steps, classifier) if steps else classifier
 
@@ -166,6 +189,14 @@ class Record:
     @property
     def results(self) -> list[dict[str, Any]]:
         return [point.result for point in self.points]
+
+    @cached_property
+    def data(self) -> list[DataSummary]:
+        """What the run learned from: one summary or, for a sweep over data keys, each different one with its points."""
+        points_of_key: dict[str, list[int]] = {key: [] for key in self.manifest["data"]}
+        for point in self.points:
+            points_of_key.setdefault(point.analysis["data"], []).append(point.index)
+        return data_summaries(self.store, points_of_key)
 
     def point(self, index: int | None = None) -> StoredPoint:
         """The only point, a search's winner, or the sweep's point number `index`, from 0."""
@@ -237,6 +268,7 @@ class Record:
             "state": self.state,
             "spec": self.spec,
             "seconds": self.manifest["seconds"],
+            "data": self.data,
             "results": self.results,
             **{name: value for name, value in optional.items() if value},
         }

@@ -1,0 +1,84 @@
+"""What `predict` says of rows that are unlike the training rows."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import ROOT
+from sklearn.datasets import load_iris
+from tables import saved
+
+import qcompile
+
+IRIS = load_iris()
+X = pd.DataFrame(IRIS.data, columns=list("abcd"))
+Y = IRIS.target_names[IRIS.target]
+
+
+def trained(table=None, header=True):
+    table = X.assign(kind=Y) if table is None else table
+    source = saved(table.to_csv(index=False, header=header))
+    return qcompile.submit({"data.source": source, "model.modules": [2, 2]})
+
+
+def predicted(record, table, header=False):
+    return qcompile.predict(record, saved(table.to_csv(index=False, header=header), "new.csv"))
+
+
+def after(ids, table):
+    return table.assign(first=ids)[["first", *table]]
+
+
+def test_rows_far_outside_the_training_range_are_reported(qrun):
+    record = trained()
+    assert not predicted(record, X * 1.1, header=True).notes
+    in_millimetres = X.assign(b=X["b"].mask(X.index >= 140, X["b"] * 10))
+    said = qrun("predict", "last", saved(in_millimetres, "new.csv"))
+    assert "10 of 150 rows lie far outside the training range" in said.stderr
+    assert "data row 141, 'b' is 31," in said.stderr
+    assert len(said.stdout.splitlines()) == 150
+    with pytest.warns(UserWarning, match="10 of 150 rows lie far outside"):
+        record.model.predict(in_millimetres)
+
+
+def test_a_record_without_ranges_is_judged_by_its_scaling():
+    shutil.copytree(ROOT / "tests/records/format-1/store", "old")
+    record = qcompile.load_run("523e75d11a4c", "old")
+    assert not predicted(record, X).notes
+    assert "150 of 150 rows lie far outside" in predicted(record, X * 10).notes[0]
+
+
+@pytest.mark.parametrize("header", [True, False])
+def test_an_id_in_front_does_not_shift_the_columns(header):
+    record = trained(header=header)
+    labels = predicted(record, X).labels
+    assert (labels == Y).mean() > 0.9
+    for ids in np.arange(150), np.arange(150) * 7919 % 10007, [f"s{row}" for row in range(150)]:
+        for table in X, X.assign(kind=Y), X[:3]:
+            found = predicted(record, after(ids[-len(table) :], table))
+            assert found.labels.tolist() == labels[: len(table)].tolist()
+            assert "column 1 looks like an index or id" in found.notes[0]
+    with pytest.warns(UserWarning, match="column 1 looks like an index or id"):
+        assert (record.model.predict(pd.DataFrame(after(X.index, X).values)) == labels).all()
+
+
+def test_a_whole_first_feature_is_not_taken_for_an_id():
+    record = trained()
+    found = predicted(record, pd.DataFrame([[5, 3.4, 1.5, 0.2, 0], [7, 3.0, 6.0, 2.2, 2]]))
+    assert found.labels.tolist() == ["setosa", "virginica"]
+    assert not found.notes
+
+
+def test_an_id_in_the_place_of_a_feature_is_refused():
+    with pytest.raises(qcompile.InputError, match="column 1 looks like an index or id, which leaves 3 columns"):
+        predicted(trained(), after(X.index, X.drop(columns="d")))
+
+
+def test_guarded_labels_and_ids_go_round(qrun):
+    trained(X.assign(kind=np.array(["'+1", "'-1", "0"])[IRIS.target]))
+    new = saved(X[:2].assign(id=["'-a", "'-b"]), "new.csv")
+    assert qcompile.predict("last", new).rows() == [{"label": "+1", "id": "-a"}, {"label": "+1", "id": "-b"}]
+    qrun("predict", "last", new, "--ids", "-o", "labels.csv")
+    assert Path("labels.csv").read_text() == "label,id\n'+1,'-a\n'+1,'-b\n"

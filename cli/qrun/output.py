@@ -80,7 +80,7 @@ def write_plot(plot: "Plot", path: Path) -> None:
 
 
 def write_file(path: Path, content: str | bytes) -> None:
-    from qcompile.store.files import atomic_file
+    from qcompile.store.atomic import atomic_file
 
     with atomic_file(path) as file:
         file.write(content.encode() if isinstance(content, str) else content)

@@ -1,62 +1,135 @@
 """What was run and what it counted, in a store, so that no shot is taken twice."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
 
 from qcompile.backends.device import Device, Prepared
-from qcompile.store.files import DamagedFileError, Store
+from qcompile.engine.fingerprint import fingerprint
+from qcompile.store.files import DamagedFileError, Store, StoredFile
+from qcompile.store.ledger import Ledger
+
+_DESCRIPTION = "acquisition.json"
+_CIRCUIT = "circuit.qpy"
+_COMPILED = "compiled.qpy"
+RESTORE_OR_PAY = "Restore it from a copy of the store, or pay for new counts with another run.repeat"
 
 
 class Acquisition:
+    """The folder of one request to a backend: the request, any device and compiled circuit, and the counts."""
+
     def __init__(self, store: Store, key: str) -> None:
         self.store, self.key = store, key
         self.folder = ("acquisitions", key)
 
-    def begin(self, identity: dict[str, Any], circuit: QuantumCircuit, values: np.ndarray, prepared: Prepared) -> None:
-        """Pin the request, the device with its calibration, and the compiled circuit, unless they are pinned."""
-        if self.is_begun():
-            return
-        pinned, durable = {}, prepared.device is not None
-        self.store.write_arrays({"values": values}, "values", f"{identity['values']}.npz", keep=True)
-        self.store.write_circuit(circuit, *self.folder, "circuit.qpy", durable=durable)
-        if prepared.device:
-            self.store.write_circuit(prepared.circuit, *self.folder, "compiled.qpy", durable=durable)
-            pinned = {"device": prepared.device.to_json(), "placement": prepared.placement}
-        shape = {"rows": len(values), "parameters": [parameter.name for parameter in circuit.parameters]}
-        self.store.write_json(identity | shape | pinned, *self.folder, "acquisition.json", durable=durable)
+    def pin(
+        self, identity: dict[str, Any], circuit: QuantumCircuit, values: np.ndarray, prepared: Prepared, paid: bool
+    ) -> None:
+        """Store the request, the device with its calibration and the compiled circuit, or mend those stored.
 
-    def mend(self, circuit: QuantumCircuit, values: np.ndarray) -> None:
-        """Write the request's own files again if they are damaged."""
-        try:
-            self.circuit(), self.values()
-        except DamagedFileError:
-            self.store.write_arrays({"values": values}, "values", f"{self.description()['values']}.npz")
-            self.store.write_circuit(circuit, *self.folder, "circuit.qpy")
+        Parameters
+        ----------
+        identity
+            All that decides the counts.
+        circuit, values
+            The request, as the model wrote it.
+        prepared
+            What really runs.
+        paid
+            Whether a real device runs it. Its files are flushed to disk, and its counts are never dropped.
+        """
+        description = self.store.find_json(*self.folder, _DESCRIPTION)
+        values_file = _values_file(identity)
+        # A simulator may have left the same values without flushing them.
+        if (paid and not description) or not self.store.is_whole(*values_file):
+            self.store.write_arrays({"values": values}, *values_file, durable=paid or bool(description))
+        circuits = {_CIRCUIT: circuit} | ({_COMPILED: prepared.circuit} if prepared.device else {})
+        lacking = [name for name in circuits if not (description and self._has_circuit(name, description))]
+        goes_on = bool(description) and (_COMPILED not in lacking or self.ran(prepared.circuit))
+        if not goes_on and not paid:
+            self._drop_counts()  # They may come from another calibration or compiled circuit than is pinned now.
+        for name in lacking:
+            self.store.write_circuit(circuits[name], *self.folder, name, durable=paid)
+        if not goes_on:
+            request = {"rows": len(values), "parameters": [parameter.name for parameter in circuit.parameters]}
+            checksums = {name: self.store.checksum(*self.folder, name) for name in circuits}
+            description = identity | request | _pinned_device(prepared) | {"checksums": checksums}
+            self.store.write_json(description, *self.folder, _DESCRIPTION, durable=paid)
+
+    def _drop_counts(self) -> None:
+        for name in self.store.names(*self.folder, "counts"):
+            self.store.remove(*self.folder, "counts", name)
+
+    def _has_circuit(self, name: str, description: dict[str, Any]) -> bool:
+        """A checksum that agrees saves parsing the circuit, which would be most of the check of a large sweep."""
+        expected = description.get("checksums", {}).get(name)
+        if expected is not None and expected == self.store.checksum(*self.folder, name):
+            return True
+        return self.store.is_whole(*self.folder, name)
 
     def is_begun(self) -> bool:
-        return self.store.find_json(*self.folder, "acquisition.json") is not None
+        """Whether the request is pinned."""
+        return self.store.find_json(*self.folder, _DESCRIPTION) is not None
+
+    def is_paid_for(self) -> bool:
+        """Whether a job for it was ever sent to a real device."""
+        return bool(Ledger(self.store).attempts(self.key))
+
+    def is_whole(self) -> bool:
+        """Whether the request's files can all be read, and every row has the counts that it asks for."""
+        description = self.store.find_json(*self.folder, _DESCRIPTION)
+        if not description or not self.store.is_whole(*_values_file(description)):
+            return False
+        circuits = [_CIRCUIT, _COMPILED] if "device" in description else [_CIRCUIT]
+        if not all(self._has_circuit(name, description) for name in circuits):
+            return False
+        return not description["shots"] or len(self.counted_rows()) == description["rows"]
+
+    def ran(self, compiled: QuantumCircuit) -> bool:
+        """Whether this compiled circuit is known to be the one that was pinned, gate for gate."""
+        return self.description().get("compiled") == fingerprint(compiled)
 
     def device(self) -> Device | None:
+        """The pinned device with its calibration, or None where there was no chip."""
         document = self.description().get("device")
         return Device.from_json(document) if document else None
 
     def prepared(self) -> Prepared:
+        """The circuit that really ran, with its device."""
         if not (device := self.device()):
             return Prepared(self.circuit())
         placement = self.description()["placement"]
-        return Prepared(self.store.read_circuit(*self.folder, "compiled.qpy"), device, placement and tuple(placement))
+        with self.if_paid_for(
+            f"a real device ran it, so a submit rebuilds it only if compiling gives the same circuit. {RESTORE_OR_PAY}"
+        ):
+            compiled = self.store.read_circuit(*self.folder, _COMPILED)
+        return Prepared(compiled, device, placement and tuple(placement))
 
     def description(self) -> dict[str, Any]:
-        return self.store.read_json(*self.folder, "acquisition.json")
+        """The request's identity and shape, with any device."""
+        with self.if_paid_for(f"it holds a real device's calibration, which nothing can rebuild. {RESTORE_OR_PAY}"):
+            return self.store.read_json(*self.folder, _DESCRIPTION)
+
+    @contextmanager
+    def if_paid_for(self, way_out: str) -> Iterator[None]:
+        """Gives damage that is met inside this way out, if a real device was paid, in place of a promised rebuild."""
+        try:
+            yield
+        except DamagedFileError as error:
+            if self.is_paid_for():
+                raise error.with_way_out(way_out) from error
+            raise
 
     def circuit(self) -> QuantumCircuit:
-        return self.store.read_circuit(*self.folder, "circuit.qpy")
+        """The circuit as the model wrote it."""
+        return self.store.read_circuit(*self.folder, _CIRCUIT)
 
     def values(self) -> np.ndarray:
-        return self.store.read_arrays("values", f"{self.description()['values']}.npz")["values"]
+        """The circuit's values, as (rows, parameters)."""
+        return self.store.read_arrays(*_values_file(self.description()))["values"]
 
     def save_counts(
         self, rows: np.ndarray, width: int, places: np.ndarray, counts: np.ndarray, durable: bool = False
@@ -97,3 +170,14 @@ class Acquisition:
         places[rows] = first
         nothing = csr_array((1, chunks[0][1].shape[1]), dtype=np.uint32)
         return vstack([*(counts for _, counts in chunks), nothing], "csr")[places]
+
+
+def _values_file(identity: dict[str, Any]) -> StoredFile:
+    return "values", f"{identity['values']}.npz"
+
+
+def _pinned_device(prepared: Prepared) -> dict[str, Any]:
+    if not prepared.device:
+        return {}
+    compiled = fingerprint(prepared.circuit)
+    return {"device": prepared.device.to_json(), "placement": prepared.placement, "compiled": compiled}

@@ -18,7 +18,7 @@ from qcompile.engine.gates import outcome_bits
 from qcompile.engine.sampling import row_streams, sample_counts
 from qcompile.errors import InputError, whole_number
 from qcompile.machine import require_memory, slices
-from qcompile.store.files import Store
+from qcompile.store.files import DamagedFileError, Store
 from qcompile.store.keys import array_key, key_of
 
 if TYPE_CHECKING:
@@ -103,6 +103,10 @@ class Backend(ABC):
     def fetch(self, job: "Job") -> None:  # noqa: B027
         """Store what has finished of the job, on a backend that has a queue, and start nothing."""
 
+    def mend(self, job: "Job") -> None:
+        """Make the stored request whole. Counts that are lacking are left to `run`."""
+        job.pin()
+
     def price(self, job: "Job") -> "Price":
         """What the job would still cost. For a simulated device, that is what the real one would charge."""
         from qcompile.backends.pricing import Price, Tariff
@@ -175,9 +179,21 @@ class Job:
 
     @cached_property
     def prepared(self) -> Prepared:
-        if self.backend.chip and self.acquisition and self.acquisition.is_begun():
-            return self.acquisition.prepared()
-        return self.backend.prepare(self.circuit)
+        """What the acquisition pinned, if it has begun, and otherwise the circuit compiled for today's chip."""
+        acquisition = self.acquisition
+        if not (self.backend.chip and acquisition):
+            return self.backend.prepare(self.circuit)
+        paid_for = self.backend.is_paid and acquisition.is_paid_for()
+        if not (paid_for or acquisition.is_begun()):
+            return self.backend.prepare(self.circuit)
+        device = acquisition.device()
+        try:
+            return acquisition.prepared()
+        except DamagedFileError:
+            compiled_again = self.backend.chip.pinned or prepare(self.circuit, device, self.backend.options)
+            if paid_for and not acquisition.ran(compiled_again.circuit):
+                raise
+            return compiled_again
 
     @cached_property
     def prepared_values(self) -> np.ndarray:
@@ -195,8 +211,13 @@ class Job:
         return self.backend.is_cheap(self)
 
     def pin(self) -> None:
+        """Store the request, or mend its stored files, if the backend has a store."""
         if self.acquisition:
-            self.acquisition.begin(self.identity, self.circuit, self.values, self.prepared)
+            self.acquisition.pin(self.identity, self.circuit, self.values, self.prepared, self.backend.is_paid)
+
+    def mend(self) -> None:
+        """Write the acquisition's damaged files again, as far as that costs no QPU time."""
+        self.backend.mend(self)
 
     def stored_chunks(self, missing: np.ndarray, rows_a_chunk: int | None = None) -> Iterator[Chunk]:
         """What the store has of the rows that `missing` marks. Their marks are cleared."""
@@ -211,11 +232,11 @@ class Job:
         return max(1, _CHUNK_OUTCOMES // self.width)
 
     def chunks(self, rows_a_chunk: int | None = None) -> Iterator[Chunk]:
+        if not self.backend.is_paid:  # A device pins its calibration only when something is about to be sent.
+            self.pin()
         missing = np.ones(len(self.values), bool)
         yield from self.stored_chunks(missing, rows_a_chunk)
         if missing.any():
-            if not self.backend.is_paid:  # A device pins its calibration only when something is about to be sent.
-                self.pin()
             yield from self.backend.run(self, np.flatnonzero(missing), rows_a_chunk or self._usual_chunk)
 
     def chunks_of(self, rows: np.ndarray) -> Iterator[Chunk]:

@@ -12,7 +12,7 @@ from qcompile import progress
 from qcompile.report.csv_text import csv_text
 from qcompile.report.plots import Plot
 from qcompile.report.tables import Table
-from qcompile.store.files import atomic_file
+from qcompile.store.atomic import atomic_file
 
 _MOST_ROWS = 500
 

@@ -3,19 +3,21 @@
 import json
 import os
 import re
-import secrets
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import platformdirs
 
 from qcompile import progress
 from qcompile.errors import InputError, RunError
+from qcompile.store.atomic import atomic_file, cannot_write, flush_folders
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -23,36 +25,35 @@ if TYPE_CHECKING:
 FORMAT = 1
 QPY_VERSION = 17
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
+# NumPy and zipfile parse a header before they check it, so a wrong byte there raises whatever the parser met.
+_ARRAY_DAMAGE = (
+    OSError,
+    ValueError,
+    EOFError,
+    TypeError,
+    RuntimeError,
+    SyntaxError,
+    zipfile.BadZipFile,
+    zlib.error,
+    tokenize.TokenError,
+)
+_REMEMBERED_CHECKS = 4096
+
+# A file's place in a store: its folders, then its name.
+StoredFile = tuple[str, ...]
 
 
 class DamagedFileError(RunError):
-    def __init__(self, path: Path, cause: object) -> None:
-        super().__init__(
-            f"{path} is missing or damaged ({' '.join(str(cause).split())[:80]}): submit the run again to rebuild it"
-        )
+    """A stored file cannot be read. The way out promises a rebuild unless the caller, who knows better, gives one."""
 
+    def __init__(self, path: Path, cause: object, way_out: str = "submit the run again to rebuild it") -> None:
+        self.path = path
+        self.cause = " ".join(str(cause).split())[:80]
+        super().__init__(f"{path} is missing or damaged ({self.cause}): {way_out}")
 
-@contextmanager
-def atomic_file(path: Path, durable: bool = False) -> Iterator[IO[bytes]]:
-    """A file that takes its name only once it is whole. A `durable` one also survives a power cut."""
-    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            yield file
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise _cannot_write(path, error) from error
-    finally:
-        if os.path.lexists(partial):
-            partial.unlink()
-
-
-def _cannot_write(path: Path, error: OSError) -> RunError:
-    return RunError(f"cannot write {path}: {error.strerror}. Make room or choose another folder, then run again")
+    def with_way_out(self, way_out: str) -> "DamagedFileError":
+        """The same damage, for a file that another submit may not rebuild."""
+        return DamagedFileError(self.path, self.cause, way_out)
 
 
 class Store:
@@ -99,10 +100,7 @@ class Store:
         except DamagedFileError:
             return None
 
-    def write_arrays(self, arrays: Mapping[str, Any], *parts: str, durable: bool = False, keep: bool = False) -> None:
-        """With `keep`, the name is a hash of the content, so a file that is there is left."""
-        if keep and self.path(*parts).exists():
-            return
+    def write_arrays(self, arrays: Mapping[str, Any], *parts: str, durable: bool = False) -> None:
         with atomic_file(self.path(*parts), durable) as file:
             np.savez(file, allow_pickle=False, **arrays)
 
@@ -111,7 +109,7 @@ class Store:
         try:
             with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
                 return dict(arrays)
-        except (OSError, ValueError, EOFError, TypeError, zipfile.BadZipFile, zlib.error) as error:
+        except _ARRAY_DAMAGE as error:
             raise DamagedFileError(path, error) from error
 
     def find_arrays(self, *parts: str) -> dict[str, np.ndarray] | None:
@@ -136,6 +134,26 @@ class Store:
         except Exception as error:  # QPY raises whatever its parser met.
             raise DamagedFileError(path, error) from error
 
+    def is_whole(self, *parts: str) -> bool:
+        """Whether a JSON, NumPy or QPY file can be read. One that many points share is read once while it stays."""
+        try:
+            status = self.path(*parts).stat()
+        except OSError:
+            return False
+        return _is_readable(self.root, parts, (status.st_ino, status.st_size, status.st_mtime_ns))
+
+    def checksum(self, *parts: str) -> int | None:
+        """The CRC-32 of a file's bytes, or None if there is no such file."""
+        path = self.path(*parts)
+        return zlib.crc32(path.read_bytes()) if path.is_file() else None
+
+    def remove(self, *parts: str, durable: bool = False) -> None:
+        """Delete a file, if it is there. After a `durable` removal, no power cut brings it back."""
+        path = self.path(*parts)
+        path.unlink(missing_ok=True)
+        if durable:
+            flush_folders(path)
+
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
         """Held by one process at a time. The system frees it if that process dies."""
@@ -150,7 +168,7 @@ class Store:
                 with progress.task("Waiting for another process that has the same work"):
                     lock.acquire()
         except OSError as error:
-            raise _cannot_write(path, error) from error
+            raise cannot_write(path, error) from error
         try:
             yield
         finally:
@@ -167,6 +185,18 @@ class Store:
                 return False
         except OSError as error:
             return isinstance(error, filelock.Timeout)
+
+
+@lru_cache(_REMEMBERED_CHECKS)
+def _is_readable(root: Path, parts: StoredFile, stamp: tuple[int, ...]) -> bool:
+    """The stamp changes with the file, so that no answer outlives it."""
+    store = Store(root)
+    readers = {".json": store.read_json, ".npz": store.read_arrays, ".qpy": store.read_circuit}
+    try:
+        readers[Path(parts[-1]).suffix](*parts)
+    except DamagedFileError:
+        return False
+    return True
 
 
 StoreLike = Store | str | os.PathLike[str] | None

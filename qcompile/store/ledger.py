@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from enum import StrEnum
 
 from qcompile.errors import InputError
-from qcompile.store.files import Store
+from qcompile.store.files import DamagedFileError, Store
 from qcompile.store.keys import key_of
 
 _ACCOUNT_LENGTH = 12
@@ -58,9 +58,16 @@ class Ledger:
         """This account's, or everyone's for one acquisition, oldest first. A damaged one is an error."""
         position, wanted = (0, acquisition) if acquisition else (1, self.account)
         names = [name for name in self.store.names("ledger") if name.split("-")[position : position + 1] == [wanted]]
-        return sorted(
-            (Attempt(**self.store.read_json("ledger", name)) for name in names), key=lambda attempt: attempt.time
-        )
+        return sorted(map(self._read, names), key=lambda attempt: attempt.time)
+
+    def _read(self, name: str) -> Attempt:
+        try:
+            return Attempt(**self.store.read_json("ledger", name))
+        except DamagedFileError as error:
+            raise error.with_way_out(
+                "it records a job on a real device, so nothing can rebuild it. Restore it from a copy of the store, or "
+                "remove it, after which that job is bought again if its counts are not stored"
+            ) from error
 
     def save(self, attempt: Attempt) -> None:
         self.store.write_json(asdict(attempt), "ledger", f"{attempt.tag}.json", durable=True)
@@ -105,4 +112,4 @@ class Ledger:
         return (self.store.find_json(*self._grant_file()) or {}).get("budget")
 
     def revoke(self) -> None:
-        self.store.path(*self._grant_file()).unlink(missing_ok=True)
+        self.store.remove(*self._grant_file(), durable=True)

@@ -3,12 +3,36 @@
 from pathlib import Path
 
 from qcompile.errors import InputError
-from qcompile.store.files import Store
+from qcompile.store.files import Store, StoredFile
 
 
-def point_file(key: str) -> tuple[str, ...]:
+def point_file(key: str) -> StoredFile:
     """How a point ended. It is named by what decides the point, so every run that has that point shares it."""
     return "points", f"{key}.json"
+
+
+def data_files(key: str) -> list[StoredFile]:
+    """The description of a data set's facts, and their arrays."""
+    return _pair("data", key)
+
+
+def analysis_files(key: str) -> list[StoredFile]:
+    """A point's results, and its model."""
+    return _pair("analyses", key)
+
+
+def fit_files(key: str) -> list[StoredFile]:
+    """The histories of a circuit's training, and its weights."""
+    return _pair("fits", key)
+
+
+def encoding_file(key: str) -> StoredFile:
+    """The fitted preprocessing, with all rows' components."""
+    return "encodings", f"{key}.npz"
+
+
+def _pair(folder: str, key: str) -> list[StoredFile]:
+    return [(folder, f"{key}.json"), (folder, f"{key}.npz")]
 
 
 def split_point(name: str) -> tuple[str, int | None]:

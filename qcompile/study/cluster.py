@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from copy import copy
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,8 @@ import distributed
 from qcompile import __version__, progress
 from qcompile.errors import InputError, RunError
 from qcompile.machine import one_blas_thread, work_alone
-from qcompile.store.files import Store, atomic_file
+from qcompile.store.atomic import atomic_file
+from qcompile.store.files import Store, StoredFile
 from qcompile.study.dispatch import ended
 from qcompile.study.models import experiment_for
 from qcompile.study.prepared_run import PreparedRun
@@ -30,8 +32,10 @@ CONNECT_SECONDS = 10
 _TASK_SECONDS = 0.5  # Short points travel together, up to about this much work.
 _MOST_POINTS_A_TASK = 64
 _NO_WORKER_SECONDS = 60
+_SHARED_WITH_PAID_RUNS = ("fits", "values")
 
-Finished = tuple[list[tuple[int, dict[str, str]]], dict[str, bytes], float]
+Files = dict[StoredFile, bytes]
+Finished = tuple[list[tuple[int, dict[str, str]]], Files, float]
 
 
 class _Supplies(distributed.WorkerPlugin):
@@ -48,7 +52,6 @@ class _Supplies(distributed.WorkerPlugin):
             ] = spec
         for (text, *_), spec in shapes.items():
             experiment = experiment_for(spec, prepared.bench)
-            prepared.bench.keep_facts(experiment.facts)
             encodings = self.data.setdefault(text, (spec.data, experiment.facts, {}))[2]
             for count in experiment.encoding_counts():
                 encodings[count] = prepared.bench.encoding(spec.data, count, stored=count == experiment.component_count)
@@ -67,27 +70,48 @@ class _Supplies(distributed.WorkerPlugin):
         bench = Workbench(store)
         for settings, facts, encodings in self.data.values():
             bench.adopt(settings, facts, encodings)
-            bench.once(("kept", facts.key), lambda: None)  # The client has stored them.
         for key, backend in self.backends.items():
-            bench.once(key, lambda: copy(backend)).store = backend.store and store  # noqa: B023
+            own_backend = bench.once(key, partial(copy, backend))
+            own_backend.store = store if backend.store else None
         return bench
 
 
-def _work(name: str, points: list[tuple[int, Spec]]) -> Finished:
-    supplies = distributed.get_worker().plugins[name]
+def _pinned_files(prepared: PreparedRun, indices: list[int]) -> Files:
+    """What these points have stored that a worker must go on from, since paid counts may depend on it."""
+    files: Files = {}
+    for index in indices:
+        pinned = prepared.experiment(index).pinned_files()
+        if all(prepared.store.is_whole(*file) for file in pinned):
+            files |= {file: prepared.store.path(*file).read_bytes() for file in pinned}
+    return files
+
+
+def _keep(store: Store, files: Files) -> None:
+    """Put files from another store into this one. Of an acquisition's, those that are whole here stay."""
+    # A JSON file vouches for its neighbours, so it comes after them.
+    for file in sorted(files, key=lambda file: file[-1].endswith(".json")):
+        folder = file[0]
+        if folder in ("analyses", "fits") or not store.is_whole(*file):
+            with atomic_file(store.path(*file), durable=folder in _SHARED_WITH_PAID_RUNS) as stream:
+                stream.write(files[file])
+
+
+def _work(name: str, points: list[tuple[int, Spec]], given: Files) -> Finished:
+    worker = distributed.get_worker()
+    supplies = worker.plugins[name]
     if supplies.version != __version__:
-        raise RunError(_wrong_version(distributed.get_worker().address, __version__, supplies.version))
+        raise RunError(_wrong_version(worker.address, __version__, supplies.version))
     work_alone()
-    folder, started = Path(tempfile.mkdtemp(prefix="qrun-")).resolve(), time.perf_counter()
+    started = time.perf_counter()
+    # In dask's own scratch folder, which it clears even after a worker was killed.
+    folder = Path(tempfile.mkdtemp(prefix="qrun-", dir=worker.local_directory)).resolve()
     try:
         with supplies.room, one_blas_thread():
             bench = supplies.bench(Store(folder))
+            _keep(bench.store, given)
             ends = [(index, ended(experiment_for(spec, bench))) for index, spec in points]
-        files = {
-            path.relative_to(folder).as_posix(): path.read_bytes()
-            for path in folder.rglob("*.*")
-            if path.parent.name != "locks"
-        }
+        made = {path.relative_to(folder).parts: path for path in folder.rglob("*.*") if path.parent.name != "locks"}
+        files = {file: path.read_bytes() for file, path in made.items() if file not in given}
         return ends, files, time.perf_counter() - started
     finally:
         shutil.rmtree(folder, ignore_errors=True)
@@ -126,7 +150,8 @@ class Cluster:
                     )
                     batch = [waiting.pop() for _ in range(max(1, size))]
                     points = [(index, prepared.points[index].spec) for index in batch]
-                    running[self._client.submit(_work, supplies.name, points, pure=False)] = batch
+                    task = partial(_work, supplies.name, points, _pinned_files(prepared, batch))
+                    running[self._client.submit(task, pure=False)] = batch
                 try:
                     finished = distributed.wait(list(running), timeout=2, return_when="FIRST_COMPLETED").done
                 except TimeoutError:
@@ -134,12 +159,7 @@ class Cluster:
                 for future in finished:
                     ends, files, seconds = self._result(future, running.pop(future))
                     seconds_a_point = max(seconds / len(ends), 0.8 * (seconds_a_point or 0))
-                    # A JSON file vouches for its neighbours, so it comes after them.
-                    for name in sorted(files, key=lambda name: name.endswith(".json")):
-                        path = prepared.store.path(*name.split("/"))
-                        if name.startswith(("analyses", "fits")) or not path.exists():
-                            with atomic_file(path) as file:
-                                file.write(files[name])
+                    _keep(prepared.store, files)
                     yield from ends
             self._client.unregister_worker_plugin(supplies.name)
         except (OSError, distributed.CancelledError) as error:

@@ -94,7 +94,7 @@ def _distances(points: Sequence[StoredPoint], places: Sequence[np.ndarray]) -> d
 
 def _rerun(point: StoredPoint, backend: Backend, shots: int | None) -> np.ndarray:
     """Whether each of the point's tested rows is right, with the same kind of readout, on a simulator."""
-    bench = Workbench(point.record.store)
+    bench = Workbench(point.record.store, read_only=True)
     bench.adopt(point.spec.data, DataFacts(point.rows, point.data), {})
     changes: dict[str, Any] = {
         "run.shots": shots,

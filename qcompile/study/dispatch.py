@@ -7,12 +7,13 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from qcompile import progress
+from qcompile.backends.acquisition import Acquisition
 from qcompile.errors import Detached, InputError, RunError, whole_number
 from qcompile.machine import free_memory, thread_count
 from qcompile.store.ledger import OverBudgetError
 from qcompile.store.runs import point_file
 from qcompile.study.experiment import Experiment
-from qcompile.study.prepared_run import PreparedRun
+from qcompile.study.prepared_run import Condition, PreparedRun
 
 if TYPE_CHECKING:
     from qcompile.study.cluster import Cluster
@@ -52,13 +53,18 @@ class Dispatch:
         self._cluster = self._stack.enter_context(connect(self._scheduler, workers))
 
     def _end(self, index: int, end: dict[str, Any]) -> None:
+        if "error" in end:  # A failure must not cut the point off from the counts and results that it has.
+            kept = ("acquisition", "analysis") if self._prepared.is_stored(index) else ("acquisition",)
+            end = end | {name: key for name, key in self._prepared.end(index).items() if name in kept}
         self._prepared.store.write_json(end, *point_file(self._prepared.keys[index]))
 
     def run(self, detach: bool, partial: bool) -> None:
         prepared = self._prepared
         # A single point always goes through its files, which makes good any that are damaged.
-        waiting = prepared.waiting(or_damaged=True) if len(prepared.points) > 1 else [0]
+        waiting = self._mend_and_list_waiting() if len(prepared.points) > 1 else [0]
         on_device = [index for index in waiting if index in prepared.paid]
+        for index in on_device:
+            self._refuse_to_pay_twice(index)
         if on_device and not partial:
             self._send(on_device)
         with (
@@ -78,6 +84,32 @@ class Dispatch:
                 advance(1)
             if left:
                 raise Detached(f"{left} points wait for a device")
+
+    def _mend_and_list_waiting(self) -> list[int]:
+        """A simulated point that needs no training is mended here, and a file that many share by the first of them."""
+        prepared = self._prepared
+        waiting = []
+        for index in prepared.distinct():
+            condition = prepared.condition(index)
+            if condition is Condition.DAMAGED and index not in prepared.need_account:
+                with progress.task("Rebuilding damaged files"):
+                    self._run_here(index)
+            elif condition is not Condition.WHOLE or index in prepared.paid:  # A device has more files to mend.
+                waiting.append(index)
+        return waiting
+
+    def _refuse_to_pay_twice(self, index: int) -> None:
+        """An encoding or weights that had to be made again may differ, as under another library or processor."""
+        earlier = self._prepared.end(index).get("acquisition")
+        if not earlier or not Acquisition(self._prepared.store, earlier).is_paid_for():
+            return
+        acquisition = self._prepared.experiment(index).job.acquisition
+        if acquisition and acquisition.key != earlier:
+            raise RunError(
+                f"the counts in acquisitions/{earlier} were paid for, and the run's encoding or weights were damaged "
+                "and come out differently now. Restore encodings/ and fits/ from a copy of the store, or pay for new "
+                "counts with another run.repeat"
+            )
 
     def _send(self, indices: list[int]) -> None:
         """Every point's jobs join the queue before any is waited for."""

@@ -20,7 +20,9 @@ from qcompile.errors import InputError
 from qcompile.learn.estimator import Classifier
 from qcompile.learn.labels import Labels
 from qcompile.learn.projection import Projection
+from qcompile.store.files import StoredFile
 from qcompile.store.keys import key_of
+from qcompile.store.runs import analysis_files
 from qcompile.study.encoding import Encoding
 from qcompile.study.facts import DataFacts
 from qcompile.study.spec import Spec
@@ -112,6 +114,10 @@ class Experiment(ABC):
     def encoding_counts(self) -> list[int | None]:
         return [self.component_count]
 
+    def pinned_files(self) -> list[StoredFile]:
+        """Stored files beside the encoding that decide the job's values, and so must never be made again if whole."""
+        return []
+
     def backends(self) -> list[Backend]:
         return [self.backend]
 
@@ -173,11 +179,8 @@ class Experiment(ABC):
         """Store the analysis, unless it is there. With `what_there_is`, use only the rows that have counts."""
         store, job, acquisition = self.bench.store, self.job, self.job.acquisition
         assert acquisition
-        links = {
-            "acquisition": acquisition.key,
-            "data": self.bench.keep_facts(self.facts),
-            "encoding": self.encoding.key,
-        }
+        links = {"acquisition": acquisition.key, "data": self.facts.key, "encoding": self.encoding.key}
+        job.mend()
         if what_there_is:
             job.backend.fetch(job)
         counted = acquisition.counted_rows() if job.shots else np.arange(len(job.values))
@@ -185,15 +188,13 @@ class Experiment(ABC):
             raise InputError("no job of this run has returned counts yet, so there is nothing to analyse")
         cut_short = {"counted_rows": len(counted)} if what_there_is and len(counted) < len(job.values) else {}
         key = key_of(**links, **cut_short, settings=self.settings, seed=self.spec.run.seed, version=__version__)
-        if not job.backend.is_paid:
-            job.pin()
-        if store.find_json("analyses", f"{key}.json") and store.find_arrays("analyses", f"{key}.npz"):
-            acquisition.mend(job.circuit, job.values)
+        results_file, model_file = analysis_files(key)
+        if store.is_whole(*results_file) and store.is_whole(*model_file):
             if len(counted) < len(job.values) and not what_there_is:  # A damaged chunk is made good.
                 deque(job.chunks(), maxlen=0)
         else:
             result, details, arrays = self.analyse(counted if cut_short else None)
-            store.write_arrays(arrays, "analyses", f"{key}.npz")
+            store.write_arrays(arrays, *model_file)
             result |= self._from_counts(result["accuracy"], len(arrays["tested"])) | cut_short | self._costs()
             document = {
                 "result": result,
@@ -201,7 +202,7 @@ class Experiment(ABC):
                 "spec": self.spec.model_dump(),
                 "versions": library_versions(),
             }
-            store.write_json(links | document, "analyses", f"{key}.json")
+            store.write_json(links | document, *results_file)
         return {"analysis": key, "acquisition": acquisition.key} | ({"partial": "yes"} if cut_short else {})
 
 

@@ -55,5 +55,6 @@ def cancel(record: Record) -> dict[str, Any]:
                     tracker.cancel(attempt)
                 else:
                     tracker.reconcile(attempt, wanted=False)
-        record.store.write_json(record.manifest | {"state": "cancelled"}, "runs", record.id, "manifest.json")
+        cancelled = record.manifest | {"state": "cancelled"}
+        record.store.write_json(cancelled, "runs", record.id, "manifest.json", durable=True)
     return status(Record(record.store, record.id))

@@ -17,7 +17,9 @@ from qcompile.learn.optimizers import GRADIENT_FREE, optimizer_name
 from qcompile.learn.oqmd import DEFAULT_PENALTY, OQMDClassifier
 from qcompile.learn.projection import Projection
 from qcompile.machine import require_memory
+from qcompile.store.files import StoredFile
 from qcompile.store.keys import key_of
+from qcompile.store.runs import fit_files
 from qcompile.study.experiment import Analysis, Experiment, Validation, running_seconds, timed
 from qcompile.study.spec import RunSettings, Spec
 
@@ -105,6 +107,9 @@ class OQMDExperiment(Experiment):
             settings=self.settings, data=self.facts.key, seed=self.spec.run.seed, backend=self.train_backend.identity()
         )
 
+    def pinned_files(self) -> list[StoredFile]:
+        return fit_files(self.fits_key)
+
     def _stored_fits(self) -> list[Fit] | None:
         store, key = self.bench.store, self.fits_key
         histories, arrays = store.find_json("fits", f"{key}.json"), store.find_arrays("fits", f"{key}.npz")
@@ -121,11 +126,11 @@ class OQMDExperiment(Experiment):
         if not (fits := self._stored_fits()):
             fits = self.classifier.train(self.encoding.components, self.labels)
             histories = [{name: value for name, value in vars(fit).items() if name != "points"} for fit in fits]
-            durable = self.backend.is_paid
-            self.bench.store.write_arrays(
-                {"points": np.vstack([fit.points for fit in fits])}, "fits", f"{self.fits_key}.npz", durable=durable
-            )
-            self.bench.store.write_json({"fits": histories}, "fits", f"{self.fits_key}.json", durable=durable)
+            # Flushed whatever the backend, since a run on a real device may take these weights up later.
+            histories_file, points_file = self.pinned_files()
+            points = np.vstack([fit.points for fit in fits])
+            self.bench.store.write_arrays({"points": points}, *points_file, durable=True)
+            self.bench.store.write_json({"fits": histories}, *histories_file, durable=True)
         return fits
 
     def _job_for(self, points: list[np.ndarray]) -> Job:

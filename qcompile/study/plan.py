@@ -14,6 +14,7 @@ from qcompile.store.files import Store, StoreLike
 from qcompile.study.advice import advice_for
 from qcompile.study.prepared_run import PreparedRun, naming
 from qcompile.study.spec import SpecLike, load_spec
+from qcompile.study.workbench import Workbench
 
 _TIMED_POINTS = 8
 _BASE_MEMORY = 400 << 20  # Python and the libraries
@@ -27,7 +28,8 @@ def plan(
     store: StoreLike = None,
 ) -> dict[str, Any]:
     """What `submit` would cost, as `qrun plan --json` gives it. With a `budget`, also "advice" on how to spend it."""
-    prepared = PreparedRun(load_spec(spec, overrides), Store(store))
+    bench = Workbench(Store(store), read_only=True)
+    prepared = PreparedRun(load_spec(spec, overrides), bench.store, bench)
     return ({} if budget is None else {"advice": advice_for(prepared, budget)}) | plan_of(prepared)
 
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from enum import Enum, auto
 from functools import cached_property
+from typing import Any
 
 from qcompile import __version__, progress
 from qcompile.backends.acquisition import Acquisition
@@ -11,7 +13,7 @@ from qcompile.backends.pricing import Price
 from qcompile.errors import InputError
 from qcompile.store.files import Store
 from qcompile.store.keys import key_of
-from qcompile.store.runs import point_file
+from qcompile.store.runs import analysis_files, encoding_file, fit_files, point_file
 from qcompile.study.experiment import Experiment
 from qcompile.study.facts import DataFacts
 from qcompile.study.models import EXPERIMENTS, experiment_for
@@ -21,6 +23,14 @@ from qcompile.study.values import describe
 from qcompile.study.workbench import Workbench
 
 _ID_LENGTH = 12
+
+
+class Condition(Enum):
+    """How much of a point the store holds."""
+
+    UNTRAINED = auto()  # Its results, model or weights are missing or damaged.
+    DAMAGED = auto()  # It has those, and a file that they were made from needs mending.
+    WHOLE = auto()
 
 
 @contextmanager
@@ -50,14 +60,17 @@ class PreparedRun:
         self.spec, self.store, self.bench, self.points = spec, store, bench or Workbench(store), points_of(spec)
         _refuse_idle_keys(spec, self.points)
         self.keys: list[str] = []
+        self.encoding_counts: list[list[int | None]] = []  # of each point: its model's components, then its controls'
         self.facts: dict[str, DataFacts] = {}
         self.paid: set[int] = set()  # the points that use a real device
         self.need_account: set[int] = set()
+        self._whole_acquisitions: set[str] = set()
         with progress.task("Checking the spec", len(self.points)) as advance:
             for index, point in enumerate(self.points):
                 with naming(point):
                     (experiment := self.experiment(index)).check()
                 self.keys.append(experiment.key)
+                self.encoding_counts.append(experiment.encoding_counts())
                 self.facts[experiment.facts.key] = experiment.facts
                 for backend in experiment.backends():
                     self.paid |= {index} if backend.is_paid else set()
@@ -75,31 +88,46 @@ class PreparedRun:
     def experiment(self, index: int) -> Experiment:
         return experiment_for(self.points[index].spec, self.bench)
 
-    def is_stored(self, index: int) -> bool:
-        end = self.store.find_json(*point_file(self.keys[index])) or {}
-        if "analysis" not in end or "partial" in end:
-            return False
-        return bool(self.store.find_json("analyses", f"{end['analysis']}.json"))
+    def end(self, index: int) -> dict[str, str]:
+        """How the point last ended: its analysis and acquisition, or its error. Empty if nothing is stored."""
+        return self.store.find_json(*point_file(self.keys[index])) or {}
 
-    def _is_whole(self, index: int) -> bool:
-        end = self.store.read_json(*point_file(self.keys[index]))
-        acquisition = Acquisition(self.store, end["acquisition"])
-        if not (acquisition.is_begun() and self.store.find_arrays("analyses", f"{end['analysis']}.npz")):
-            return False
-        described = acquisition.description()
-        return not described["shots"] or len(acquisition.counted_rows()) == described["rows"]
+    def _results(self, end: dict[str, str]) -> dict[str, Any] | None:
+        if "analysis" not in end or "partial" in end:
+            return None
+        results_file, _ = analysis_files(end["analysis"])
+        return self.store.find_json(*results_file)
+
+    def is_stored(self, index: int) -> bool:
+        """Whether the point has its results, from all of its rows."""
+        return bool(self._results(self.end(index)))
+
+    def condition(self, index: int) -> Condition:
+        """What the store lacks of the point. Files that points share are read once."""
+        end = self.end(index)
+        results = self._results(end)
+        if not results:
+            return Condition.UNTRAINED
+        _, model_file = analysis_files(end["analysis"])
+        weights = results["details"].get("weights")
+        trained_files = [model_file, *(fit_files(weights) if weights else ())]
+        if not all(self.store.is_whole(*file) for file in trained_files):
+            return Condition.UNTRAINED
+        acquisition = Acquisition(self.store, results["acquisition"])
+        if acquisition.key not in self._whole_acquisitions and not acquisition.is_whole():
+            return Condition.DAMAGED
+        self._whole_acquisitions.add(acquisition.key)
+        if "error" in end or not self.store.is_whole(*encoding_file(results["encoding"])):
+            return Condition.DAMAGED
+        return Condition.WHOLE
 
     def distinct(self) -> list[int]:
         """Of points that are the same thing, the first."""
         return sorted({key: index for index, key in reversed(list(enumerate(self.keys)))}.values())
 
-    def waiting(self, or_damaged: bool = False) -> list[int]:
+    def waiting(self) -> list[int]:
         """The distinct points with no result yet."""
-        return [
-            index
-            for index in self.distinct()
-            if not self.is_stored(index) or (or_damaged and not self._is_whole(index))
-        ]
+        return [index for index in self.distinct() if not self.is_stored(index)]
 
     def planned_jobs(self, indices: Iterable[int]) -> Iterator[tuple[Job, int]]:
         """Points that share an acquisition, as two readouts on the same counts do, run it once."""

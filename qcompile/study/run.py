@@ -14,7 +14,8 @@ from qcompile.store.ledger import OverBudgetError
 from qcompile.study.dispatch import Dispatch
 from qcompile.study.prepared_run import PreparedRun
 from qcompile.study.record import Record, load_run
-from qcompile.study.spec import Spec, SpecLike, load_spec
+from qcompile.study.resuming import prepared_again, require_encodings
+from qcompile.study.spec import SpecLike, load_spec
 
 BUDGET_MARGIN = 1.25  # A job may run longer than its estimate, so an offer asks for this much of it.
 
@@ -59,12 +60,16 @@ def submit(
 
 
 def resume(run: str, *, store: StoreLike = None, **how: Any) -> Record:
-    """Go on with a stored run, within the budget that it was given unless there is a new one."""
+    """Go on with a stored run, within the budget that it was given unless there is a new one.
+
+    It keeps its stored split and values, and reads its source only for what is not stored. See `How` for the keywords.
+    """
     started, record = time.perf_counter(), load_run(run, store)
-    prepared = PreparedRun(Spec.checked(record.spec), record.store)
-    if list(prepared.facts) != record.manifest["data"]:
-        raise InputError(f"the data of run {record.id} has changed since it was submitted: put it back, or submit anew")
-    return execute_run(prepared, record.id, How(**how), started)
+    options = How(**how)
+    prepared = prepared_again(record)
+    if not options.partial:  # A point that never began has no counts to analyse, and may fail alone.
+        require_encodings(prepared)
+    return execute_run(prepared, record.id, options, started)
 
 
 def _arrange_budget(prepared: PreparedRun, run: str, how: How) -> None:
@@ -100,6 +105,8 @@ def execute_run(
     with store.lock(run), dispatch.connected():
         if prepared.paid:
             _arrange_budget(prepared, run, how)
+        for facts in prepared.facts.values():
+            prepared.bench.keep_facts(facts)
         earlier = store.find_json("runs", run, "manifest.json") or {}
         manifest = {"created": datetime.now(UTC).isoformat(timespec="milliseconds")} | earlier | dict(extras or {})
         manifest |= {

@@ -14,9 +14,11 @@ from qcompile.data.settings import DataSettings
 from qcompile.store.files import Store
 from qcompile.store.keys import key_of
 from qcompile.store.ledger import Ledger
+from qcompile.store.runs import data_files, encoding_file
 from qcompile.study.encoding import Encoding
 from qcompile.study.facts import DataFacts, facts_of
 from qcompile.study.spec import RunSettings
+from qcompile.study.stored_data import same_rows
 
 Shared = TypeVar("Shared")
 
@@ -26,8 +28,12 @@ _KEPT_CIRCUITS = 64
 
 
 class Workbench:
-    def __init__(self, store: Store) -> None:
+    """What the points of a run share. One that is `read_only` stores nothing that it fits."""
+
+    def __init__(self, store: Store, read_only: bool = False) -> None:
         self.store, self.ledger, self.devices = store, Ledger(store), list[Any]()
+        self._read_only = read_only
+        self._adopted: dict[str, DataFacts] = {}
         self._shared: dict[Hashable, Any] = {}
         self._circuits: dict[str, QuantumCircuit] = {}
         self._parts = lru_cache(_KEPT_IN_MEMORY)(self._read)
@@ -52,6 +58,9 @@ class Workbench:
 
     def _split(self, text: str) -> Dataset:
         settings = DataSettings.model_validate_json(text)
+        if text in self._adopted:
+            with progress.task("Reading the data"):
+                return same_rows(settings, self._adopted[text])
         rows, test_rows = self._parts(settings.model_dump_json(exclude=_SPLIT_KEYS))
         return split(rows, test_rows, settings)
 
@@ -61,29 +70,32 @@ class Workbench:
     def facts(self, settings: DataSettings) -> DataFacts:
         return self.once(("facts", settings.model_dump_json()), lambda: facts_of(self.dataset(settings)))
 
-    def keep_facts(self, facts: DataFacts) -> str:
-        def write() -> None:
-            self.store.write_arrays(facts.arrays, "data", f"{facts.key}.npz")
-            self.store.write_json(facts.description, "data", f"{facts.key}.json")
-
-        self.once(("kept", facts.key), write)
-        return facts.key
+    def keep_facts(self, facts: DataFacts) -> None:
+        """Flushed, since a run that has paid for counts finds them again only through its facts."""
+        description_file, arrays_file = data_files(facts.key)
+        self.store.write_arrays(facts.arrays, *arrays_file, durable=True)
+        self.store.write_json(facts.description, *description_file, durable=True)
 
     def encoding(self, settings: DataSettings, count: int | None, stored: bool = True) -> Encoding:
         """Stored when first fitted, so that no later library's rounding changes what a paid acquisition ran."""
         text = settings.model_dump_json()
         return self._shared.get(("encoding", text, count)) or self._encoding(text, count, stored)
 
+    def _encoding_key(self, settings: DataSettings, count: int | None) -> str:
+        return key_of(features=self.facts(settings).description["features"], components=count)
+
+    def has_encoding(self, settings: DataSettings, count: int | None) -> bool:
+        """Whether the store holds that encoding, so that it needs no source."""
+        return self.store.is_whole(*encoding_file(self._encoding_key(settings, count)))
+
     def _find_encoding(self, text: str, count: int | None, stored: bool) -> Encoding:
-        key = key_of(
-            features=self.facts(DataSettings.model_validate_json(text)).description["features"], components=count
-        )
-        if arrays := self.store.find_arrays("encodings", f"{key}.npz"):
+        key = self._encoding_key(DataSettings.model_validate_json(text), count)
+        if arrays := self.store.find_arrays(*encoding_file(key)):
             return Encoding.from_arrays(key, arrays)
         with progress.task("Fitting the preprocessing"):
             encoding = Encoding.fit(key, self._dataset(text), count)
-        if stored:
-            self.store.write_arrays(encoding.arrays(), "encodings", f"{key}.npz", durable=True)
+        if stored and not self._read_only:
+            self.store.write_arrays(encoding.arrays(), *encoding_file(key), durable=True)
         return encoding
 
     def backend(self, settings: RunSettings, stored: bool = True) -> Backend:
@@ -102,11 +114,15 @@ class Workbench:
         return self.once(("backend", settings.backend, str(options), stored), make)
 
     def adopt(self, settings: DataSettings, facts: DataFacts, encodings: Mapping[int | None, Encoding]) -> None:
-        """Take the data's facts and encodings as given, so that its source is never read."""
+        """Take the data's facts and encodings as given.
+
+        The source is then read only for an encoding that is neither given nor stored, and only for the facts' rows.
+        """
         text = settings.model_dump_json()
-        self._shared |= {("facts", text): facts} | {
-            ("encoding", text, count): found for count, found in encodings.items()
-        }
+        self._adopted[text] = facts
+        self._shared["facts", text] = facts
+        for count, encoding in encodings.items():
+            self._shared["encoding", text, count] = encoding
 
     def backends(self) -> dict[Hashable, Backend]:
         return {key: value for key, value in self._shared.items() if isinstance(value, Backend)}

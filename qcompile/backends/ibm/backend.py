@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from qcompile import progress
+from qcompile.backends.acquisition import RESTORE_OR_PAY
 from qcompile.backends.base import Backend, ChipSource, Chunk, Job
 from qcompile.backends.device import Options
 from qcompile.backends.ibm.attempts import Tracker
@@ -21,12 +22,14 @@ from qcompile.engine.gates import is_symbolic
 from qcompile.errors import Detached, InputError, RunError
 from qcompile.layouts.graph import alive_part
 from qcompile.machine import require_memory, slices
+from qcompile.store.files import DamagedFileError
 from qcompile.store.ledger import Attempt, Ledger, OverBudgetError, State
 from qcompile.strata import stratified_order
 
 DEADLINE = 7 * 24 * 3600
 _POLL_SECONDS = 1.0, 60.0  # at first, and at most
 _EMPTY_RESULTS = 4
+_PLAN_FILE = "chunks.npz"
 _MOST_SLACK = 2.0  # times its estimate that a job may run, if the budget has room
 
 
@@ -42,6 +45,13 @@ class IBMBackend(Backend):
 
     def price(self, job: Job) -> Price:
         return _Acquiring(self, job).unpaid()
+
+    def mend(self, job: Job) -> None:
+        """Nothing is pinned here for the first time: that waits until something is about to be sent."""
+        assert job.acquisition
+        if job.acquisition.is_paid_for():
+            with self.ledger.store.lock(job.acquisition.key):
+                _Acquiring(self, job).pin()
 
     def fetch(self, job: Job) -> None:
         assert job.acquisition
@@ -76,8 +86,21 @@ class _Acquiring:
     @cached_property
     def _plan(self) -> dict[str, np.ndarray]:
         """Fixed at the first send. Kinds of row take turns, so drift is no label and any chunk is a fair sample."""
-        if self._ledger.attempts(self._acquisition.key):
-            return self._ledger.store.read_arrays(*self._acquisition.folder, "chunks.npz")
+        if not self._acquisition.is_paid_for():
+            return self._new_plan()
+        try:
+            return self._ledger.store.read_arrays(*self._acquisition.folder, _PLAN_FILE)
+        except DamagedFileError as error:
+            plan = self._new_plan()
+            # A first chunk with the same rows in the same order shows that the plan is the one that was sent.
+            first_rows = plan["order"][: int(plan["size"])]
+            if any(np.array_equal(rows, first_rows) for rows, _ in self._acquisition.sparse_chunks()):
+                return plan
+            raise error.with_way_out(
+                f"it says which rows each job on the device holds, and no stored counts show that. {RESTORE_OR_PAY}"
+            ) from error
+
+    def _new_plan(self) -> dict[str, np.ndarray]:
         strata = np.zeros(len(self._job.values)) if self._job.strata is None else self._job.strata
         return {"order": stratified_order(strata, 0), "size": np.array(self._tariff.rows_per_job)}
 
@@ -152,6 +175,13 @@ class _Acquiring:
         executions = len(self._chunks[0]) * self._tariff.shots
         require_memory(executions * (3 * circuit.num_clbits + 32), "one job's result", "set run.rows_per_job lower")
 
+    def pin(self) -> None:
+        """Put all that the jobs' results will need on disk."""
+        self._job.pin()
+        plan_file = (*self._acquisition.folder, _PLAN_FILE)
+        if not (self._acquisition.is_paid_for() and self._ledger.store.is_whole(*plan_file)):
+            self._ledger.store.write_arrays(self._plan, *plan_file, durable=True)
+
     def send(self, chunks: list[int]) -> None:
         needed, service = self._price(chunks).qpu_seconds, self._tracker.service
         self._ledger.require(needed)
@@ -161,8 +191,7 @@ class _Acquiring:
                 f"this would take about {needed:.0f} QPU seconds, and your IBM instance has {left:.0f} left: "
                 "use fewer rows or shots"
             )
-        self._job.pin()
-        self._ledger.store.write_arrays(self._plan, *self._acquisition.folder, "chunks.npz", durable=True)
+        self.pin()
         # The service stops each job at its share of the budget, so that even a wrong estimate cannot overspend.
         slack = min(_MOST_SLACK, (self._ledger.budget or 0) / max(self._backend.planned, self._ledger.spent() + needed))
         sender = Sender(
@@ -203,7 +232,9 @@ class _Acquiring:
                     raise Detached(f"{waiting} jobs are with {self._device.name}")
                 Clock.sleep(pause)
                 self._look_for_lost()
-                advance(waiting - (waiting := self.catch_up()))
+                still_out = self.catch_up()
+                advance(waiting - still_out)
+                waiting = still_out
                 pause = min(1.5 * pause, _POLL_SECONDS[1])
 
     def _collect(self, attempt: Attempt, job: Any) -> None:

@@ -1,0 +1,41 @@
+"""Prepares a stored run again, on the rows and values that it had."""
+
+from qcompile.study.prepared_run import PreparedRun
+from qcompile.study.record import Record
+from qcompile.study.spec import Spec
+from qcompile.study.stored_data import ChangedDataError, data_keys, stored_facts
+from qcompile.study.sweep import points_of
+from qcompile.study.workbench import Workbench
+
+
+def prepared_again(record: Record) -> PreparedRun:
+    """The run with its stored facts, so that neither a changed source nor new rules for reading one strand its counts.
+
+    Raises
+    ------
+    InputError
+        If facts are not stored, and the source does not give the same ones today.
+    """
+    spec = Spec.checked(record.spec)
+    points = points_of(spec)
+    keys = data_keys(record, points)
+    bench = Workbench(record.store)
+    tables = {point.spec.data.model_dump_json(): point.spec.data for point in points}
+    for text, settings in tables.items():
+        facts = stored_facts(record.store, keys[text]) if text in keys else None
+        if facts:
+            bench.adopt(settings, facts, {})
+        elif bench.facts(settings).key not in record.manifest["data"]:
+            raise ChangedDataError(settings)
+    return PreparedRun(spec, record.store, bench)
+
+
+def require_encodings(prepared: PreparedRun) -> None:
+    """Read the source now if an encoding needs it, so that a refusal comes before the record is changed."""
+    for index in prepared.distinct():
+        settings = prepared.points[index].spec.data
+        counts = prepared.encoding_counts[index]
+        lacking = [count for count in counts if not prepared.bench.has_encoding(settings, count)]
+        # The controls of a point that has its results are not trained again.
+        if counts[0] in lacking or (lacking and not prepared.is_stored(index)):
+            prepared.bench.dataset(settings)

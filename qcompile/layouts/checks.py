@@ -1,6 +1,8 @@
 """Checks a graph that someone gave, and puts it in the form that graph.py describes."""
 
 import math
+import re
+import unicodedata
 from numbers import Integral, Real
 from typing import Any
 
@@ -18,6 +20,8 @@ QUBIT_KEYS = (*QUBIT_NUMBERS, "pos", "module")
 COUPLER_KEYS = (*COUPLER_NUMBERS, "link", "control")
 # Far above any superconducting chip's figures in seconds, and below those figures in µs or ns.
 _LONGEST = {"duration": 0.01, "readout_duration": 0.1, "t1": 10, "t2": 10}
+# What a spreadsheet exports for a formula that failed, in any language: #DIV/0!, #NAME?, #¡VALOR!, #N/A, #NV.
+SPREADSHEET_ERROR = re.compile(r"#(?:[¡¿]?[A-ZÀ-ÞА-Я][A-ZÀ-ÞА-Я0/_.]+[!?]|N/[ABD]|NV|Н/Д|GETTING_DATA)")
 
 
 def require_size(name: object, qubits: int, couplers: int) -> None:
@@ -117,14 +121,44 @@ def require_seconds(what: str, kind: str, value: float) -> None:
         )
 
 
-def timed_in_seconds(graph: nx.Graph) -> nx.Graph:
-    """Apart from `checked_layout`, which a stored calibration also passes: a record must open whatever it holds."""
+def without_slips(graph: nx.Graph) -> nx.Graph:
+    """The layout itself, unless its times or its modules' names look mistyped.
+
+    This is apart from `checked_layout`, which a stored calibration also passes: a record must open whatever it holds.
+    """
+    _require_times_in_seconds(graph)
+    _require_one_name_a_module(graph)
+    return graph
+
+
+def _require_times_in_seconds(graph: nx.Graph) -> None:
     parts = [(f"qubit {qubit}", data) for qubit, data in graph.nodes(data=True)]
     parts += [(f"coupler {low}-{high}", data) for low, high, data in graph.edges(data=True)]
     for part, data in parts:
         for kind in filter(data.__contains__, _LONGEST):
             require_seconds(f"the {kind} of {part} of {graph.name}", kind, data[kind])
-    return graph
+
+
+def _require_one_name_a_module(graph: nx.Graph) -> None:
+    """Two spellings would make two modules, and every coupler between them a link."""
+    first_spellings: dict[str, tuple[int, int | str]] = {}
+    for qubit, module in nx.get_node_attributes(graph, "module").items():
+        plain = _plain_name(module)
+        if plain in ("", "nan") or SPREADSHEET_ERROR.fullmatch(str(module).strip()):
+            raise InputError(f"qubit {qubit} of {graph.name} has the module {module!r}, which is no name: give it one")
+        first_qubit, first_spelling = first_spellings.setdefault(plain, (qubit, module))
+        if module != first_spelling:
+            raise InputError(
+                f"qubit {first_qubit} of {graph.name} has the module {first_spelling!r}, and qubit {qubit} has "
+                f"{module!r}: spell them alike if they are one module, or else rename one"
+            )
+
+
+def _plain_name(module: int | str) -> str:
+    """Without case or padding, and with 1, "01" and 1.0 alike."""
+    text = " ".join(unicodedata.normalize("NFKC", str(module)).casefold().split())
+    whole_number = re.fullmatch(r"0*([0-9]+)(?:\.0)?", text)
+    return whole_number[1] if whole_number else text
 
 
 def add_coupler(graph: nx.Graph, first: Any, second: Any, data: dict[str, Any], place: str) -> None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import networkx as nx
 
 from qcompile.errors import InputError, unknown
-from qcompile.layouts.checks import add_coupler
+from qcompile.layouts.checks import SPREADSHEET_ERROR, add_coupler
 
 _NUMBER = r"(?:[0-9]+[.,]?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?"
 _COUPLER = re.compile(
@@ -17,6 +17,9 @@ _COUPLER = re.compile(
     re.IGNORECASE,
 )
 _LONGEST_LINE = 200
+_NEXT_CELL = r'(?:"|\s*(?:[,;\t]|$)| +(?:[0-9#]|link\b))'
+_FAILED_CELL = re.compile(f"({SPREADSHEET_ERROR.pattern}){_NEXT_CELL}")
+_TOO_NARROW_CELL = re.compile(r'[,;\t]"?(#{3,})"?(?:[,;\t]|$)')  # shown for a number that its column cannot hold
 _WORDS = re.compile(r'[\s,;"]*[^\W\d]')
 # Qubits with a prefix, or with a letter typed for a digit: q0 q3, O 3, l-2.
 _MISTYPED_COUPLER = re.compile(r'(?:[\s,;"-]*(?:[a-z]*_?[0-9][0-9oil]*|[oil][0-9oil]*)\b){2}', re.IGNORECASE)
@@ -49,7 +52,8 @@ class _Line(NamedTuple):
 
 
 def read_edge_list(path: Path, text: str) -> nx.Graph:
-    found = (_Line(path, number, line.partition("#")[0].strip()) for number, line in enumerate(text.splitlines(), 1))
+    """The couplers in a file's text, with whatever its columns say of them."""
+    found = (_without_comment(_Line(path, number, line)) for number, line in enumerate(text.splitlines(), 1))
     lines = [line for line in found if line.text.strip(",; \t")]
     start = next((index for index, line in enumerate(lines) if not _WORDS.match(line.text)), len(lines))
     above, rows = lines[:start], lines[start:]
@@ -70,6 +74,20 @@ def read_edge_list(path: Path, text: str) -> nx.Graph:
         values = _by_heading(row, heading, columns) if heading and not usual else _by_position(row)
         add_coupler(graph, values.pop("source"), values.pop("target"), values, row.place)
     return graph
+
+
+def _without_comment(line: _Line) -> _Line:
+    """A spreadsheet's error also starts with #. As a comment it would leave a perfect coupler, or none."""
+    start = line.text.find("#")
+    if start < 0:
+        return line._replace(text=line.text.strip())
+    before = line.text[:start]
+    failed = _FAILED_CELL.match(line.text, start)
+    if not failed and before.strip():
+        failed = _TOO_NARROW_CELL.match(line.text, len(before.removesuffix('"')) - 1)
+    if failed:
+        raise line.refusal(f"has the spreadsheet error {failed[1]} where a value belongs: mend that cell")
+    return line._replace(text=before.strip())
 
 
 def _names(line: _Line) -> list[str]:

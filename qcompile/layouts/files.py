@@ -69,6 +69,10 @@ def from_document(document: Any, name: str) -> nx.Graph:
 
 def _graphml(text: str, name: str) -> nx.Graph:
     given = nx.parse_graphml(text, node_type=lambda node: int(node.removeprefix("n")))
+    # Editors add attributes of their own, so unknown ones are passed over, and "Module" or "T1" must not be.
+    for data in (given.graph, *given.nodes.values(), *given.edges.values()):
+        for key in list(data):
+            data.setdefault(key.strip().lower(), data[key])
     graph = nx.Graph(nx.create_empty_copy(given))
     for _, data in graph.nodes(data=True):
         if "x" in data and "y" in data:

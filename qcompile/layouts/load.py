@@ -8,7 +8,7 @@ import networkx as nx
 
 from qcompile.errors import InputError, unknown
 from qcompile.layouts import devices
-from qcompile.layouts.checks import checked_layout, timed_in_seconds
+from qcompile.layouts.checks import checked_layout, without_slips
 from qcompile.layouts.families import FORMS, family_layout
 from qcompile.layouts.files import read_layout
 
@@ -18,7 +18,7 @@ LayoutLike = Any
 def load_layout(layout: LayoutLike) -> nx.Graph:
     """From a networkx graph, a name such as "grid:4x5" or "torino", a file, or a Qiskit backend, target or map."""
     if isinstance(layout, nx.Graph):
-        return timed_in_seconds(checked_layout(layout, layout.name or "given"))
+        return without_slips(checked_layout(layout, layout.name or "given"))
     if hasattr(layout, "target"):
         return devices.backend_layout(layout, layout.name)
     if hasattr(layout, "build_coupling_map"):
@@ -35,5 +35,5 @@ def load_layout(layout: LayoutLike) -> nx.Graph:
     if devices.device_name(name) in devices.device_names():
         return devices.snapshot(devices.device_name(name))[0].copy()
     if os.path.isfile(name) or (Path(name).suffix and name.isprintable()):  # noqa: PTH113 - Path raises for a name that is too long
-        return timed_in_seconds(read_layout(Path(name)))
+        return without_slips(read_layout(Path(name)))
     raise unknown("layout", name, [*(form for form, _ in FORMS.values()), *devices.device_names()])

@@ -4,8 +4,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from qcompile import progress
+from qcompile.data.cifar import UNPACKED_FOLDER
 from qcompile.errors import InputError
 from qcompile.machine import cache_folder
+from qcompile.store.atomic import cannot_write
+from qcompile.store.files import Store
+
+_UNPACKED_LIST = "unpacked.json"
 
 
 class Home(NamedTuple):
@@ -48,16 +53,38 @@ def fetch(name: str) -> Path:
     pooch.get_logger().setLevel("ERROR")
     with progress.task(f"Fetching {name} (downloaded once)", len(home.sha256)) as advance:
         for file, digest in home.sha256.items():
-            unpack = (
-                pooch.Untar(extract_dir=".", members=["cifar-10-batches-bin"]) if file.endswith(".tar.gz") else None
-            )
+            is_archive = file.endswith(".tar.gz")
             try:
-                pooch.retrieve(home.url + file, f"sha256:{digest}", file, folder, unpack)
+                pooch.retrieve(home.url + file, f"sha256:{digest}", file, folder)
             except (OSError, ValueError) as error:
                 cause = "its checksum is wrong" if "hash" in str(error) else type(error).__name__
                 raise InputError(
                     f"cannot download {home.url}{file} ({cause}). Fetch {', '.join(home.sha256)} from {home.url} into "
-                    f"a folder{', unpack it' if unpack else ''}, and pass that folder as --data"
+                    f"a folder{', unpack it' if is_archive else ''}, and pass that folder as --data"
                 ) from error
+            if is_archive:
+                _unpack(folder / file)
             advance(1)
     return folder
+
+
+def _unpack(archive: Path) -> None:
+    """Unless the files are as a finished unpacking left them. pooch would take any folder that exists for whole."""
+    import pooch
+
+    store = Store(archive.parent)
+    unpacked = archive.with_name(UNPACKED_FOLDER)
+
+    def listing() -> dict[str, dict[str, int]]:
+        return {"sizes": {path.name: path.stat().st_size for path in unpacked.glob("*")}}
+
+    if store.find_json(_UNPACKED_LIST) == listing():
+        return
+    with store.lock("unpacking"):
+        if store.find_json(_UNPACKED_LIST) == listing():  # Another process did it while this one waited.
+            return
+        try:
+            pooch.Untar(extract_dir=".", members=[UNPACKED_FOLDER])(str(archive), "update", None)
+        except OSError as error:
+            raise cannot_write(unpacked, error) from error
+        store.write_json(listing(), _UNPACKED_LIST)

@@ -13,6 +13,8 @@ from qcompile.errors import InputError
 
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _NAME = re.compile(r"(?:^|[-_])(train|t10k|test)[-_](images|labels)[-._]idx[0-9]-ubyte(?:\.gz)?$", re.IGNORECASE)
+_TEST_FILE_BEGUN = re.compile(r"(t10k|test)[-_](images|labels)[-._]idx", re.IGNORECASE)
+_MNIST_TRAINING_SHAPE = (60_000, 28 * 28)  # Fashion-MNIST's too
 
 
 def is_idx(path: Path) -> bool:
@@ -46,6 +48,13 @@ def read_idx(path: Path) -> np.ndarray:
 
 
 def read_idx_folder(folder: Path) -> tuple[Rows, Rows | None]:
+    """The training rows, and the test rows if the data set has any.
+
+    Raises
+    ------
+    InputError
+        If a file is missing or cut off, or the folder holds two data sets.
+    """
     files: dict[tuple[str, str], Path] = {}
     for path in sorted(filter(is_idx, folder.iterdir())):
         if path.is_file() and (match := _NAME.search(path.name)):
@@ -59,8 +68,14 @@ def read_idx_folder(folder: Path) -> tuple[Rows, Rows | None]:
         for kind, axes in ("images", 3), ("labels", 1):
             if (name, kind) not in files:
                 raise InputError(
-                    f"{folder} lacks {name.replace('test', 't10k')}-{kind}-idx{axes}-ubyte, gzipped or not"
+                    f"{folder} lacks {name.replace('test', 't10k')}-{kind}-idx{axes}-ubyte, gzipped or not: "
+                    "fetch or unpack it"
                 )
         return from_arrays(files[name, "images"], read_idx(files[name, "images"]), read_idx(files[name, "labels"]))
 
-    return part("train"), part("test") if any(name == "test" for name, _ in files) else None
+    training = part("train")
+    # Splitting the training rows in place of test files that never arrived would give a score on other rows. An
+    # unfinished download shows that there are some, and so does a data set that is known to have them.
+    visible = [path.name for path in folder.iterdir() if not path.name.startswith(".")]
+    has_test_files = any(map(_TEST_FILE_BEGUN.search, visible)) or training.features.shape == _MNIST_TRAINING_SHAPE
+    return training, part("test") if has_test_files else None

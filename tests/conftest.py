@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from qrun.main import qrun as command
+from qrun.commands import qrun as command
 
 
 @pytest.fixture(scope="session", autouse=True)

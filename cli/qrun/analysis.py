@@ -10,6 +10,7 @@ from qrun import completion
 from qrun.display import showing_progress
 from qrun.options import (
     budget_option,
+    holding,
     html_option,
     json_option,
     output_file,
@@ -80,7 +81,7 @@ def stats(runs: tuple[str, ...], by: tuple[str, ...], store: Path | None, as_jso
 
 @click.command()
 @run_argument(default="last")
-@click.option("--output", "-o", type=output_file, help="[default: report-ID.html]")
+@click.option("--output", "-o", type=output_file, callback=holding("HTML"), help="[default: report-ID.html]")
 @store_option
 @json_option
 def report(run: str, output: Path | None, store: Path | None, as_json: bool) -> None:
@@ -102,7 +103,7 @@ def report(run: str, output: Path | None, store: Path | None, as_json: bool) -> 
 @click.command()
 @run_argument()
 @click.option("--fits", is_flag=True, help="One row for each OQMD fit, in place of each point.")
-@click.option("--output", "-o", type=output_file, help="[default: standard output]")
+@click.option("--output", "-o", type=output_file, callback=holding("CSV"), help="[default: standard output]")
 @store_option
 def export(run: str, fits: bool, output: Path | None, store: Path | None) -> None:
     """Write a run's results as CSV.
@@ -136,7 +137,7 @@ def export(run: str, fits: bool, output: Path | None, store: Path | None) -> Non
     shell_complete=completion.reading_keys,
     help="data.encoding, data.header or data.sheet for this file.",
 )
-@click.option("--output", "-o", type=output_file, help="Write the labels as CSV.")
+@click.option("--output", "-o", type=output_file, callback=holding("CSV"), help="Write the labels as CSV.")
 @click.option("--ids", is_flag=True, help="In that CSV, add each row's id or number.")
 @budget_option
 @store_option

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from qcompile.errors import InputError
+from qcompile.report.file_names import is_stream
 from qrun.display import showing_progress
 from qrun.options import (
     draw_option,
@@ -75,6 +76,9 @@ def compile_command(
         )
         if draw and not compilations:
             raise InputError("--draw shows a circuit on a chip: give a --layout")
+        for path in output, draw:
+            if path and len(compilations) > 1 and is_stream(path):
+                raise InputError(f"each layout gets a file of its own, and {path} is a pipe or device: give one layout")
         for compiled in compilations:
             if output:
                 write_file(

@@ -1,5 +1,6 @@
 """Shows the library's progress on standard error: bars on a terminal, plain lines elsewhere."""
 
+import os
 import sys
 import threading
 import time
@@ -77,9 +78,13 @@ def showing_progress() -> Iterator[None]:
             from rich.console import Console
             from rich.live import Live
 
-            with Live(
-                console=Console(stderr=True), get_renderable=board.bars, transient=True, redirect_stdout=False
-            ) as live:
+            # A handle of their own, so that the bars can still be wiped once Ctrl-C has silenced standard error.
+            with (
+                os.fdopen(os.dup(sys.stderr.fileno()), "w", encoding=sys.stderr.encoding, errors="replace") as terminal,
+                Live(
+                    console=Console(file=terminal), get_renderable=board.bars, transient=True, redirect_stdout=False
+                ) as live,
+            ):
                 _live.append(live)
                 try:
                     yield

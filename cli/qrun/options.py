@@ -8,9 +8,11 @@ from typing import Any
 import click
 
 from qcompile.errors import InputError
+from qcompile.report.file_names import is_stream, refuse_other_format
 from qrun import completion
 
 Command = Callable[..., Any]
+NameCheck = Callable[[click.Context, click.Parameter, Path | None], Path | None]
 
 store_option = click.option(
     "--store",
@@ -18,10 +20,7 @@ store_option = click.option(
     help="Where records live. [default: QRUN_STORE, or your data folder]",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
-output_file = click.Path(dir_okay=False, path_type=Path)
-html_option = click.option(
-    "--html", type=output_file, help="Also write a page, with its plots and tables in a folder beside it."
-)
+output_file = click.Path(dir_okay=False, readable=False, path_type=Path)
 budget_option = click.option(
     "--budget", type=float, metavar="SECONDS", help="The most QPU time that a real device may take, in all."
 )
@@ -36,15 +35,36 @@ def refuse_overwriting(output: Path | None, source: Path | None) -> None:
         raise InputError(f"--output would overwrite {source}: choose another name")
 
 
-def ending_in(*suffixes: str) -> Callable[[click.Context, click.Parameter, Path | None], Path | None]:
+def holding(content: str) -> NameCheck:
+    """For an option that writes one format, whatever the name, unless the name promises another."""
+
     def check(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
-        if path and path.suffix.lower() not in suffixes:
+        if path and not context.resilient_parsing:
+            refuse_other_format(path, content)
+        return path
+
+    return check
+
+
+def ending_in(*suffixes: str) -> NameCheck:
+    """For an option whose suffix chooses the format. Only a pipe or device may have none."""
+
+    def check(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
+        if not path or (not path.suffix and is_stream(path)):
+            return path
+        if path.suffix.lower() not in suffixes:
             raise click.BadParameter(f"its name must end in {' or '.join(suffixes)}")
         return path
 
     return check
 
 
+html_option = click.option(
+    "--html",
+    type=output_file,
+    callback=holding("HTML"),
+    help="Also write a page, with its plots and tables in a folder beside it.",
+)
 draw_option = click.option(
     "--draw", type=output_file, callback=ending_in(".png", ".svg", ".pdf"), help="Draw the chip, as PNG, SVG or PDF."
 )

@@ -70,18 +70,18 @@ def write_page(page: "Page", path: Path) -> None:
     announce_page(path, page.write(path))
 
 
-def announce_page(path: Path, folder: Path) -> None:
-    click.echo(printable(f"Wrote {path}, with its plots and tables in {folder}"), err=True)
+def announce_page(path: Path, folder: Path | None) -> None:
+    beside = f", with its plots and tables in {folder}" if folder else ""
+    click.echo(printable(f"Wrote {path}{beside}"), err=True)
 
 
 def write_plot(plot: "Plot", path: Path) -> None:
-    kind = path.suffix.lower().removeprefix(".")
+    kind = path.suffix.lower().removeprefix(".") or "svg"  # A pipe or device has no suffix, and may be a terminal.
     write_file(path, plot.files([kind])[kind])
 
 
 def write_file(path: Path, content: str | bytes) -> None:
-    from qcompile.store.atomic import atomic_file
+    from qcompile.report.output_files import write_output
 
-    with atomic_file(path) as file:
-        file.write(content.encode() if isinstance(content, str) else content)
+    write_output(path, content.encode() if isinstance(content, str) else content)
     click.echo(f"Wrote {printable(path)}", err=True)

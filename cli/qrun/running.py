@@ -11,6 +11,7 @@ import qcompile
 from qrun.display import paused, showing_progress
 from qrun.options import (
     budget_option,
+    holding,
     html_option,
     json_option,
     output_file,
@@ -113,7 +114,13 @@ def plan(
 @click.command()
 @spec_options
 @click.option("--max-two-qubit", type=int, help="The most two-qubit gates, after compiling.")
-@click.option("--output", "-o", type=output_file, help="Where the winner's spec goes. [default: best-ID.toml]")
+@click.option(
+    "--output",
+    "-o",
+    type=output_file,
+    callback=holding("TOML"),
+    help="Where the winner's spec goes. [default: best-ID.toml]",
+)
 @html_option
 @store_option
 @json_option

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import secrets
 import shutil
 import tempfile
@@ -32,6 +33,7 @@ CONNECT_SECONDS = 10
 _TASK_SECONDS = 0.5  # Short points travel together, up to about this much work.
 _MOST_POINTS_A_TASK = 64
 _NO_WORKER_SECONDS = 60
+_STANDARD_ERROR = 2
 _SHARED_WITH_PAID_RUNS = ("fits", "values")
 
 Files = dict[StoredFile, bytes]
@@ -181,11 +183,22 @@ class Cluster:
 
 
 @contextmanager
-def _local_client(workers: int) -> Iterator[Any]:
-    unwatched = {"distributed.worker.profile.enabled": False, "distributed.admin.system-monitor.gil.enabled": False}
-    with (
-        dask.config.set(unwatched),
-        distributed.LocalCluster(
+def _without_standard_error() -> Iterator[None]:
+    """Processes that start inside keep it so."""
+    saved = os.dup(_STANDARD_ERROR)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), _STANDARD_ERROR)
+        yield
+    finally:
+        os.dup2(saved, _STANDARD_ERROR)
+        os.close(saved)
+
+
+def _local_cluster(workers: int) -> Any:
+    # Ctrl-C reaches the workers too, and each would print a traceback. Their real errors come back with their tasks.
+    with _without_standard_error():
+        return distributed.LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
             host="127.0.0.1",
@@ -193,9 +206,13 @@ def _local_client(workers: int) -> Iterator[Any]:
             memory_limit=0,
             silence_logs=logging.CRITICAL,
             scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
-        ) as cluster,
-        distributed.Client(cluster) as client,
-    ):
+        )
+
+
+@contextmanager
+def _local_client(workers: int) -> Iterator[Any]:
+    unwatched = {"distributed.worker.profile.enabled": False, "distributed.admin.system-monitor.gil.enabled": False}
+    with dask.config.set(unwatched), _local_cluster(workers) as cluster, distributed.Client(cluster) as client:
         # Scanning the libraries' million objects would cost each worker a second at its start and another at its end.
         client.run(gc.set_threshold, 200_000, 20, 100)
         yield client

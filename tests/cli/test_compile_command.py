@@ -8,7 +8,7 @@ from PIL import Image
 from qiskit import qasm3, qpy
 
 from qcompile import reservoir_circuit
-from qrun.main import qrun as command
+from qrun.commands import qrun as command
 
 SMALL = {"model__modules": "[3,3]"}
 

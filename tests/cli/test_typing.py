@@ -8,7 +8,7 @@ from helpers import QUICK
 
 from qcompile import get_backend
 from qcompile.study.spec import load_spec
-from qrun.main import qrun as command
+from qrun.commands import qrun as command
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,7 @@ class Kind(Enum):
     PARITY = auto()  # a symbolic Z rotation of the parity of its qubits
     MONOMIAL = auto()  # a fixed permutation of basis states, with phases
     DENSE = auto()
+    Y_ROTATION = auto()  # a fixed one, which `euler` makes of a turn
 
 
 class Factor(NamedTuple):

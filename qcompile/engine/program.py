@@ -48,7 +48,7 @@ class Program:
         work, spare = (
             aligned_empty((size * STRIDE,), self.numbers.dtype) for size in (self.work_size, self.spare_size)
         )
-        spare[:] = 0  # A register of fewer than 16 outcomes reads the rest of its block from here.
+        spare[:] = 0  # A register of fewer outcomes than lanes reads the rest of its block from here.
         return work, spare
 
 
@@ -91,9 +91,11 @@ class ProgramWriter:
         self._step(kernels.JOIN, joined, low.start, low.size, high.start)
         return joined
 
-    def take_lane(self, source: Register, lane_qubits: int) -> Register:
-        row = self.register(source.qubits[lane_qubits:])
-        self._step(kernels.TAKE_LANE, row, source.start)
+    def take_lane(self, source: Register, lanes: Sequence[int]) -> Register:
+        """One row's copy of a register, with the qubits `lanes` in the lanes."""
+        row = self.register([qubit for qubit in source.qubits if qubit not in lanes])
+        offsets = source.offsets([*lanes, *row.qubits])
+        self._step(kernels.TAKE_LANE, row, source.start, self._add_integers(offsets))
         return row
 
     def mark(self, code: int, register: Register, gate: Operation) -> None:
@@ -120,6 +122,7 @@ class ProgramWriter:
             Kind.PARITY: self._apply_parities,
             Kind.MONOMIAL: self._apply_monomials,
             Kind.DENSE: self._apply_dense,
+            Kind.Y_ROTATION: self._apply_rotations,
         }[batch[0].kind](batch, register)
 
     def finish(self, precision: DTypeLike, tile_steps: int) -> Program:
@@ -162,6 +165,22 @@ class ProgramWriter:
             waiting = arguments
         if waiting:
             self._step(kernels.TURN, register, *waiting)
+
+    def _apply_rotations(self, rotations: Sequence[Operation], register: Register) -> None:
+        """Three qubits at a time. A rotation is written as one complex number: its cosine, and i times its sine."""
+        by_bit = {register.bit(rotation.qubits[0]): complex(*rotation.matrix[:, 0]) for rotation in rotations}
+        bits = sorted(by_bit)
+        for start in range(0, len(bits), 3):
+            group = bits[start : start + 3]
+            idle_bits = [bit for bit in map(register.bit, register.qubits) if bit not in group]
+            if len(group) == 1 or len(register.qubits) < 3:
+                for bit in group:
+                    self._step(kernels.ROTATE, register, bit, self._add_numbers(np.array([by_bit[bit]])))
+                continue
+            first, second, third = [*(by_bit[bit] for bit in group), 1 + 0j][:3]
+            tangents = complex(first.imag / first.real, second.imag / second.real)
+            numbers = self._add_numbers(np.array([tangents, third * first.real * second.real]))
+            self._step(kernels.ROTATE_THREE, register, *[*group, *idle_bits][:3], numbers)
 
     def _apply_parities(self, parities: Sequence[Operation], register: Register) -> None:
         """Several parities on a few qubits of a large register first multiply into one table of phases."""

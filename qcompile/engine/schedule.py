@@ -1,5 +1,6 @@
 """Orders operations into batches, and decides when registers join and which qubits lie in the lanes."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 
 from numpy.typing import DTypeLike
@@ -8,7 +9,7 @@ from qcompile.engine.fusion import Kind, Operation, idle_turn
 from qcompile.engine.lanes import LANE_BITS
 from qcompile.engine.program import PARITY_TABLE_QUBITS, Program, ProgramWriter, Register
 
-# Sixteen rows of 12 qubits are 512 kB, which stays in a core's second-level cache.
+# A tile of 12 qubits is 32 kB a lane, which stays in a core's second-level cache.
 TILE_QUBITS = 12
 _TABLE_QUBITS = 12
 _LOOKAHEAD = 1024
@@ -59,8 +60,8 @@ def lower(operations: Sequence[Operation], kept: Sequence[int], reads: Sequence[
     width = len(registers)
 
     # Small groups go first, so that as much as possible is done before the state grows.
-    for limit in (width + 1) // 2, width:
-        _run_on_tile(pending, registers, min(limit, TILE_QUBITS), writer)
+    for parts in (3, 2, 1) if width > TILE_QUBITS else (2, 1):
+        _run_on_tile(pending, registers, min(math.ceil(width / parts), TILE_QUBITS), writer)
     widest = max((len(operation.qubits) for operation in pending), default=0)
     if width <= TILE_QUBITS or widest > width - 2 * LANE_BITS + 1:  # Such a gate leaves the lanes nowhere to go.
         _run_on_tile(pending, registers, width, writer)
@@ -68,8 +69,9 @@ def lower(operations: Sequence[Operation], kept: Sequence[int], reads: Sequence[
         tile_steps, lanes = len(writer.steps), []
     else:
         low, high = _two_halves(registers.values(), writer)
-        tile_steps, lanes = len(writer.steps), low.qubits[:LANE_BITS]
-        state = writer.join(writer.take_lane(low, LANE_BITS), high)
+        tile_steps = len(writer.steps)
+        lanes = _next_lanes(low.qubits, pending, list(kept[:LANE_BITS]))
+        state = writer.join(writer.take_lane(low, lanes), high)
         lanes = _run_on_row(pending, state, lanes, list(kept), writer)
     for number, what in enumerate(reads):
         writer.read(state, kept[len(lanes) :], what, number * max(1 << len(kept), 1 << LANE_BITS))
@@ -116,6 +118,18 @@ def _run_on_tile(pending: list[Operation], registers: dict[int, Register], limit
             writer.apply(operations, register)
 
 
+def _next_lanes(qubits: list[int], pending: list[Operation], last_lanes: list[int]) -> list[int]:
+    """Of these qubits, those that are needed latest. Among equals, those that must end in the lanes go first."""
+    needed = list(dict.fromkeys(qubit for operation in pending[:_LOOKAHEAD] for qubit in operation.qubits))
+
+    def urgency(qubit: int) -> tuple[int, bool]:
+        wait = needed.index(qubit) if qubit in needed else len(needed)
+        return -wait, qubit not in last_lanes
+
+    chosen = sorted(qubits, key=urgency)[:LANE_BITS]
+    return last_lanes if set(chosen) == set(last_lanes) else chosen
+
+
 def _run_on_row(
     pending: list[Operation], state: Register, lanes: list[int], kept: list[int], writer: ProgramWriter
 ) -> list[int]:
@@ -132,12 +146,7 @@ def _run_on_row(
         ):
             writer.apply(batch, state)
             continue
-        needed = list(dict.fromkeys(qubit for operation in pending[:_LOOKAHEAD] for qubit in operation.qubits))
-        latest_first = sorted(
-            state.qubits, key=lambda q: (-needed.index(q) if q in needed else -99, q not in last_lanes)
-        )
-        chosen = latest_first[:LANE_BITS]
-        lanes = park(last_lanes if set(chosen) == set(last_lanes) else chosen)
+        lanes = park(_next_lanes(state.qubits, pending, last_lanes))
     if lanes != last_lanes:
         if set(lanes) & set(last_lanes):
             lanes = park([qubit for qubit in state.qubits if qubit not in last_lanes][:LANE_BITS])

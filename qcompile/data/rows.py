@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from qcompile.data.pixel_scale import WhiteLevels
 from qcompile.data.ranges import Ranges
 from qcompile.errors import InputError
 from qcompile.machine import require_memory
@@ -29,6 +30,7 @@ class Schema:
     # The rest is no part of `identity`.
     left_out: list[str] = field(default_factory=list)  # a table's columns that are neither features nor the label
     decimal_comma: bool = False
+    white_levels: WhiteLevels = field(default_factory=dict)  # of images with more than 8 bits
     ranges: Ranges | None = None  # of a stored model's training rows
 
     def identity(self) -> dict[str, Any]:

@@ -61,7 +61,7 @@ def _read(source: str, settings: DataSettings, like: Schema | None, labelled: bo
     from qcompile.data import images  # Pillow and pandas are slow to import, and only users' own files need them.
 
     if path.is_dir() or images.is_image(path):
-        return _images(path, settings.image_size, like)
+        return _images(path, settings.image_size, like, labelled)
 
     from qcompile.data import matching, table_files, tables
 
@@ -71,15 +71,13 @@ def _read(source: str, settings: DataSettings, like: Schema | None, labelled: bo
     return tables.labelled_rows(sheet, settings.label, settings.columns), None
 
 
-def _images(path: Path, side: int | None, like: Schema | None) -> tuple[Rows, Rows | None]:
+def _images(path: Path, side: int | None, like: Schema | None, labelled: bool) -> tuple[Rows, Rows | None]:
     from qcompile.data.images import read_images
 
-    if like:
-        return read_images(path, side, tuple(like.image_shape or ())), None
-    if (path / "train").is_dir() and (path / "test").is_dir():
-        training = read_images(path / "train", side)
-        return training, _images(path / "test", side, training.schema)[0]
-    return read_images(path, side), None
+    if labelled and (path / "train").is_dir() and (path / "test").is_dir():
+        training = read_images(path / "train", side, like)
+        return training, read_images(path / "test", side, like or training.schema)
+    return read_images(path, side, like), None
 
 
 def _embedded(name: str) -> Rows:

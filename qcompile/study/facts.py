@@ -60,5 +60,6 @@ def facts_of(dataset: Dataset) -> DataFacts:
         "notes": dataset.notes + dataset.cautions,
         "left_out": dataset.schema.left_out,
         "decimal_comma": dataset.schema.decimal_comma,
+        "white_levels": dataset.schema.white_levels,
     }
     return DataFacts(arrays, identity | beside_the_key | {"key": key_of(**identity)})

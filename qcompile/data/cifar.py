@@ -11,13 +11,19 @@ from qcompile.errors import InputError
 UNPACKED_FOLDER = "cifar-10-batches-bin"
 _RECORD = 1 + 3 * 32 * 32
 _TEST_BATCH = "test_batch.bin"
-_TRAINING_BATCHES = 5
+_ALL_BATCHES = (*(f"data_batch_{number}.bin" for number in range(1, 6)), _TEST_BATCH)
 _RECORDS_A_BATCH = 10_000
 
 
 def batch_folder(folder: Path) -> Path | None:
     """The folder that holds the batches: this one, or the one that the archive unpacks into it."""
     return next((place for place in (folder, folder / UNPACKED_FOLDER) if any(place.glob("data_batch_*.bin"))), None)
+
+
+def is_whole(folder: Path) -> bool:
+    """Whether the folder holds all of CIFAR-10's own batches, at their full size."""
+    paths = [folder / name for name in _ALL_BATCHES]
+    return all(path.is_file() and path.stat().st_size == _RECORDS_A_BATCH * _RECORD for path in paths)
 
 
 def _records_in(path: Path) -> int:
@@ -60,8 +66,7 @@ def _expected_records(folder: Path, records: dict[str, int]) -> dict[str, int]:
     # An unpacking that stopped in its first batch has left nothing to know it by but the folder's name.
     stopped_early = folder.name == UNPACKED_FOLDER and _TEST_BATCH not in records
     if stopped_early or _RECORDS_A_BATCH in records.values():
-        names = [f"data_batch_{number}.bin" for number in range(1, _TRAINING_BATCHES + 1)]
-        return dict.fromkeys([*names, _TEST_BATCH], _RECORDS_A_BATCH)
+        return dict.fromkeys(_ALL_BATCHES, _RECORDS_A_BATCH)
     # Other data in this format has no gap in its batches, and only the last may be short.
     matches = (re.fullmatch(r"data_batch_([1-9][0-9]{0,3})\.bin", name) for name in records)
     numbered = {int(match[1]): records[match[0]] for match in matches if match}

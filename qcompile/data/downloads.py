@@ -4,13 +4,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from qcompile import progress
-from qcompile.data.cifar import UNPACKED_FOLDER
+from qcompile.data import cifar
 from qcompile.errors import InputError
 from qcompile.machine import cache_folder
 from qcompile.store.atomic import cannot_write
-from qcompile.store.files import Store
-
-_UNPACKED_LIST = "unpacked.json"
 
 
 class Home(NamedTuple):
@@ -69,22 +66,13 @@ def fetch(name: str) -> Path:
 
 
 def _unpack(archive: Path) -> None:
-    """Unless the files are as a finished unpacking left them. pooch would take any folder that exists for whole."""
     import pooch
 
-    store = Store(archive.parent)
-    unpacked = archive.with_name(UNPACKED_FOLDER)
-
-    def listing() -> dict[str, dict[str, int]]:
-        return {"sizes": {path.name: path.stat().st_size for path in unpacked.glob("*")}}
-
-    if store.find_json(_UNPACKED_LIST) == listing():
+    unpacked = archive.with_name(cifar.UNPACKED_FOLDER)
+    if cifar.is_whole(unpacked):
         return
-    with store.lock("unpacking"):
-        if store.find_json(_UNPACKED_LIST) == listing():  # Another process did it while this one waited.
-            return
-        try:
-            pooch.Untar(extract_dir=".", members=[UNPACKED_FOLDER])(str(archive), "update", None)
-        except OSError as error:
-            raise cannot_write(unpacked, error) from error
-        store.write_json(listing(), _UNPACKED_LIST)
+    try:
+        # For any other action than "update", pooch takes a folder that exists for whole.
+        pooch.Untar(extract_dir=".")(str(archive), "update", None)
+    except OSError as error:
+        raise cannot_write(unpacked, error) from error

@@ -4,6 +4,7 @@ import gzip
 import math
 import re
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,6 @@ from qcompile.errors import InputError
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _NAME = re.compile(r"(?:^|[-_])(train|t10k|test)[-_](images|labels)[-._]idx[0-9]-ubyte(?:\.gz)?$", re.IGNORECASE)
 _TEST_FILE_BEGUN = re.compile(r"(t10k|test)[-_](images|labels)[-._]idx", re.IGNORECASE)
-_MNIST_TRAINING_SHAPE = (60_000, 28 * 28)  # Fashion-MNIST's too
 
 
 def is_idx(path: Path) -> bool:
@@ -74,8 +74,9 @@ def read_idx_folder(folder: Path) -> tuple[Rows, Rows | None]:
         return from_arrays(files[name, "images"], read_idx(files[name, "images"]), read_idx(files[name, "labels"]))
 
     training = part("train")
-    # Splitting the training rows in place of test files that never arrived would give a score on other rows. An
-    # unfinished download shows that there are some, and so does a data set that is known to have them.
+    # An unfinished download of a test file counts too: a split in its place would give a score on other rows.
     visible = [path.name for path in folder.iterdir() if not path.name.startswith(".")]
-    has_test_files = any(map(_TEST_FILE_BEGUN.search, visible)) or training.features.shape == _MNIST_TRAINING_SHAPE
-    return training, part("test") if has_test_files else None
+    if any(map(_TEST_FILE_BEGUN.search, visible)):
+        return training, part("test")
+    caution = f"{folder} has no test files (t10k-images and t10k-labels): if the data set has some, fetch them too"
+    return replace(training, cautions=[caution]), None

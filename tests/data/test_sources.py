@@ -15,7 +15,7 @@ from sklearn.datasets import load_iris
 from sklearn.model_selection import train_test_split
 
 from qcompile import InputError
-from qcompile.data import downloads
+from qcompile.data import cifar, downloads
 from qcompile.data.dataset import load_dataset
 from qcompile.data.idx import read_idx
 from qcompile.data.settings import DataSettings
@@ -77,6 +77,49 @@ def test_cifar_batches(tmp_path):
     assert_holds(load(written(tmp_path, cifar_files())), COLOUR)
     with pytest.raises(InputError, match=r"test_batch\.bin is cut off"):
         load(written(tmp_path, {"test_batch.bin": bytes(5000)}))
+
+
+def full_size_cifar(folder, records):
+    """Batches with these numbers of records, as sparse files."""
+    folder.mkdir()
+    for name, count in records.items():
+        with (folder / f"{name}.bin").open("wb") as file:
+            file.truncate(count * 3073)
+    return folder
+
+
+WHOLE_CIFAR = {f"data_batch_{number}": 10_000 for number in range(1, 6)} | {"test_batch": 10_000}
+
+
+@pytest.mark.parametrize(
+    ("records", "message"),
+    [
+        ({"data_batch_1": 10_000}, r"lacks data_batch_2\.bin"),
+        ({"data_batch_1": 400}, r"data_batch_1\.bin is cut off: it has 400 of 10,000"),
+        ({name: 10_000 for name in WHOLE_CIFAR if name != "data_batch_5"}, r"lacks data_batch_5\.bin"),
+        ({name: 10_000 for name in WHOLE_CIFAR if name != "test_batch"}, r"lacks test_batch\.bin"),
+        (WHOLE_CIFAR | {"test_batch": 9_999}, r"test_batch\.bin is cut off: it has 9,999 of 10,000"),
+        ({"data_batch_1": 10, "data_batch_3": 10, "test_batch": 10}, r"lacks data_batch_2\.bin"),
+    ],
+)
+def test_a_partly_unpacked_cifar_is_refused(tmp_path, records, message):
+    folder = full_size_cifar(tmp_path / "cifar-10-batches-bin", records)
+    assert not cifar.is_whole(folder)
+    with pytest.raises(InputError, match=message):
+        load(tmp_path)
+
+
+def test_a_whole_cifar_is_not_unpacked_again(tmp_path):
+    assert cifar.is_whole(full_size_cifar(tmp_path / "batches", WHOLE_CIFAR))
+
+
+def test_an_idx_folder_without_its_test_files(tmp_path):
+    training = {name: content for name, content in idx_files().items() if name.startswith("train")}
+    folder = written(tmp_path / "idx", training)
+    assert "has no test files" in load(folder).cautions[0]
+    written(folder, {"t10k-images-idx3-ubyte.gz.part": b""})
+    with pytest.raises(InputError, match="lacks t10k-images-idx3-ubyte"):
+        load(folder)
 
 
 def test_npz_with_its_own_split(tmp_path):
@@ -193,11 +236,24 @@ def test_named_data_is_downloaded_once(home):
     assert len(requests) == 4
 
 
-def test_cifar_is_downloaded_and_unpacked(home, tmp_path):
+def test_cifar_is_downloaded_once_and_unpacked_until_it_is_whole(home, tmp_path):
     with tarfile.open(fileobj=(archive := io.BytesIO()), mode="w:gz") as tar:
         tar.add(written(tmp_path / "batches", cifar_files()), "cifar-10-batches-bin")
-    home("cifar10", {"cifar-10-binary.tar.gz": archive.getvalue()})
+    requests, _ = home("cifar10", {"cifar-10-binary.tar.gz": archive.getvalue()})
     assert_holds(load("cifar10"), COLOUR)
+    [batch] = (tmp_path / "cache").rglob("data_batch_2.bin")
+    batch.unlink()
+    assert_holds(load("cifar10"), COLOUR)
+    assert len(requests) == 1
+
+
+def test_a_download_that_was_cut_short_is_fetched_again(home, tmp_path):
+    requests, _ = home("mnist", idx_files())
+    load("mnist")
+    [labels] = (tmp_path / "cache").rglob("t10k-labels*")
+    labels.write_bytes(labels.read_bytes()[:10])
+    assert_holds(load("mnist"), IMAGES)
+    assert requests[4:] == ["/t10k-labels-idx1-ubyte.gz"]
 
 
 def test_a_wrong_checksum_and_no_network_say_what_to_fetch(home, tmp_path):

@@ -17,9 +17,10 @@ _COUPLER = re.compile(
     re.IGNORECASE,
 )
 _LONGEST_LINE = 200
-_NEXT_CELL = r'(?:"|\s*(?:[,;\t]|$)| +(?:[0-9#]|link\b))'
-_FAILED_CELL = re.compile(f"({SPREADSHEET_ERROR.pattern}){_NEXT_CELL}")
-_TOO_NARROW_CELL = re.compile(r'[,;\t]"?(#{3,})"?(?:[,;\t]|$)')  # shown for a number that its column cannot hold
+# Only between separators is #WERT! surely no comment such as #TODO!. A column too narrow for its number shows ####.
+_FAILED_CELL = re.compile(rf'({SPREADSHEET_ERROR.pattern}|#{{3,}})"? *(?:[,;\t]|$)')
+_ENDS_IN_SEPARATOR = re.compile(r'[,;\t] *"?$')
+_ENGLISH_ERROR = re.compile(r"(#(?:DIV/0!|N/A\b|VALUE!|REF!|NUM!|NULL!|NAME\?))")
 _WORDS = re.compile(r'[\s,;"]*[^\W\d]')
 # Qubits with a prefix, or with a letter typed for a digit: q0 q3, O 3, l-2.
 _MISTYPED_COUPLER = re.compile(r'(?:[\s,;"-]*(?:[a-z]*_?[0-9][0-9oil]*|[oil][0-9oil]*)\b){2}', re.IGNORECASE)
@@ -78,13 +79,10 @@ def read_edge_list(path: Path, text: str) -> nx.Graph:
 
 def _without_comment(line: _Line) -> _Line:
     """A spreadsheet's error also starts with #. As a comment it would leave a perfect coupler, or none."""
-    start = line.text.find("#")
-    if start < 0:
-        return line._replace(text=line.text.strip())
-    before = line.text[:start]
-    failed = _FAILED_CELL.match(line.text, start)
-    if not failed and before.strip():
-        failed = _TOO_NARROW_CELL.match(line.text, len(before.removesuffix('"')) - 1)
+    before, mark, after = line.text.partition("#")
+    failed = _ENGLISH_ERROR.match(mark + after)
+    if not failed and before.strip() and _ENDS_IN_SEPARATOR.search(before[-_LONGEST_LINE:]):
+        failed = _FAILED_CELL.match(mark + after)
     if failed:
         raise line.refusal(f"has the spreadsheet error {failed[1]} where a value belongs: mend that cell")
     return line._replace(text=before.strip())

@@ -7,6 +7,7 @@ import click
 from qcompile import __version__
 from qcompile.errors import InputError, RunError
 from qrun import analysis, catalogue, compiling, records, running
+from qrun.interrupts import INTERRUPTED_STATUS
 from qrun.output import printable
 
 
@@ -18,6 +19,9 @@ class Commands(click.Group):
             return super().invoke(context)
         except InputError as error:
             _stop(_with_notes(error), 2)
+        except KeyboardInterrupt:
+            # Click would add "Aborted!" to the line that `ending_on_ctrl_c` prints.
+            raise click.exceptions.Exit(INTERRUPTED_STATUS) from None
         except BrokenPipeError:
             raise
         except (RunError, OSError) as error:

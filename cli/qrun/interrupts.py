@@ -14,7 +14,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_STATUS = 130
+INTERRUPTED_STATUS = 130
 _SECONDS_TO_TIDY_UP = 5
 _STANDARD_ERROR = 2
 _SHOW_CURSOR = "\x1b[?25h"  # The progress bars hide it.
@@ -57,7 +57,7 @@ class _Ending:
             start = _SHOW_CURSOR if os.isatty(self._errors) else ""
             os.write(self._errors, f"{start}{line}\n".encode())
         finally:
-            os._exit(_STATUS)
+            os._exit(INTERRUPTED_STATUS)
 
 
 @contextmanager

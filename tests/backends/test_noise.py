@@ -224,7 +224,7 @@ def test_every_shipped_device_runs_or_says_that_it_is_dead(device):
             for gate in fake_backend(device).target.get(name, {}).values()
         )
         return
-    assert 0.6 < found[0][-1] <= 1
+    assert 0.6 < found[0][-1] < 1  # Every device has some noise.
     np.testing.assert_allclose(*found, atol=0.04)
 
 

@@ -38,7 +38,9 @@ def test_a_noisy_run_says_what_it_chose_and_predicts_under_its_own_noise(qrun):
     printed = qrun("submit", "--backend", "native:manila", **settings).stdout
     [result] = (record := load_run("last")).results
     assert f"The {result['readout']} readout was chosen on validation rows" in printed
-    assert result["interval"][0] < result["accuracy"] < result["interval"][1] and result["shots"] == 1024
+    assert result["accuracy"] > 0.85 and result["shots"] == 1024
+    margin = 1.96 * np.sqrt(result["accuracy"] * (1 - result["accuracy"]) / 360)  # the normal one, on 360 test rows
+    assert result["interval"] == pytest.approx([result["accuracy"] - margin, result["accuracy"] + margin], abs=0.012)
     X, y = load_digits(return_X_y=True)
     rows = record.point().rows["test_ids"]
     assert record.model.score(X[rows], y[rows]) == pytest.approx(result["model_accuracy"], abs=0.06)
@@ -104,7 +106,7 @@ def test_plan_prices_a_device_with_no_account_and_proposes_a_split(qrun):
     assert plan["qpu_seconds"] == pytest.approx(2 + 1797 * 1024 * 250e-6, rel=0.02)
     proposal = plan["advice"]["proposal"]
     best = max(plan["advice"]["trials"], key=lambda trial: trial["validation_accuracy"])
-    assert best["interval"][0] <= proposal["validation_accuracy"] < best["interval"][1]
+    assert proposal["validation_accuracy"] >= best["interval"][0] > 0.3  # Guessing scores 0.1.
     assert proposal["settings"]["data.train_rows"] >= best["settings"]["data.train_rows"]
     assert (
         20

@@ -228,7 +228,8 @@ def test_a_scheduler_that_does_not_answer(qrun, monkeypatch):
 def test_plan_estimates_time_and_runs_nothing(qrun, store, serial):
     plan = qrun.json("plan", serial[0])
     assert (plan["points"], plan["jobs"], plan["executions"]) == (48, 0, 22 * 50 * (900 + 360))
-    assert plan["local_seconds"] > 0 and not (store / "runs").exists() and not (store / "acquisitions").exists()
+    assert 0.01 < plan["local_seconds"] < 600  # These points take a few seconds, so another unit would show.
+    assert not store.exists()
 
 
 @pytest.mark.parametrize(
@@ -239,12 +240,17 @@ def test_the_reservoir_papers_specs_on_made_up_cifar_files(spec, tmp_path, store
     assert {point.spec.data.source for point in points_of(load_spec(spec))} == {"mnist", "fashion-mnist", "cifar10"}
     if spec.parent.name == "full":
         return
-    records = np.random.default_rng(0).integers(256, size=(60, 3073), dtype=np.uint8)
-    records[:, 0] = np.arange(60) % 10
-    records[:40].tofile("data_batch_1.bin"), records[40:].tofile("test_batch.bin")
-    prepared = PreparedRun(load_spec(spec, {"data.source": str(tmp_path), "train.epochs": 2}), Store(store))
+    # Each class is one picture under noise, and guessing scores 0.1.
+    rng = np.random.default_rng(0)
+    labels = np.arange(60) % 10
+    pictures = rng.integers(250, size=(10, 3072))
+    pixels = pictures[labels] + rng.integers(6, size=(60, 3072))
+    records = np.column_stack([labels, pixels]).astype(np.uint8)
+    records[:40].tofile("data_batch_1.bin")
+    records[40:].tofile("test_batch.bin")
+    prepared = PreparedRun(load_spec(spec, {"data.source": str(tmp_path), "train.epochs": 10}), Store(store))
     for index in 0, len(prepared.points) - 1:
-        assert 0 <= prepared.experiment(index).analyse().result["accuracy"] <= 1
+        assert prepared.experiment(index).analyse().result["accuracy"] >= 0.9
 
 
 def test_the_oqmd_papers_specs_hold_its_4000_fits(store):

@@ -118,6 +118,7 @@ def multiply_adds(circuit):
     """For one row, from the program's steps."""
     program = Simulation(circuit).program
     each = {kernels.JOIN: 4, kernels.TURN: 8, kernels.TURN_TWO: 16, kernels.SCALE: 4, kernels.READ: 5}
+    each |= {kernels.ROTATE: 4, kernels.ROTATE_THREE: 8}
     return sum(
         each.get(code, 0) * size * (1 if index < program.tile_steps else LANES if circuit.num_qubits > 12 else 1)
         for index, (code, _, size, *_) in enumerate(program.steps)
@@ -129,7 +130,7 @@ def reservoirs():
         "First call, with numba's cache", timing.seconds(lambda: execute(reservoir_circuit(), np.zeros(20))), unit=" s"
     )
     rate = peak_rate()
-    for modules, floor, aim in ([5, 5], 50, 100), ([5, 5, 5], 20, 50):
+    for modules, floor, aim in ([5, 5], 150, 250), ([5, 5, 5], 60, 100):
         circuit = reservoir_circuit(modules)
         took, peers = ours(circuit), {peer.__name__: peer(circuit) for peer in (aer, qulacs, pennylane)}
         detail = f"{1e6 * took:.3g} µs a row; " + ", ".join(f"{name} {1e6 * time:.4g}" for name, time in peers.items())

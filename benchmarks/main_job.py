@@ -38,9 +38,13 @@ def jax_epochs(features, labels, epochs):
     return epochs * timing.seconds(lambda: jax.block_until_ready(epoch(state, *data, order)), 4)
 
 
-def readout():
-    from engine import peak_rate
+def matrix_product_rate():
+    """float32 multiply-adds a second, on all cores, at a size where BLAS is at its best."""
+    matrix = np.random.default_rng(0).standard_normal((4096, 4096), np.float32)
+    return len(matrix) ** 3 / timing.seconds(lambda: matrix @ matrix, 5)
 
+
+def readout():
     from qcompile import SoftmaxReadout
 
     rng = np.random.default_rng(0)
@@ -53,26 +57,24 @@ def readout():
         "NumPy": 5 * timing.seconds(lambda: numpy_readout(*train, *test, epochs=20)),
         "JAX": jax_epochs(*train, 100),
     }
-    share = 300 * 60_000 * 2 * 1024 * 10 / took / peak_rate()
+    detail = f"{took:.2f} s; {peers}"
+    timing.report("The readout", min(peers.values()) / took, *timing.targets((5, 10), (3.5, 6)), detail=detail)
+    multiply_adds = 3 * 100 * 60_000 * 2 * 1024 * 10  # runs, epochs, rows, two products, features, classes
     timing.report(
-        "The readout",
-        min(peers.values()) / took,
-        5,
-        10,
-        detail=f"{took:.2f} s, {share:.0%} of peak arithmetic; {peers}",
+        "Its rate, beside a matrix product's", 100 * multiply_adds / took / matrix_product_rate(), 50, 70, unit="%"
     )
 
 
 def whole_job():
     took, memory, output = min(
-        timing.qrun("submit", "--data", MNIST, "--set", "model.links=boundary:1", "--json") for _ in range(2)
+        timing.qrun("submit", "--data", MNIST, "--set", "model.links=boundary:1", "--json") for _ in range(3)
     )
     peer, _, eta = timing.process(Path(__file__).with_name("peer_script.py"), MNIST)
     detail = (
         f"{took:.2f} s, η {json.loads(output)['results'][0]['accuracy']:.4f}; the script {peer:.1f} s, η "
         f"{float(eta):.4f}"
     )
-    timing.report("The whole MNIST job", peer / took, 5, 10, detail=detail)
+    timing.report("The whole MNIST job", peer / took, *timing.targets((5, 10), (3.5, 6)), detail=detail)
     timing.report("Peak memory at 10 qubits", memory, 1.2, lower_is_better=True, unit=" GB")
     masks, _, _ = timing.qrun("submit", timing.ROOT / "runs/full/figure-4a.toml", "--data", MNIST)
     timing.report("The 32 parallel masks", 32 * peer / masks, 7, 15, detail=f"{masks:.1f} s")

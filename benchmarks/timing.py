@@ -1,4 +1,7 @@
-"""What the benchmarks share. Importing it gives each run a fresh cache and store, and NumPy its best BLAS kernels."""
+"""What the benchmarks share. Importing it gives each run a fresh cache and store, and NumPy its best BLAS kernels.
+
+With --avx2 on the command line, a machine that has AVX-512 stands in for one that has not, for us and for the peers.
+"""
 
 import atexit
 import os
@@ -14,11 +17,27 @@ for variable in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE":
 SCRATCH = Path(tempfile.mkdtemp(prefix="qrun-bench-"))
 atexit.register(shutil.rmtree, SCRATCH, ignore_errors=True)
 os.environ |= {"QRUN_CACHE": str(SCRATCH / "cache"), "QRUN_STORE": str(SCRATCH / "store")}
+if "--avx2" in sys.argv:
+    sys.argv.remove("--avx2")
+    os.environ |= {
+        "NUMBA_CPU_NAME": "haswell",
+        "NUMBA_CPU_FEATURES": "+avx2,+fma",
+        "NUMBA_CACHE_DIR": str(SCRATCH / "kernels"),
+        "OPENBLAS_CORETYPE": "Haswell",
+        "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+    }
 ROOT = Path(__file__).parent.parent
 
 
 def data_folder(variable="QRUN_TEST_MNIST", name="mnist"):
     return os.environ.get(variable, name)
+
+
+def targets(avx512, narrower):
+    """The floor and the aim for the processor that the kernels are compiled for."""
+    from qcompile.engine.processor import AVX512, REGISTERS
+
+    return avx512 if REGISTERS == AVX512 else narrower
 
 
 def seconds(work, repeats=1):

@@ -22,7 +22,7 @@ from qcompile.engine.lanes import LANES, Pointer, advance, inlined, kernel, like
 
 PARTS = 7
 DEPTH, EXTRA = 0, 1  # after the parts
-SLOPE_BLOCK = 2 * LANES
+SLOPE_BLOCK = 2 * LANES  # It only pads, so the search is the same on every processor.
 # Rows of `weights`, indexed by how many pairs a variable still owes or, for clutter, by how many variables a wire holds
 # beyond its first. The last row holds the single weights.
 PAIR_WEIGHT, CZ_WEIGHT, ALONE_WEIGHT, CLUTTER, SPAN_WEIGHT, SINGLE_WEIGHTS = range(6)

@@ -23,7 +23,7 @@ _MOST_SHARES = 16
 
 
 def input_states(feature_map: QuantumCircuit, values: np.ndarray) -> np.ndarray:
-    """The feature map's states, in tiles of sixteen rows, as the kernel reads them."""
+    """The feature map's states, in tiles of one row a lane, as the kernel reads them."""
     size, tiles = 1 << feature_map.num_qubits, -(-len(values) // LANES)
     what = f"the states of {len(values)} rows on {feature_map.num_qubits} qubits"
     require_memory(16 * size * LANES * (tiles + 4 * _MOST_SHARES), what, "use fewer qubits or rows")

@@ -1,4 +1,4 @@
-"""Runs the steps of `Densities` on tiles of sixteen rows."""
+"""Runs the steps of `Densities` on tiles of rows, one in each lane."""
 
 import numpy as np
 
@@ -41,8 +41,10 @@ def run_rows(
     steps: np.ndarray, pairs: np.ndarray, factors: np.ndarray, starts: np.ndarray, sources: np.ndarray,
     angles: np.ndarray, first: int, last: int, room: np.ndarray, spare: np.ndarray, out: np.ndarray,
 ) -> None:  # fmt: skip
-    """Sixteen rows at a time, one in each lane. `angles` is (factors, rows), and `out` is (outcomes, rows)."""
-    state, size, product, factor = pointer(room), len(room) // LANES, pointer(spare), advance(pointer(spare), 256)
+    """`angles` is (factors, rows), and `out` is (outcomes, rows)."""
+    state, size = pointer(room), len(room) // LANES
+    product = pointer(spare)
+    factor = advance(product, 16 * LANES)
     for start in range(first, last, LANES):
         for index in range(size):
             store(state, index * LANES, spread(0.0))

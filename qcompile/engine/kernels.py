@@ -1,8 +1,8 @@
-"""The kernels that run a lowered program on tiles of sixteen rows.
+"""The kernels that run a lowered program on tiles of rows, as many as a vector has lanes.
 
 A register of k qubits is 2^k amplitudes in the work array. While it is small, each lane of an amplitude belongs to one
-row of the tile. A large state is run a row at a time, and its lanes hold four of its qubits, on which no step acts
-until EXCHANGE trades them for four others. So the same steps serve both.
+row of the tile. A large state is run a row at a time, and its lanes hold a few of its qubits, on which no step acts
+until EXCHANGE trades them for others. So the same steps serve both.
 """
 
 import numpy as np
@@ -34,15 +34,14 @@ from qcompile.engine.lanes import (
     spread,
     step,
     store,
-    total,
     transpose,
 )
+from qcompile.engine.read_kernels import read
 
 # A step is (code, register's start, register's size, four arguments).
 JOIN, TAKE_LANE, TURN, TURN_TWO, PARITY, SCALE, SCALE_BY, FILL, PERMUTE, DENSE, EXCHANGE, READ = range(12)
+ROTATE, ROTATE_THREE = 12, 13
 STEP_SIZE = 7
-# What READ writes.
-PROBABILITIES, REAL_PARTS, IMAGINARY_PARTS = range(3)
 FACTOR_SIZE = 10  # a factor is (column, scale, rest, moved)
 
 
@@ -98,12 +97,12 @@ def _join(state: Pointer, size: int, low: Pointer, low_size: int, high: Pointer,
 
 
 @step
-def _take_lane(state: Pointer, size: int, source: Pointer, lane: int) -> None:
-    """Copy one row's register, with its lowest four qubits in the lanes."""
+def _take_lane(state: Pointer, size: int, source: Pointer, offsets: Pointer, lane: int) -> None:
+    """Copy one row's register, in the order of `offsets`, whose lowest qubits go into the lanes."""
     for index in range(size * LANES):
         target = index // LANES * STRIDE + index % LANES
-        state[target] = source[index * STRIDE + lane]
-        state[target + LANES] = source[index * STRIDE + LANES + lane]
+        state[target] = source[offsets[index] * STRIDE + lane]
+        state[target + LANES] = source[offsets[index] * STRIDE + LANES + lane]
 
 
 @inlined
@@ -131,6 +130,54 @@ def _turn_two(state: Pointer, size: int, bit: int, gate: Pair, other_bit: int, o
         put(state, other, c)
         put(state, other + bit, d)
         index = next_without(index, bit | other_bit)
+
+
+@inlined
+def _rotated(zero: Vector, one: Vector, cosine: Vector, sine: Vector) -> tuple[Vector, Vector]:
+    return zero * cosine - one * sine, zero * sine + one * cosine
+
+
+@inlined
+def _sheared(zero: Vector, one: Vector, tangent: Vector) -> tuple[Vector, Vector]:
+    """A rotation divided by its cosine, which halves the arithmetic."""
+    return zero - one * tangent, one + zero * tangent
+
+
+@step
+def _rotate(state: Pointer, size: int, bit: int, numbers: Pointer) -> None:
+    """A Y rotation. It is real, so it treats real and imaginary parts alike, as vectors of their own."""
+    cosine, sine = get_number(numbers, 0)
+    apart = bit * STRIDE
+    at = 0
+    while at < size * STRIDE:
+        zero, one = _rotated(load(state, at), load(state, at + apart), cosine, sine)
+        store(state, at, zero)
+        store(state, at + apart, one)
+        at = next_without(at, apart | LANES - 1)
+
+
+@step
+def _rotate_three(state: Pointer, size: int, first_bit: int, second_bit: int, third_bit: int, numbers: Pointer) -> None:
+    """Three Y rotations for one trip through the cache. The third is scaled by the other two's cosines."""
+    first_tangent, second_tangent = get_number(numbers, 0)
+    cosine, sine = get_number(numbers, 1)
+    first, second, third = first_bit * STRIDE, second_bit * STRIDE, third_bit * STRIDE
+    at = 0
+    while at < size * STRIDE:
+        low, high = advance(state, at), advance(state, at + third)
+        a, b = _sheared(load(low, 0), load(low, first), first_tangent)
+        c, d = _sheared(load(low, second), load(low, first + second), first_tangent)
+        e, f = _sheared(load(high, 0), load(high, first), first_tangent)
+        g, h = _sheared(load(high, second), load(high, first + second), first_tangent)
+        a, c = _sheared(a, c, second_tangent)
+        b, d = _sheared(b, d, second_tangent)
+        e, g = _sheared(e, g, second_tangent)
+        f, h = _sheared(f, h, second_tangent)
+        for offset, zero, one in ((0, a, e), (first, b, f), (second, c, g), (first + second, d, h)):
+            zero, one = _rotated(zero, one, cosine, sine)
+            store(low, offset, zero)
+            store(high, offset, one)
+        at = next_without(at, first | second | third | LANES - 1)
 
 
 @inlined
@@ -198,35 +245,6 @@ def _exchange(state: Pointer, size: int, mask: int, offsets: Pointer, spare: Poi
 
 
 @step
-def _read(
-    state: Pointer, size: int, sources: Pointer, summed: int, what: int, spare: Pointer,
-    out: Pointer, width: int, rows: int, lane: int,
-) -> None:  # fmt: skip
-    """Write each outcome, the sum over its `summed` sources. Dividing by the norm removes rounding's drift."""
-    norm = spread(0.0)
-    for index in range(size):
-        real, imaginary = get(state, index)
-        norm = norm + (real * real + imaginary * imaginary)
-    scale = like(state, 1.0 / (norm if lane < 0 else spread(total(norm))))
-    for outcome in range(size // summed):
-        value = like(state, 0.0)
-        for entry in range(outcome * summed, (outcome + 1) * summed):
-            real, imaginary = get(state, sources[entry])
-            if what == PROBABILITIES:
-                value += (real * real + imaginary * imaginary) * scale
-            else:
-                value = real if what == REAL_PARTS else imaginary
-        if lane >= 0:
-            store(out, lane * width + outcome * LANES, value)
-            continue
-        store(spare, outcome % LANES * LANES, value)
-        if outcome % LANES == LANES - 1 or outcome == size // summed - 1:
-            transpose(spare)
-            for row in range(rows):
-                store(out, row * width + outcome // LANES * LANES, load(spare, row * LANES))
-
-
-@step
 def run_steps(
     steps: Pointer, first: int, last: int, integers: Pointer, numbers: Pointer, work: Pointer, spare: Pointer, lane: int
 ) -> None:
@@ -238,11 +256,15 @@ def run_steps(
         if code == JOIN:
             _join(state, size, advance(work, a * STRIDE), b, advance(work, c * STRIDE), lane)
         elif code == TAKE_LANE:
-            _take_lane(state, size, advance(work, a * STRIDE), lane)
+            _take_lane(state, size, advance(work, a * STRIDE), advance(integers, b), lane)
         elif code == TURN:
             _turn(state, size, a, _gate(work, b, lane))
         elif code == TURN_TWO:
             _turn_two(state, size, a, _gate(work, b, lane), c, _gate(work, d, lane))
+        elif code == ROTATE:
+            _rotate(state, size, a, advance(numbers, b))
+        elif code == ROTATE_THREE:
+            _rotate_three(state, size, a, b, c, advance(numbers, d))
         elif code == PARITY:
             _parity(state, size, a, get_for(work, 2 * b, lane))
         elif code == SCALE:
@@ -283,9 +305,10 @@ def run_rows(
             run_steps(
                 pointer(steps), first, last, pointer(integers), pointer(numbers), pointer(work), pointer(spare), lane
             )
-            for read in range(reads, len(steps) if last == reads else reads):
-                _read(
-                    advance(pointer(work), steps[read, 1] * STRIDE), steps[read, 2],
-                    advance(pointer(integers), steps[read, 3]), steps[read, 4], steps[read, 5], pointer(spare),
-                    advance(pointer(out), start * width + steps[read, 6]), width, count, lane,
+            for position in range(reads, len(steps) if last == reads else reads):
+                fields = advance(pointer(steps), position * STEP_SIZE)
+                read(
+                    advance(pointer(work), fields[1] * STRIDE), fields[2], advance(pointer(integers), fields[3]),
+                    fields[4], fields[5], pointer(spare), advance(pointer(out), start * width + fields[6]), width,
+                    count, lane,
                 )  # fmt: skip

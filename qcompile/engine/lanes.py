@@ -1,6 +1,6 @@
-"""A numba type of sixteen floats that move together, with the few operations that the kernels need.
+"""A numba type for the floats of one vector register, with the few operations that the kernels need.
 
-LLVM maps it onto whatever the processor has: one AVX-512 register, two of AVX2 or four of NEON. Spelling the vectors
+A vector has as many lanes as a register holds of float32, so one of float64 takes two registers. Spelling the vectors
 out keeps speed independent of the auto-vectoriser's choices, and compiles sooner.
 """
 
@@ -14,8 +14,11 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-LANE_BITS = 4
-LANES = 1 << LANE_BITS
+from qcompile.engine.halves import emit_from_halves, emit_to_halves
+from qcompile.engine.processor import REGISTERS
+
+LANES = REGISTERS.lanes
+LANE_BITS = LANES.bit_length() - 1
 
 # Inside a kernel these are numba's own types, which mypy cannot see.
 Vector = Any
@@ -39,18 +42,21 @@ inlined = njit(error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfun
 
 
 class VectorType(types.Type):
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: Any, lanes: int = LANES) -> None:
         self.dtype = dtype
-        super().__init__(name=f"Vector({dtype})")
+        self.lanes = lanes
+        super().__init__(name=f"Vector({dtype}, {lanes})")
 
 
 @register_model(VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: VectorType) -> None:
-        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), LANES))
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
 
 
-def _shuffle(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
+def emit_shuffle(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
+    """The chosen lanes of two vectors. Those of the second are numbered after those of the first."""
     return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INT32, len(lanes)), list(lanes)))
 
 
@@ -59,7 +65,7 @@ def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vecto
     if not isinstance(given, VectorType):
         scalar = context.cast(builder, value, given, wanted.dtype)
         single = builder.insert_element(ir.Constant(target, ir.Undefined), scalar, _INT32(0))
-        return _shuffle(builder, single, single, [0] * LANES)
+        return emit_shuffle(builder, single, single, [0] * wanted.lanes)
     if given == wanted:
         return value
     return (builder.fpext if wanted.dtype.bitwidth > given.dtype.bitwidth else builder.fptrunc)(value, target)
@@ -67,7 +73,7 @@ def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vecto
 
 def _call_llvm(builder: Any, name: str, arguments: list[Any], flags: tuple[str, ...] = ()) -> Any:
     vector = arguments[0].type
-    suffix = f"v{LANES}f{32 if isinstance(vector.element, ir.FloatType) else 64}"
+    suffix = f"v{vector.count}f{32 if isinstance(vector.element, ir.FloatType) else 64}"
     signature = ir.FunctionType(vector, [vector] * len(arguments))
     function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
     return builder.call(function, arguments, fastmath=flags)
@@ -125,36 +131,42 @@ def advance(typing: Any, start: Any, count: Any) -> Lowering:
     return start(start, types.intp), lambda c, b, s, a: b.gep(a[0], [a[1]])
 
 
-def _address(builder: Any, start: Any, index: Any, element: Any) -> Any:
-    return builder.bitcast(builder.gep(start, [index]), ir.VectorType(element, LANES).as_pointer())
+def loaded_type(start: Any, lanes: int) -> VectorType:
+    """What loading from an array gives. numba has no float16, so uint16 stands for it, and loads as float32."""
+    return VectorType(types.float32 if start.dtype == types.uint16 else start.dtype, lanes)
+
+
+def emit_load(builder: Any, address: Any, lanes: int) -> Any:
+    """The vector that begins at an element's address."""
+    stored = ir.VectorType(address.type.pointee, lanes)
+    vector = builder.load(builder.bitcast(address, stored.as_pointer()), align=2)
+    return emit_from_halves(builder, vector) if isinstance(stored.element, ir.IntType) else vector
+
+
+def _emit_store(builder: Any, address: Any, vector: Any) -> None:
+    if isinstance(address.type.pointee, ir.IntType):
+        vector = emit_to_halves(builder, vector)
+    builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), align=2)
 
 
 @intrinsic
 def load(typing: Any, start: Any, index: Any) -> Lowering:
-    """Sixteen elements from `start[index]` on. numba has no float16, so uint16 stands for it, and loads as float32."""
-    half = start.dtype == types.uint16
-    result = VectorType(types.float32 if half else start.dtype)
+    """A vector of the elements from `start[index]` on."""
+    result = loaded_type(start, LANES)
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = context.get_value_type(result)
-        value = builder.load(
-            _address(builder, arguments[0], arguments[1], ir.HalfType() if half else vector.element), align=2
-        )
-        return builder.fpext(value, vector) if half else value
+        return emit_load(builder, builder.gep(arguments[0], [arguments[1]]), LANES)
 
     return result(start, types.intp), lower
 
 
 @intrinsic
 def store(typing: Any, start: Any, index: Any, value: Any) -> Lowering:
-    """Write sixteen elements, rounding them to the array's precision."""
-    half = start.dtype == types.uint16
+    """Write a vector from `start[index]` on, rounded to the array's precision."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = _as_vector(context, builder, arguments[2], value, VectorType(types.float32 if half else start.dtype))
-        if half:
-            vector = builder.fptrunc(vector, ir.VectorType(ir.HalfType(), LANES))
-        builder.store(vector, _address(builder, arguments[0], arguments[1], vector.type.element), align=2)
+        vector = _as_vector(context, builder, arguments[2], value, loaded_type(start, value.lanes))
+        _emit_store(builder, builder.gep(arguments[0], [arguments[1]]), vector)
 
     return types.none(start, types.intp, value), lower
 
@@ -191,33 +203,16 @@ def over_root(typing: Any, value: Any, square: Any) -> Lowering:
 
 @intrinsic
 def total(typing: Any, value: Any) -> Lowering:
-    """The sum of the lanes, in an order that is the same on every processor."""
+    """The sum of the lanes."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = arguments[0]
         while half := vector.type.count // 2:
-            parts = (_shuffle(builder, vector, vector, range(first, first + half)) for first in (0, half))
+            parts = (emit_shuffle(builder, vector, vector, range(first, first + half)) for first in (0, half))
             vector = builder.fadd(*parts)
         return builder.extract_element(vector, _INT32(0))
 
     return value.dtype(value), lower
-
-
-@intrinsic
-def add_totals(typing: Any, start: Any, four: Any) -> Lowering:
-    """Add the sums of four vectors to start[0] to start[3]. They share the work, in the order that `total` has."""
-
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        parts, run = cgutils.unpack_tuple(builder, arguments[1]), LANES
-        while run := run // 2:
-            pairs = list(zip(parts[::2], parts[1::2], strict=False)) or [(parts[0], parts[0])]
-            lanes = range(parts[0].type.count * min(2, len(parts)))
-            halves = [[lane for lane in lanes if lane // run % 2 == side] for side in (0, 1)]
-            parts = [builder.fadd(*(_shuffle(builder, *pair, half) for half in halves)) for pair in pairs]
-        place = builder.bitcast(arguments[0], parts[0].type.as_pointer())
-        builder.store(builder.fadd(builder.load(place, align=4), parts[0]), place, align=4)
-
-    return types.none(start, four), lower
 
 
 @intrinsic
@@ -232,20 +227,29 @@ def power_of_two(typing: Any, exponent: Any) -> Lowering:
     return exponent(exponent), lower
 
 
+def _traded(bit: int, side: int) -> list[int]:
+    """The shuffle that trades one bit of the lane number for that bit of the row number, for row `side` of a pair.
+
+    Within four lanes it takes every other one, and beyond them it moves whole groups. Each is one instruction.
+    """
+    if bit < 2:
+        return [row + group + lane for group in range(0, LANES, 4) for row in (0, LANES) for lane in (side, side + 2)]
+    return [(lane >> bit & 1) * LANES + (lane & ~(1 << bit) | side << bit) for lane in range(LANES)]
+
+
 @intrinsic
 def transpose(typing: Any, start: Any) -> Lowering:
-    """Transpose, in place, the 16 × 16 block at `start`."""
+    """Transpose, in place, the square of as many vectors as lanes at `start`."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        element = context.get_value_type(start.dtype)
-        places = [_address(builder, arguments[0], _INT32(row * LANES), element) for row in range(LANES)]
-        rows = [builder.load(place, align=2) for place in places]
-        for bit in range(LANE_BITS):  # Each round trades the lowest lane bit for one bit of the row number.
+        places = [builder.gep(arguments[0], [_INT32(row * LANES)]) for row in range(LANES)]
+        rows = [emit_load(builder, place, LANES) for place in places]
+        for bit in range(LANE_BITS):
             for low in (row for row in range(LANES) if not row >> bit & 1):
                 pair = rows[low], rows[low | 1 << bit]
-                rows[low], rows[low | 1 << bit] = (_shuffle(builder, *pair, range(k, 2 * LANES, 2)) for k in (0, 1))
+                rows[low], rows[low | 1 << bit] = (emit_shuffle(builder, *pair, _traded(bit, side)) for side in (0, 1))
         for row, place in zip(rows, places, strict=True):
-            builder.store(row, place, align=2)
+            _emit_store(builder, place, row)
 
     return types.none(start), lower
 

@@ -11,15 +11,18 @@ from qiskit import QuantumCircuit
 from qcompile import progress
 from qcompile.engine import kernels
 from qcompile.engine.angles import AngleColumns
+from qcompile.engine.euler import with_real_rotations
 from qcompile.engine.fusion import Operation, affecting, fuse
 from qcompile.engine.gates import read_gates
 from qcompile.engine.lanes import LANE_BITS, LANES
 from qcompile.engine.program import Program, spread_bits
+from qcompile.engine.read_kernels import IMAGINARY_PARTS, PROBABILITIES, REAL_PARTS
 from qcompile.engine.schedule import TILE_QUBITS, lower
 from qcompile.machine import aligned_empty, require_memory, slices, thread_count, thread_map
 
 # float32 stays within 1e-6 of the exact probabilities up to this many mixing gates on a qubit.
 _SINGLE_PRECISION_DEPTH = 16
+_SINGLE_PRECISION_SUMMED = 4  # unmeasured qubits
 # About a millisecond of work, in amplitudes × steps: less is not worth a thread.
 _TASK_WORK = 1 << 22
 
@@ -33,7 +36,7 @@ def _precision(operations: Sequence[Operation], summed_qubits: int) -> type:
         if operation.factors or np.count_nonzero(operation.matrix) > len(operation.matrix)
     )
     deep = max(depth.values(), default=0) > _SINGLE_PRECISION_DEPTH or len(operations) > 2000
-    return np.float64 if deep or summed_qubits > LANE_BITS else np.float32
+    return np.float64 if deep or summed_qubits > _SINGLE_PRECISION_SUMMED else np.float32
 
 
 def spread_over_bits(outcomes: np.ndarray, kept: Sequence[int], measured: dict[int, int], bits: int) -> np.ndarray:
@@ -57,14 +60,14 @@ def measured_qubits(measured: dict[int, int]) -> list[int]:
 class Simulation:
     """Exact outcome probabilities of a circuit. Values are finite (rows, parameters) arrays."""
 
-    _reads: tuple[int, ...] = (kernels.PROBABILITIES,)
+    _reads: tuple[int, ...] = (PROBABILITIES,)
 
     def __init__(self, circuit: QuantumCircuit, precision: DTypeLike | None = None) -> None:
         gates = read_gates(circuit)
         self._columns = AngleColumns(circuit.parameters)
         self.measured, self.bits = gates.measured, gates.bits
         self.kept = measured_qubits(gates.measured)
-        self._operations = self._select(fuse(gates.gates, self._columns), circuit)
+        self._operations = self._select(with_real_rotations(fuse(gates.gates, self._columns)), circuit)
         self._others = sorted({qubit for operation in self._operations for qubit in operation.qubits} - {*self.kept})
         self.width = len(self.kept) + len(self._others)
         self._precision = np.dtype(precision or _precision(self._operations, len(self._others)))
@@ -125,7 +128,7 @@ class Simulation:
 class StateSimulation(Simulation):
     """The state before measurement, up to a global phase for each row."""
 
-    _reads = (kernels.REAL_PARTS, kernels.IMAGINARY_PARTS)
+    _reads = (REAL_PARTS, IMAGINARY_PARTS)
 
     def _select(self, operations: list[Operation], circuit: QuantumCircuit) -> list[Operation]:
         self.kept = list(range(circuit.num_qubits))

@@ -2,7 +2,7 @@
 
 A circuit is a list of operations: runs of one-qubit gates, and controlled phases. Noise acts at numbered sites, each
 with a chance that does not depend on the state. Shots that meet no event share one state. The others are sorted by
-their first event and start, sixteen at a time, from that shared state as it stands just before it.
+their first event and start, a vector at a time, from that shared state as it stands just before it.
 
 Damping does depend on the state, so its site marks a candidate, with the chance γ. A candidate decays with the qubit's
 chance of being 1; every other shot takes the no-decay operator. That is exactly the damping channel.

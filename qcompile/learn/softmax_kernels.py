@@ -1,18 +1,18 @@
 """One epoch of softmax regression by Adagrad: forward pass, gradient and update, while the batch is in cache.
 
-Both matrix products work on 5 × 4 vectors of sums, which with their operands just fill AVX-512's 32 registers. So
-weights are (classes padded to 5, features padded to 64), and scores are (classes, rows padded to 16).
+Both matrix products keep a tile of sums in registers: five classes by one block of vectors. So weights are (classes
+padded to 5, features padded to the largest block), and scores are (classes, rows padded to a vector).
 """
 
 import math
 
 import numpy as np
 
+from qcompile.engine.blocks import BLOCK_LANES, BLOCK_VECTORS, add_totals, load_block, load_rows, repeated
 from qcompile.engine.lanes import (
     LANES,
     Pointer,
     Vector,
-    add_totals,
     advance,
     inlined,
     kernel,
@@ -32,21 +32,10 @@ from qcompile.engine.lanes import (
 from qcompile.engine.sampling import uniform
 
 CLASS_BLOCK = 5
-Four = tuple[Vector, Vector, Vector, Vector]
 
 _EXP2 = tuple(math.log(2) ** k / math.factorial(k) for k in reversed(range(8)))
 # Smaller probabilities are raised to 2 to this power: the processor is very slow on subnormal products.
 _LEAST_EXPONENT = -40.0
-
-
-@inlined
-def _add_scaled(sums: Four, values: Four, factor: Vector) -> Four:
-    return (
-        sums[0] + values[0] * factor,
-        sums[1] + values[1] * factor,
-        sums[2] + values[2] * factor,
-        sums[3] + values[3] * factor,
-    )
 
 
 @inlined
@@ -72,26 +61,27 @@ def _score(
 ) -> None:  # fmt: skip
     """Add the scores of the strip from `first` on. Meanwhile the `wanted` rows are fetched: their next strip, if any.
 
-    `starts` and `wanted` hold where each row begins, and may be read three places past `rows`.
+    `starts` and `wanted` hold where each row begins, and may be read a block's rows past `rows`.
     """
-    zero, last = like(weights, 0.0), min(first + _strip(width), width)
+    zero = repeated(like(weights, 0.0))
+    last = min(first + _strip(width), width)
+    ahead = advance(features, _strip(width) * (last < width))
     for label in range(0, classes, CLASS_BLOCK):
-        w, ahead = advance(weights, label * width), advance(features, _strip(width) * (last < width))
-        for row in range(0, rows, 4):
-            x0, x1 = advance(features, starts[row]), advance(features, starts[row + 1])
-            x2, x3 = advance(features, starts[row + 2]), advance(features, starts[row + 3])
-            y0, y1 = advance(ahead, wanted[row + label % 2]), advance(ahead, wanted[row + label % 2 + 2])
-            a = b = c = d = e = (zero, zero, zero, zero)
+        w = advance(weights, label * width)
+        for row in range(0, rows, BLOCK_VECTORS):
+            offsets = advance(starts, row)
+            fetched = advance(wanted, row + label % 2)  # Two blocks of classes share the fetching.
+            a = b = c = d = e = zero
             at = first
             while at < last:
-                prefetch(y0, at)
-                prefetch(y1, at)
-                x = load(x0, at), load(x1, at), load(x2, at), load(x3, at)
-                a = _add_scaled(a, x, load(w, at))
-                b = _add_scaled(b, x, load(w, at + width))
-                c = _add_scaled(c, x, load(w, at + 2 * width))
-                d = _add_scaled(d, x, load(w, at + 3 * width))
-                e = _add_scaled(e, x, load(w, at + 4 * width))
+                for other in range(0, BLOCK_VECTORS, 2):
+                    prefetch(advance(ahead, fetched[other]), at)
+                x = load_rows(features, offsets, at)
+                a += x * repeated(load(w, at))
+                b += x * repeated(load(w, at + width))
+                c += x * repeated(load(w, at + 2 * width))
+                d += x * repeated(load(w, at + 3 * width))
+                e += x * repeated(load(w, at + 4 * width))
                 at += LANES
             out = advance(scores, label * stride + row)
             add_totals(out, a)
@@ -131,17 +121,9 @@ def _to_shares(scores: Pointer, stride: int, classes: int, rows: int) -> None:
 @inlined
 def _descend(weights: Pointer, squares: Pointer, at: int, gradient: Vector, rate: float) -> None:
     # Keras's ε of 1e-7 is left out: beside an accumulator of at least 0.1 it is below float32's rounding.
-    square = load(squares, at) + gradient * gradient
+    square = load_block(squares, at) + gradient * gradient
     store(squares, at, square)
-    store(weights, at, load(weights, at) - over_root(gradient, square) * rate)
-
-
-@inlined
-def _descend_four(weights: Pointer, squares: Pointer, at: int, gradients: Four, rate: float) -> None:
-    _descend(weights, squares, at, gradients[0], rate)
-    _descend(weights, squares, at + LANES, gradients[1], rate)
-    _descend(weights, squares, at + 2 * LANES, gradients[2], rate)
-    _descend(weights, squares, at + 3 * LANES, gradients[3], rate)
+    store(weights, at, load_block(weights, at) - over_root(gradient, square) * rate)
 
 
 @step
@@ -150,27 +132,27 @@ def _update(
     weights: Pointer, squares: Pointer, rate: float,
 ) -> None:  # fmt: skip
     """Step a strip's weights down the gradient. Meanwhile the next batch, which follows in `starts`, is fetched."""
-    zero = like(weights, 0.0)
-    for first in range(left, min(left + _strip(width), width), 4 * LANES):
+    zero = repeated(like(weights, 0.0))
+    for first in range(left, min(left + _strip(width), width), BLOCK_LANES):
+        here = advance(features, first)
         for label in range(0, classes, CLASS_BLOCK):
             error = advance(errors, label * stride)
-            here, ahead = advance(features, first), advance(features, first + label % 2 * 2 * LANES)
-            a = b = c = d = e = (zero, zero, zero, zero)
+            ahead = advance(here, label % 2 * (BLOCK_LANES // 2))
+            a = b = c = d = e = zero
             for row in range(rows):
                 prefetch(ahead, starts[rows + row])
-                at = starts[row]
-                x = load(here, at), load(here, at + LANES), load(here, at + 2 * LANES), load(here, at + 3 * LANES)
-                a = _add_scaled(a, x, spread(error[row]))
-                b = _add_scaled(b, x, spread(error[row + stride]))
-                c = _add_scaled(c, x, spread(error[row + 2 * stride]))
-                d = _add_scaled(d, x, spread(error[row + 3 * stride]))
-                e = _add_scaled(e, x, spread(error[row + 4 * stride]))
+                x = load_block(here, starts[row])
+                a += x * error[row]
+                b += x * error[row + stride]
+                c += x * error[row + 2 * stride]
+                d += x * error[row + 3 * stride]
+                e += x * error[row + 4 * stride]
             at = label * width + first
-            _descend_four(weights, squares, at, a, rate)
-            _descend_four(weights, squares, at + width, b, rate)
-            _descend_four(weights, squares, at + 2 * width, c, rate)
-            _descend_four(weights, squares, at + 3 * width, d, rate)
-            _descend_four(weights, squares, at + 4 * width, e, rate)
+            _descend(weights, squares, at, a, rate)
+            _descend(weights, squares, at + width, b, rate)
+            _descend(weights, squares, at + 2 * width, c, rate)
+            _descend(weights, squares, at + 3 * width, d, rate)
+            _descend(weights, squares, at + 4 * width, e, rate)
 
 
 @kernel
@@ -190,7 +172,8 @@ def train_epoch(
     A strip of weights takes one batch's step and then scores the next batch, while it is in cache. So `both` holds two
     batches' scores.
     """
-    width, stride, rows = weights.shape[1], both.shape[2], 0
+    width, stride = weights.shape[1], both.shape[2]
+    rows = np.int64(0)  # With a plain 0, numba would compile the update a second time for that value.
     for first in range(0, len(labels) + batch, batch):
         errors, scores = pointer(both[first // batch % 2]), both[1 - first // batch % 2]
         before, places = advance(pointer(starts), max(0, first - batch)), advance(pointer(starts), first)

@@ -12,7 +12,7 @@ from qcompile.machine import aligned_empty, large_empty, slices, thread_count, t
 # Each call gives the same (row numbers, block of rows) pairs again.
 Chunks = Callable[[], Iterable[tuple[np.ndarray, np.ndarray]]]
 
-FEATURE_BLOCK = 4 * LANES
+FEATURE_BLOCK = 64  # Whole blocks of vectors on any processor, so a pickled model runs on all.
 # No training value lies further out than √rows. Clipping keeps a wild test value inside float16.
 _CLIP = 1024.0
 _THREADED_SIZE = 1 << 20

@@ -47,6 +47,14 @@ def test_the_kernel_equals_plain_adagrad(rows, width, classes, batch, monkeypatc
     np.testing.assert_allclose(run.layer.scores(packed), features @ weights.T + bias, atol=2e-4)
 
 
+def test_packed_features_round_as_numpy_does():
+    halves = np.arange(0x400, 0x6400, dtype=np.uint16).view(np.float16).astype(float)  # all normal ones up to 1,024
+    ties = (halves[1:] + halves[:-1]) / 2
+    values = np.concatenate([[0], halves, -halves, ties, -ties, ties * 1.00001])[None]
+    packed = Standardizer(np.zeros(values.size), np.ones(values.size)).pack(values)
+    np.testing.assert_array_equal(packed.view(np.float16)[:, : values.size], values.astype(np.float16))
+
+
 def test_the_shuffle_is_uniform():
     firsts = []
     for stream in np.random.default_rng(0).integers(2**63, size=4000, dtype=np.uint64):

@@ -150,7 +150,8 @@ def test_a_key_that_a_point_leaves_alone_shows_its_value(qrun):
 def test_a_searchs_page_says_what_was_tried_and_what_its_command_repeats(qrun):
     found = qrun.json("search", "--data", "iris", "--max-two-qubit", 5, **QUICK)
     page = run_page(load_run(found["id"]))
-    results, command = page.parts[0], page.parts[-1]
+    results = next(part for part in page.parts if part.title == "Results")
+    command = page.parts[-1]
     assert page.title.startswith("Search ") and "a limit of 5 two-qubit gates" in results.note
     assert "scored {}, then {}, then {} candidates".format(*found["search"]["rounds"]) in results.note
     assert command.title == "The command that refits the finalists"

@@ -35,7 +35,11 @@ class Tails:
     @classmethod
     def fit(cls, features: np.ndarray) -> "Tails":
         """Find the long-tailed columns of these training rows, and map each to about a normal distribution."""
-        columns = long_tailed_columns(features)
+        return cls.of_columns(features, long_tailed_columns(features))
+
+    @classmethod
+    def of_columns(cls, features: np.ndarray, columns: np.ndarray) -> "Tails":
+        """Map each of these columns of the training rows to about a normal distribution."""
         if not len(columns):
             return cls.none()
         maps = [_normal_map(features[:, column]) for column in columns]

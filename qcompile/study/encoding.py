@@ -1,6 +1,6 @@
 """A data set's preprocessing, as it is fitted and stored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.preprocessing import StandardScaler
@@ -20,12 +20,15 @@ class Encoding:
     components: np.ndarray
 
     @classmethod
-    def fit(cls, key: str, dataset: Dataset, count: int | None) -> "Encoding":
+    def fit(cls, key: str, dataset: Dataset, count: int | None, long_tailed: np.ndarray) -> "Encoding":
+        """Fit `count` components, with tail maps for just the columns `long_tailed`, which the key accounts for."""
         training, test, scaler = dataset.train.features, dataset.test.features, None
         if dataset.standardize:
-            scaler = StandardScaler().fit(Tails.fit(training).drawn_in(training))
+            scaler = StandardScaler().fit(Tails.of_columns(training, long_tailed).drawn_in(training))
             training, test = scaler.transform(training), scaler.transform(test)
-        projection, components = Projection.fit(training, count)
+        tails = Tails.of_columns(training, long_tailed)
+        projection, components = Projection.fit(tails.drawn_in(training), count, keep_tails=True)
+        projection = replace(projection, tails=tails)
         return cls(key, scaler, projection, np.concatenate([components, projection.components(test)]))
 
     def arrays(self) -> dict[str, np.ndarray]:

@@ -9,8 +9,11 @@ import numpy as np
 
 from qcompile.data.dataset import Dataset
 from qcompile.data.ranges import Ranges
+from qcompile.data.rows import Schema
 from qcompile.learn.labels import Labels
+from qcompile.learn.tails import long_tailed_columns
 from qcompile.store.keys import array_key, key_of
+from qcompile.study.values import listing
 
 
 @dataclass(frozen=True)
@@ -32,9 +35,29 @@ class DataFacts:
     def columns(self) -> int:
         return int(self.description["schema"]["width"])
 
+    @property
+    def long_tailed(self) -> list[int]:
+        """The columns whose tails the encoding draws in, by their places among the features."""
+        return self.description.get("long_tailed", [])
 
-def facts_of(dataset: Dataset) -> DataFacts:
-    """The facts of a data set, under a key that names stored fits and tells `resume` that the data is the same."""
+
+def _tail_notes(long_tailed: list[int], schema: Schema) -> list[str]:
+    if not long_tailed:
+        return []
+    if schema.columns:
+        names = [repr(schema.columns[column]) for column in long_tailed]
+    else:
+        places = schema.positions or range(schema.width)
+        names = [str(places[column] + 1) for column in long_tailed]
+    columns = f"column {names[0]}" if len(names) == 1 else f"columns {listing(names)}"
+    return [f"outliers or long tails are drawn in, so that they do not squeeze the other rows together, in {columns}"]
+
+
+def facts_of(dataset: Dataset, keep_tails: bool = False) -> DataFacts:
+    """The facts of a data set, under a key that names stored fits and tells `resume` that the data is the same.
+
+    With `keep_tails`, no column counts as long-tailed, as in the records of format 1.
+    """
     train, test = dataset.train, dataset.test
     arrays = {"train_labels": train.labels, "test_labels": test.labels, "train_ids": train.ids, "test_ids": test.ids}
     # These let two runs be compared row by row once the source is gone.
@@ -55,9 +78,12 @@ def facts_of(dataset: Dataset) -> DataFacts:
         "test_rows": len(test.ids),
         "notes": dataset.notes,
     }
+    long_tailed = [] if keep_tails else long_tailed_columns(train.features).tolist()
+    if long_tailed:  # Such data gives the circuit other values than a stored run without tail maps had.
+        identity["long_tailed"] = long_tailed
     # Anything new belongs here, since a change to the identity parts every stored run from its data.
     beside_the_key = {
-        "notes": dataset.notes + dataset.cautions,
+        "notes": dataset.notes + dataset.cautions + _tail_notes(long_tailed, dataset.schema),
         "left_out": dataset.schema.left_out,
         "decimal_comma": dataset.schema.decimal_comma,
         "white_levels": dataset.schema.white_levels,

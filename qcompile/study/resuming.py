@@ -1,5 +1,7 @@
 """Prepares a stored run again, on the rows and values that it had."""
 
+from qcompile.data.settings import DataSettings
+from qcompile.study.facts import DataFacts, facts_of
 from qcompile.study.prepared_run import PreparedRun
 from qcompile.study.record import Record
 from qcompile.study.spec import Spec
@@ -23,11 +25,17 @@ def prepared_again(record: Record) -> PreparedRun:
     tables = {point.spec.data.model_dump_json(): point.spec.data for point in points}
     for text, settings in tables.items():
         facts = stored_facts(record.store, keys[text]) if text in keys else None
-        if facts:
-            bench.adopt(settings, facts, {})
-        elif bench.facts(settings).key not in record.manifest["data"]:
-            raise ChangedDataError(settings)
+        bench.adopt(settings, facts or _facts_from_source(record, settings, bench), {})
     return PreparedRun(spec, record.store, bench)
+
+
+def _facts_from_source(record: Record, settings: DataSettings, bench: Workbench) -> DataFacts:
+    """A run that began without tail maps goes on without them."""
+    for keep_tails in False, True:
+        facts = facts_of(bench.dataset(settings), keep_tails)
+        if facts.key in record.manifest["data"]:
+            return facts
+    raise ChangedDataError(settings)
 
 
 def require_encodings(prepared: PreparedRun) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Mapping
 from functools import lru_cache
 from typing import Any, TypeVar
 
+import numpy as np
 from qiskit import QuantumCircuit
 
 from qcompile import progress
@@ -82,18 +83,22 @@ class Workbench:
         return self._shared.get(("encoding", text, count)) or self._encoding(text, count, stored)
 
     def _encoding_key(self, settings: DataSettings, count: int | None) -> str:
-        return key_of(features=self.facts(settings).description["features"], components=count)
+        facts = self.facts(settings)
+        tails = {"long_tailed": facts.long_tailed} if facts.long_tailed else {}
+        return key_of(features=facts.description["features"], components=count, **tails)
 
     def has_encoding(self, settings: DataSettings, count: int | None) -> bool:
         """Whether the store holds that encoding, so that it needs no source."""
         return self.store.is_whole(*encoding_file(self._encoding_key(settings, count)))
 
     def _find_encoding(self, text: str, count: int | None, stored: bool) -> Encoding:
-        key = self._encoding_key(DataSettings.model_validate_json(text), count)
+        settings = DataSettings.model_validate_json(text)
+        key = self._encoding_key(settings, count)
         if arrays := self.store.find_arrays(*encoding_file(key)):
             return Encoding.from_arrays(key, arrays)
+        long_tailed = np.array(self.facts(settings).long_tailed, np.int64)
         with progress.task("Fitting the preprocessing"):
-            encoding = Encoding.fit(key, self._dataset(text), count)
+            encoding = Encoding.fit(key, self._dataset(text), count, long_tailed)
         if stored and not self._read_only:
             self.store.write_arrays(encoding.arrays(), *encoding_file(key), durable=True)
         return encoding

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qcompile.backends.device import Device, Prepared
+from qcompile.backends.device import Device, Options, Origin, Prepared
 from qcompile.engine.fingerprint import fingerprint
 from qcompile.store.files import DamagedFileError, Store, StoredFile
 from qcompile.store.ledger import Ledger
@@ -101,12 +101,14 @@ class Acquisition:
         """The circuit that really ran, with its device."""
         if not (device := self.device()):
             return Prepared(self.circuit())
-        placement = self.description()["placement"]
+        description = self.description()
+        placement = description["placement"]
+        origin = Origin(description["circuit"], tuple(description["parameters"]))
         with self.if_paid_for(
             f"a real device ran it, so a submit rebuilds it only if compiling gives the same circuit. {RESTORE_OR_PAY}"
         ):
             compiled = self.store.read_circuit(*self.folder, _COMPILED)
-        return Prepared(compiled, device, placement and tuple(placement))
+        return Prepared(compiled, device, placement and tuple(placement), origin, _compiling_options(description["backend"]))
 
     def description(self) -> dict[str, Any]:
         """The request's identity and shape, with any device."""
@@ -174,6 +176,13 @@ class Acquisition:
 
 def _values_file(identity: dict[str, Any]) -> StoredFile:
     return "values", f"{identity['values']}.npz"
+
+
+def _compiling_options(backend: dict[str, Any]) -> Options:
+    """From a backend's identity, which holds only the options that were changed."""
+    qubits = backend.get("qubits")
+    effort = backend.get("effort", Options.effort)
+    return Options(tuple(qubits) if qubits else None, effort, backend.get("fractional", Options.fractional))
 
 
 def _pinned_device(prepared: Prepared) -> dict[str, Any]:

@@ -69,9 +69,15 @@ class Backend(ABC):
         return {"name": self.name, **changed} | (self.chip.identity if self.chip else {})
 
     def prepare(self, circuit: QuantumCircuit) -> Prepared:
-        if self.chip and self.chip.pinned:
-            return self.chip.pinned
-        return prepare(circuit, self.chip.device(circuit) if self.chip else None, self.options)
+        """The circuit as it runs on today's chip."""
+        return self.prepare_for(circuit, self.chip.device(circuit) if self.chip else None)
+
+    def prepare_for(self, circuit: QuantumCircuit, device: Device | None) -> Prepared:
+        """The chip's pinned compilation if it is one of this circuit, and otherwise a new one for that device."""
+        pinned = self.chip.pinned if self.chip else None
+        if pinned and pinned.stands_for(circuit):
+            return pinned
+        return prepare(circuit, device, self.options)
 
     def job(self, circuit: QuantumCircuit, values: ArrayLike | None, shots: int | None, seed: int | None) -> "Job":
         """Checks the request. Nothing runs, and nothing is stored, until the job's outcomes are read."""
@@ -124,7 +130,7 @@ class ChipSource(ABC):
     def __init__(self) -> None:
         self.shots: int | None = DEFAULT_SHOTS
         self.identity: dict[str, Any] = {}  # what decides an acquisition beside the name, such as a file's content
-        self.pinned: Prepared | None = None  # the one compiled circuit that it runs
+        self.pinned: Prepared | None = None  # a compiled circuit that it runs in place of compiling that one again
 
     @abstractmethod
     def device(self, circuit: QuantumCircuit) -> Device: ...
@@ -190,7 +196,7 @@ class Job:
         try:
             return acquisition.prepared()
         except DamagedFileError:
-            compiled_again = self.backend.chip.pinned or prepare(self.circuit, device, self.backend.options)
+            compiled_again = self.backend.prepare_for(self.circuit, device)
             if paid_for and not acquisition.ran(compiled_again.circuit):
                 raise
             return compiled_again

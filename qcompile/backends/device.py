@@ -1,11 +1,12 @@
 """A chip that a backend runs on, and a circuit made ready for it."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from qiskit import QuantumCircuit
 
+from qcompile.engine.fingerprint import fingerprint
 from qcompile.engine.gates import read_gates
 from qcompile.errors import InputError
 
@@ -27,6 +28,10 @@ class Options:
     twirling: bool = False
     rows_per_job: int | None = None
     repeat: int = 0  # Another number makes another acquisition of the same thing.
+
+    def for_compiling(self) -> "Options":
+        """Only those that decide the compiled circuit."""
+        return Options(self.qubits, self.effort, self.fractional)
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,18 @@ class Device:
         return layout
 
 
+class Origin(NamedTuple):
+    """What tells the circuit that was compiled from any other."""
+
+    fingerprint: str
+    parameters: tuple[str, ...]  # Values find their way into the compiled circuit by these names.
+
+    @classmethod
+    def of(cls, circuit: QuantumCircuit) -> "Origin":
+        """The origin of whatever is compiled from this circuit."""
+        return cls(fingerprint(circuit), tuple(parameter.name for parameter in circuit.parameters))
+
+
 @dataclass(frozen=True)
 class Prepared:
     """The circuit that really runs. Its parameters are some of the logical circuit's."""
@@ -68,6 +85,12 @@ class Prepared:
     circuit: QuantumCircuit
     device: Device | None = None
     placement: tuple[int, ...] | None = None  # where each logical qubit starts
+    origin: Origin | None = None  # None for a circuit compiled elsewhere, whose maker vouches for it
+    options: Options = Options()  # those that it was compiled with
+
+    def stands_for(self, circuit: QuantumCircuit) -> bool:
+        """Whether this is a compilation of that circuit, as far as is known."""
+        return self.origin is None or self.origin == Origin.of(circuit)
 
     def read_qubits(self) -> dict[int, int]:
         """The physical qubit that each classical bit reads."""
@@ -95,9 +118,10 @@ def prepare(circuit: QuantumCircuit, device: Device | None, options: Options) ->
     from qcompile.layouts.graph import alive_part, confined
 
     basis = basis_of(device.layout, None, options.fractional)
+    origin = Origin.of(circuit)
     if circuit.num_qubits == len(device.layout):
         usable = alive_part(confined(device.layout, list(options.qubits)) if options.qubits else device.layout)
         if circuit.num_clbits and not device_fault(circuit, usable, basis):
-            return Prepared(circuit, device)
+            return Prepared(circuit, device, None, origin, options.for_compiling())
     compiled = compile_circuit(circuit, device.require_fits(circuit, options), effort=options.effort, basis=basis)
-    return Prepared(compiled.circuit, device, compiled.placement)
+    return Prepared(compiled.circuit, device, compiled.placement, origin, options.for_compiling())

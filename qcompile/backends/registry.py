@@ -120,15 +120,17 @@ def _from_profile(engine: str, path: Path, given: Options, store: StoreLike) -> 
 
 
 def rehearsal(prepared: Prepared, name: str, store: Store | None = None) -> Backend:
-    """A simulator that runs one compiled circuit under its device's noise: Aer for an aer backend, else our engine."""
+    """A simulator with the noise of a compiled circuit's device: Aer for an aer backend, else our engine.
+
+    It runs that very compilation for the circuit that was compiled. Any other is compiled with the same options.
+    """
     from qcompile.backends.chips import GivenChip
 
     engine = "aer" if name.lower().startswith("aer") else "native"
     if not prepared.device:
         return _simulator(engine)(engine, None, Options(), store)
-    return _simulator(engine)(
-        f"{engine}:{prepared.device.name}@pinned", GivenChip(prepared.device, pinned=prepared), Options(), store
-    )
+    chip = GivenChip(prepared.device, pinned=prepared)
+    return _simulator(engine)(f"{engine}:{prepared.device.name}@pinned", chip, prepared.options, store)
 
 
 def execute(

@@ -192,6 +192,8 @@ class ReservoirClassifier(ReportsEta, Classifier):
 
     def _scores(self, features: np.ndarray) -> np.ndarray:
         reservoir = self.unfitted_features().adopt(self.features_.circuit_, self.features_.projection_)
+        # The backend and the shots may change after a fit, but the readout knows only the scaling that it had.
+        reservoir.set_params(spread=self.features_.spread)
         job = reservoir.job(reservoir.projection_.components(features), prediction_seed(self.seed))
         return self._scored(job, lambda outcomes: self.trained_.readout.scores(mitigated(outcomes, self.flip_rates_)))
 

@@ -43,6 +43,10 @@ def _estimator(spec: Spec, backend: Backend | str, train_backend: Backend | str 
     )
 
 
+def _trains_on_run_backend(spec: Spec) -> bool:
+    return spec.train.backend == spec.run.backend != "native"
+
+
 class OQMDExperiment(Experiment):
     own_keys = frozenset(
         [f"model.{name}" for name in _MODEL_KEYS]
@@ -58,12 +62,15 @@ class OQMDExperiment(Experiment):
         projection: Projection,
         arrays: dict[str, np.ndarray],
     ) -> OQMDClassifier:
-        return _estimator(spec, backend).restore(projection, arrays)
+        # Another fit trains where the run did. A real device is named without a budget, so it would refuse.
+        is_simulator = isinstance(backend, Backend) and not backend.is_paid
+        train_backend = backend if is_simulator and _trains_on_run_backend(spec) else spec.train.backend
+        return _estimator(spec, backend, train_backend).restore(projection, arrays)
 
     @cached_property
     def train_backend(self) -> Backend:
         """With the run's options if it is the run's backend. A simulator's training shots are not worth storing."""
-        same = self.spec.train.backend == self.spec.run.backend != "native"
+        same = _trains_on_run_backend(self.spec)
         return self.bench.backend(self.spec.run if same else RunSettings(backend=self.spec.train.backend), stored=False)
 
     def backends(self) -> list[Backend]:

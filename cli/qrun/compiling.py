@@ -20,7 +20,7 @@ from qrun.options import (
     spec_options,
     store_option,
 )
-from qrun.output import print_csv, print_json, print_tables, write_file, write_page, write_plot
+from qrun.output import print_csv, print_json, print_tables, say, write_file, write_page, write_plot
 
 
 def _for_layout(path: Path, layout: str, several: bool) -> Path:
@@ -105,6 +105,10 @@ def compile_command(
     elif as_csv:
         from qcompile.report.cost_tables import cost_rows_with_causes
 
+        for note in report.get("notes", ()):
+            click.echo(f"Note: {note}", err=True)
         print_csv(cost_rows_with_causes(report))
     else:
+        for note in report.get("notes", ()):
+            say(f"Note: {note}")
         print_tables(compile_tables(report))

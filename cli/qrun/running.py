@@ -21,17 +21,24 @@ from qrun.options import (
     spec_options,
     store_option,
 )
-from qrun.output import print_json, print_tables, write_file, write_page
+from qrun.output import print_json, print_tables, say, write_file, write_page
 from qrun.results import finish
 
 
-def _ask(prepared: Any, price: Any, budget: float) -> bool:
+def _print_plan(found: dict[str, Any]) -> None:
     from qcompile.report.cost_tables import plan_tables
+
+    for note in found["notes"]:
+        say(f"Note: {note}")
+    print_tables(plan_tables(found))
+
+
+def _ask(prepared: Any, price: Any, budget: float) -> bool:
     from qcompile.study.plan import plan_of
 
-    tables = plan_tables(plan_of(prepared, timed=False))
+    found = plan_of(prepared, timed=False)
     with paused(), contextlib.redirect_stdout(sys.stderr):
-        print_tables(tables)
+        _print_plan(found)
         return click.confirm(
             f"Spend about {price.qpu_seconds:.0f} QPU seconds, and at most {budget:.0f} on this run in all?", err=True
         )
@@ -102,13 +109,11 @@ def plan(
       qrun plan --data mnist --backend native:torino --budget 600
     """
     with showing_progress():
-        from qcompile.report.cost_tables import plan_tables
-
         found = qcompile.plan(spec_file, overrides, budget=budget, store=store)
     if as_json:
         print_json(found)
     else:
-        print_tables(plan_tables(found))
+        _print_plan(found)
 
 
 @click.command()

@@ -171,4 +171,4 @@ def compile_page(circuit: "QuantumCircuit", report: dict[str, Any], compilations
         *others,
         _drawing(circuit),
     ]
-    return Page(f"Gate costs of {circuit.name}", f"{circuit.num_qubits} qubits", parts)
+    return Page(f"Gate costs of {circuit.name}", f"{circuit.num_qubits} qubits", parts, report.get("notes", []))

@@ -66,9 +66,11 @@ def _spec_circuit(spec: Spec, store: Store) -> tuple[QuantumCircuit, Mapping[str
     from qcompile.study.workbench import Workbench
 
     experiment = experiment_for(spec, Workbench(store))
-    if isinstance(experiment, OQMDExperiment) and spec.model.rotations.lower() != CONTROL:
-        return experiment.circuit, {"oqmd_overhead": _overhead(experiment.parts)}
-    return experiment.circuit, {}
+    if isinstance(experiment, OQMDExperiment):
+        has_rotations = spec.model.rotations.lower() != CONTROL
+        return experiment.circuit, {"oqmd_overhead": _overhead(experiment.parts)} if has_rotations else {}
+    notes = experiment.notes()
+    return experiment.circuit, {"notes": notes} if notes else {}
 
 
 def compile_spec(

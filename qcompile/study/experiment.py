@@ -114,6 +114,10 @@ class Experiment(ABC):
     def encoding_counts(self) -> list[int | None]:
         return [self.component_count]
 
+    def notes(self) -> list[str]:
+        """What the user should know of this point's model, found without running it."""
+        return []
+
     def pinned_files(self) -> list[StoredFile]:
         """Stored files beside the encoding that decide the job's values, and so must never be made again if whole."""
         return []

@@ -18,7 +18,7 @@ from qcompile.study.experiment import Experiment
 from qcompile.study.facts import DataFacts
 from qcompile.study.models import EXPERIMENTS, experiment_for
 from qcompile.study.spec import Spec, dotted
-from qcompile.study.sweep import Point, points_of
+from qcompile.study.sweep import Point, points_of, which_points
 from qcompile.study.values import describe
 from qcompile.study.workbench import Workbench
 
@@ -65,6 +65,7 @@ class PreparedRun:
         self.paid: set[int] = set()  # the points that use a real device
         self.need_account: set[int] = set()
         self._whole_acquisitions: set[str] = set()
+        self._points_of_note: dict[str, list[int]] = {}
         with progress.task("Checking the spec", len(self.points)) as advance:
             for index, point in enumerate(self.points):
                 with naming(point):
@@ -72,6 +73,8 @@ class PreparedRun:
                 self.keys.append(experiment.key)
                 self.encoding_counts.append(experiment.encoding_counts())
                 self.facts[experiment.facts.key] = experiment.facts
+                for note in experiment.notes():
+                    self._points_of_note.setdefault(note, []).append(index)
                 for backend in experiment.backends():
                     self.paid |= {index} if backend.is_paid else set()
                     self.need_account |= {index} if backend.chip and backend.chip.is_live else set()
@@ -83,7 +86,12 @@ class PreparedRun:
 
     @property
     def notes(self) -> list[str]:
-        return list(dict.fromkeys(note for facts in self.facts.values() for note in facts.description["notes"]))
+        """Those on the data, and then those on the models. Each is given once, with its points unless it is for all."""
+        notes = list(dict.fromkeys(note for facts in self.facts.values() for note in facts.description["notes"]))
+        for note, indices in self._points_of_note.items():
+            is_for_all = len(indices) == len(self.points)
+            notes.append(note if is_for_all else f"at {which_points(self.points, indices)}: {note}")
+        return notes
 
     def experiment(self, index: int) -> Experiment:
         return experiment_for(self.points[index].spec, self.bench)

@@ -9,6 +9,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from qcompile import progress
 from qcompile.backends.base import Backend, Job
+from qcompile.circuits.couplings import idle_coupling_notes
 from qcompile.circuits.links import link_pairs
 from qcompile.engine.entropy import entanglement_entropy
 from qcompile.learn import controls
@@ -99,6 +100,9 @@ class ReservoirExperiment(Experiment):
             self.classifier.schedule().runs,
         )
         self.bench.once(("room", *sizes, self._is_cheap), partial(require_room_for, *sizes, self._is_cheap))
+
+    def notes(self) -> list[str]:
+        return idle_coupling_notes(self.circuit)
 
     def memory(self) -> int:
         return feature_bytes(self.circuit.num_qubits, len(self.labels.codes), self._is_cheap)

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import combinations, product
 from typing import Any, Literal, NamedTuple
 
@@ -13,6 +13,7 @@ from qcompile.circuits.links import crossing_pairs, link_pairs, parallel_pairs
 from qcompile.errors import InputError
 from qcompile.settings import Count, Settings
 from qcompile.study.spec import Spec, Whole, dotted
+from qcompile.study.values import describe, listing
 
 MOST_POINTS = 200_000
 
@@ -78,6 +79,23 @@ def _values(key: str, given: Any, spec: Spec, changes: dict[str, Any]) -> list[A
     if not isinstance(given, list) or not given:
         raise InputError(f"the sweep over {key} is {given!r}: give it a list of one or more values, or a range")
     return given
+
+
+def which_points(points: Sequence[Point], indices: Sequence[int]) -> str:
+    """Names some points of a sweep, with what they have in common, as in "points 1 and 3, where model.reach=1"."""
+
+    def is_shared(key: str, value: Any, among: Sequence[Point]) -> bool:
+        return all(key in point.changes and point.changes[key] == value for point in among)
+
+    chosen = [points[index] for index in indices]
+    telling = {
+        key: value
+        for key, value in chosen[0].changes.items()
+        if is_shared(key, value, chosen) and not is_shared(key, value, points)
+    }
+    numbers = listing([str(index) for index in indices])
+    named = f"point {numbers}" if len(indices) == 1 else f"points {numbers}"
+    return f"{named}, where {describe(telling)}" if telling else named
 
 
 def points_of(spec: Spec) -> list[Point]:

@@ -33,9 +33,14 @@ class Fit:
     def loss(self) -> float:
         return self.losses[-1]
 
+    @property
+    def has_diverged(self) -> bool:
+        """Whether the fit ended worse than it began, or on no number at all."""
+        return not self.loss <= self.losses[0] + _ROUNDING
+
     def require_descent(self, optimizer: str) -> None:
-        """Raise a `RunError` if the fit ended worse than it began, or on no number at all."""
-        if not self.loss <= self.losses[0] + _ROUNDING:
+        """Raise a `RunError` if the fit has diverged."""
+        if self.has_diverged:
             raise RunError(
                 f"training by {optimizer} from seed {self.seed} raised the loss from {self.losses[0]:.4g} to "
                 f"{self.loss:.4g} bits, so it gives no model: raise train.iterations or train.shots, or choose "

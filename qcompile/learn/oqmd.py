@@ -131,8 +131,12 @@ class OQMDClassifier(Classifier):
         """Whether the optimiser moves only the angles, with the decoder's table fitted between its rounds."""
         return self.decoder == "learned" and optimizer_name(self.optimizer) in FROM_LOSSES_ALONE
 
-    def train(self, components: np.ndarray, labels: Labels) -> list[Fit]:
-        """One fit for each start. The feature map's states are computed once for them all."""
+    def train(self, components: np.ndarray, labels: Labels, allow_rounds: bool = True) -> list[Fit]:
+        """One fit for each start. The feature map's states are computed once for them all.
+
+        Without `allow_rounds`, every optimiser moves the decoder's table together with the angles.
+        """
+        in_rounds = allow_rounds and self.trains_in_rounds()
         circuit, inputs = TrainableCircuit(self.parts_.trainable), self._inputs(components)
         exact, held_out = (
             ExactObjective(
@@ -150,12 +154,10 @@ class OQMDClassifier(Classifier):
                 seed = None if self.seed is None else whole_number("seed", self.seed, least=0) + start
                 objective: Objective = exact
                 table = None
-                if self.trains_in_rounds() or not self.trains_exactly():
+                if in_rounds or not self.trains_exactly():
                     measured = self.measured_objective(components, labels, seed)
                     objective = exact if self.trains_exactly() else measured
-                    table = (
-                        TableFit(self.decoder_.weights, measured.with_best_table) if self.trains_in_rounds() else None
-                    )
+                    table = TableFit(self.decoder_.weights, measured.with_best_table) if in_rounds else None
                 fit = train_from(self.decoder_.start(seed), seed, objective, table, exact, held_out, *settings, advance)
                 fit.require_descent(self.optimizer)
                 fits.append(fit)

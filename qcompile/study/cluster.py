@@ -45,6 +45,7 @@ class _Supplies(distributed.WorkerPlugin):
 
     def __init__(self, prepared: PreparedRun, indices: list[int]) -> None:
         self.name, self.version, self.memory = f"qrun-{secrets.token_hex(6)}", __version__, 1
+        self.begun_without_rounds = prepared.bench.begun_without_rounds
         self.data: dict[str, tuple[Any, Any, dict[int | None, Any]]] = {}
         shapes = {}
         for spec in (prepared.points[index].spec for index in indices):
@@ -69,7 +70,7 @@ class _Supplies(distributed.WorkerPlugin):
         self.room = threading.Semaphore(max(1, int(0.6 * limit) // self.memory) if limit else 1 << 20)
 
     def bench(self, store: Store) -> Workbench:
-        bench = Workbench(store)
+        bench = Workbench(store, begun_without_rounds=self.begun_without_rounds)
         for settings, facts, encodings in self.data.values():
             bench.adopt(settings, facts, encodings)
         for key, backend in self.backends.items():

@@ -26,6 +26,10 @@ from qcompile.study.spec import RunSettings, Spec
 _MODEL_KEYS = ("qubits", "feature_map", "feature_reps", "ansatz_reps", "rotations", "decoder")
 _TRAIN_KEYS = ("optimizer", "iterations", "seeds", "monitor")
 _TIMED_STEPS = 60
+_WITHOUT_ROUNDS = (
+    "the weights are kept from an earlier release, whose optimiser moved the decoder's table together with the angles "
+    "and may have ended far from the lowest loss. Submit with another run.seed to train anew"
+)
 
 
 def _estimator(spec: Spec, backend: Backend | str, train_backend: Backend | str = "native") -> OQMDClassifier:
@@ -97,6 +101,17 @@ class OQMDExperiment(Experiment):
         require_memory(
             self.memory(), f"training on {self.circuit.num_qubits} qubits", "use fewer qubits, rows or seeds"
         )
+        is_new_run = not self.bench.begun_without_rounds
+        if is_new_run and self.keeps_fits_without_rounds:
+            paid_fits = self._stored_fits(self.fits_key) or []
+            if any(fit.has_diverged for fit in paid_fits):
+                raise InputError(
+                    f"QPU time was paid for the weights in fits/{self.fits_key}, whose training by an earlier release "
+                    "raised the loss, so they give no model: train and pay anew with another run.seed"
+                )
+
+    def notes(self) -> list[str]:
+        return [_WITHOUT_ROUNDS] if self.keeps_fits_without_rounds else []
 
     def _adopted(self, spec: Spec, backend: Backend) -> OQMDClassifier:
         return _estimator(spec, backend, self.train_backend).adopt(
@@ -107,18 +122,55 @@ class OQMDExperiment(Experiment):
     def classifier(self) -> OQMDClassifier:
         return self._adopted(self.spec, self.backend)
 
+    def _fits_key(self, in_rounds: bool) -> str:
+        """With no version in it: trained weights are pinned, as they decide what a paid acquisition runs."""
+        marker = {"in_rounds": True} if in_rounds else {}
+        backend = self.train_backend.identity()
+        return key_of(settings=self.settings, data=self.facts.key, seed=self.spec.run.seed, backend=backend, **marker)
+
+    @cached_property
+    def _trains_in_rounds(self) -> bool:
+        return _estimator(self.spec, "native").trains_in_rounds()
+
+    @cached_property
+    def keeps_fits_without_rounds(self) -> bool:
+        """Whether weights that were trained without rounds stand in for those that rounds would give.
+
+        They do for the stored run that has them or has begun to pay for them, and for any run once they are paid for.
+        """
+        if not self._trains_in_rounds:
+            return False
+        without_rounds = self._fits_key(in_rounds=False)
+        if self.bench.begun_without_rounds:
+            return self.train_backend.is_paid or bool(self._stored_fits(without_rounds))
+        return self._are_paid_for(without_rounds) and not self._are_paid_for(self._fits_key(in_rounds=True))
+
+    def _are_paid_for(self, fits_key: str) -> bool:
+        """Whether those weights are stored, and a real device trained them or was sent this point's rows with them."""
+        uses_device = self.train_backend.is_paid or self.backend.is_paid
+        fits = self._stored_fits(fits_key) if uses_device else None
+        if not fits:
+            return False
+        if self.train_backend.is_paid:
+            return True
+        scoring = self._job_for([fit.point for fit in fits]).acquisition
+        return scoring is not None and scoring.is_paid_for()
+
     @cached_property
     def fits_key(self) -> str:
-        """With no version in it: trained weights are pinned, as they decide what a paid acquisition runs."""
-        return key_of(
-            settings=self.settings, data=self.facts.key, seed=self.spec.run.seed, backend=self.train_backend.identity()
-        )
+        return self._fits_key(self._trains_in_rounds and not self.keeps_fits_without_rounds)
+
+    @cached_property
+    def key(self) -> str:
+        """Runs share a point by this key, and one with kept weights is not the point that others train."""
+        usual = super().key
+        return key_of(point=usual, fits=self.fits_key) if self.keeps_fits_without_rounds else usual
 
     def pinned_files(self) -> list[StoredFile]:
         return fit_files(self.fits_key)
 
-    def _stored_fits(self) -> list[Fit] | None:
-        store, key = self.bench.store, self.fits_key
+    def _stored_fits(self, key: str) -> list[Fit] | None:
+        store = self.bench.store
         histories, arrays = store.find_json("fits", f"{key}.json"), store.find_arrays("fits", f"{key}.npz")
         if not histories or not arrays:
             return None
@@ -130,8 +182,10 @@ class OQMDExperiment(Experiment):
 
     @cached_property
     def fits(self) -> list[Fit]:
-        if not (fits := self._stored_fits()):
-            fits = self.classifier.train(self.encoding.components, self.labels)
+        fits = self._stored_fits(self.fits_key)
+        if not fits:
+            allow_rounds = self.fits_key == self._fits_key(in_rounds=True)
+            fits = self.classifier.train(self.encoding.components, self.labels, allow_rounds)
             histories = [{name: value for name, value in vars(fit).items() if name != "points"} for fit in fits]
             # Flushed whatever the backend, since a run on a real device may take these weights up later.
             histories_file, points_file = self.pinned_files()
@@ -151,7 +205,7 @@ class OQMDExperiment(Experiment):
 
     def planned_jobs(self) -> list[tuple[Job, int]]:
         """Training is priced at one call for each step. A line search makes more, and an early end fewer."""
-        if self._stored_fits():
+        if self._stored_fits(self.fits_key):
             return [(self.job, 1)]
         # Stand-in weights, which differ from point to point as the trained ones will.
         start, train = self.classifier.decoder_.start(int(self.fits_key, 16)), self.spec.train

@@ -100,6 +100,15 @@ class PreparedRun:
         """How the point last ended: its analysis and acquisition, or its error. Empty if nothing is stored."""
         return self.store.find_json(*point_file(self.keys[index])) or {}
 
+    def inherit_paid_acquisitions(self, earlier_keys: list[str]) -> None:
+        """Another release gives a run's points new keys, under which they must still know what was paid for."""
+        for index, earlier_key in enumerate(earlier_keys):
+            if index not in self.paid or "acquisition" in self.end(index):
+                continue
+            acquisition = (self.store.find_json(*point_file(earlier_key)) or {}).get("acquisition")
+            if acquisition and Acquisition(self.store, acquisition).is_paid_for():
+                self.store.write_json({"acquisition": acquisition}, *point_file(self.keys[index]), durable=True)
+
     def _results(self, end: dict[str, str]) -> dict[str, Any] | None:
         if "analysis" not in end or "partial" in end:
             return None

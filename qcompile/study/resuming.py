@@ -21,7 +21,8 @@ def prepared_again(record: Record) -> PreparedRun:
     spec = Spec.checked(record.spec)
     points = points_of(spec)
     keys = data_keys(record, points)
-    bench = Workbench(record.store)
+    # Manifests have named the release that began them ever since OQMD has trained in rounds.
+    bench = Workbench(record.store, begun_without_rounds="begun_by" not in record.manifest)
     tables = {point.spec.data.model_dump_json(): point.spec.data for point in points}
     for text, settings in tables.items():
         facts = stored_facts(record.store, keys[text]) if text in keys else None

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from qcompile import __version__
 from qcompile.backends.pricing import Price
 from qcompile.errors import Detached, InputError
 from qcompile.store.files import Store, StoreLike
@@ -108,7 +109,9 @@ def execute_run(
         for facts in prepared.facts.values():
             prepared.bench.keep_facts(facts)
         earlier = store.find_json("runs", run, "manifest.json") or {}
-        manifest = {"created": datetime.now(UTC).isoformat(timespec="milliseconds")} | earlier | dict(extras or {})
+        prepared.inherit_paid_acquisitions(earlier.get("keys", []))
+        beginning = {"created": datetime.now(UTC).isoformat(timespec="milliseconds"), "begun_by": __version__}
+        manifest = (earlier or beginning) | dict(extras or {})
         manifest |= {
             "id": run,
             "spec": prepared.spec.model_dump(),

@@ -29,10 +29,15 @@ _KEPT_CIRCUITS = 64
 
 
 class Workbench:
-    """What the points of a run share. One that is `read_only` stores nothing that it fits."""
+    """What the points of a run share.
 
-    def __init__(self, store: Store, read_only: bool = False) -> None:
+    One that is `read_only` stores nothing that it fits. One that is `begun_without_rounds` serves a stored run whose
+    optimisers moved a learned decoder's table together with the angles.
+    """
+
+    def __init__(self, store: Store, read_only: bool = False, begun_without_rounds: bool = False) -> None:
         self.store, self.ledger, self.devices = store, Ledger(store), list[Any]()
+        self.begun_without_rounds = begun_without_rounds
         self._read_only = read_only
         self._adopted: dict[str, DataFacts] = {}
         self._shared: dict[Hashable, Any] = {}

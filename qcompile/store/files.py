@@ -22,7 +22,7 @@ from qcompile.store.atomic import atomic_file, cannot_write, flush_folders
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
-FORMAT = 1
+FORMAT = 2  # Encodings may hold tail maps, which a reader of format 1 would pass over.
 QPY_VERSION = 17
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 # NumPy and zipfile parse a header before they check it, so a wrong byte there raises whatever the parser met.

@@ -1,5 +1,6 @@
 """The paper's readout: standardisation, then one softmax layer."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -10,6 +11,15 @@ from qcompile.learn.labels import Labels
 from qcompile.learn.softmax import SoftmaxLayer, SoftmaxTraining, default_rate
 from qcompile.learn.standardize import Chunks, Standardizer, counting
 from qcompile.learn.training import Evaluation, Schedule, train
+
+_LEAST_REACH = 3  # times the largest starting weight
+
+
+def _least_rate(width: int, labels: Labels, schedule: Schedule) -> float:
+    """The rate at which training can still undo its random start. Adagrad moves a weight up to 2·rate·√steps."""
+    largest_start = math.sqrt(6 / (width + len(labels.classes)))
+    steps = schedule.epochs * math.ceil(len(labels.training) / schedule.batch)
+    return _LEAST_REACH * largest_start / (2 * math.sqrt(steps))
 
 
 @dataclass(frozen=True)
@@ -47,9 +57,14 @@ class LinearTrainer:
             self._features = self._standardizer.pack_all(counted, len(labels.codes))
 
     def fit(self, labels: Labels, schedule: Schedule, pace: float = 1.0) -> tuple[LinearReadout, Evaluation | None]:
-        """`pace` scales the rate. Further runs serve η alone, so without held-out rows there is one."""
+        """`pace` lowers the rate, but not so far that the random start would decide the result.
+
+        Further runs serve η alone, so without held-out rows there is one.
+        """
         width = len(self._standardizer.mean)
-        rate = pace * (schedule.rate or default_rate(width))
+        full_rate = schedule.rate or default_rate(width)
+        least_rate = min(full_rate, _least_rate(width, labels, schedule))
+        rate = max(pace * full_rate, least_rate)
         runs = [
             SoftmaxTraining(width, len(labels.classes), schedule.batch, rate, generator)
             for generator in schedule.generators(schedule.runs if len(labels.held_out) else 1)

@@ -108,7 +108,9 @@ class Acquisition:
             f"a real device ran it, so a submit rebuilds it only if compiling gives the same circuit. {RESTORE_OR_PAY}"
         ):
             compiled = self.store.read_circuit(*self.folder, _COMPILED)
-        return Prepared(compiled, device, placement and tuple(placement), origin, _compiling_options(description["backend"]))
+        return Prepared(
+            compiled, device, placement and tuple(placement), origin, _compiling_options(description["backend"])
+        )
 
     def description(self) -> dict[str, Any]:
         """The request's identity and shape, with any device."""

@@ -109,7 +109,7 @@ def prepare(circuit: QuantumCircuit, device: Device | None, options: Options) ->
     if device is None:
         if options.qubits or options.fractional:
             raise InputError(
-                "run.qubits and run.fractional need a chip: name a device in the backend, or give a layout"
+                "run.qubits and run.fractional need a chip: name a device in run.backend, or give a run.layout"
             )
         return Prepared(circuit)
     from qcompile.compiler.basis import basis_of

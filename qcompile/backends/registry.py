@@ -79,7 +79,8 @@ def _with_layout(name: str, chip: ChipSource | None, layout: Any) -> ChipSource 
         return chip
     if chip:
         raise InputError(
-            f"{name} brings its own layout, so it cannot take another: use run.qubits to choose its qubits"
+            f"{name} (run.backend) brings its own layout, so it cannot take another (run.layout): use run.qubits to "
+            "choose its qubits"
         )
     from qcompile.backends.chips import layout_chip
     from qcompile.layouts.load import load_layout

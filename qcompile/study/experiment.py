@@ -15,6 +15,7 @@ from scipy.special import log_softmax
 
 from qcompile import __version__
 from qcompile.backends.base import Backend, Job
+from qcompile.backends.device import Device
 from qcompile.compiler.cost import cost_of
 from qcompile.errors import InputError
 from qcompile.learn.estimator import Classifier
@@ -27,6 +28,7 @@ from qcompile.study.encoding import Encoding
 from qcompile.study.facts import DataFacts
 from qcompile.study.spec import Spec
 from qcompile.study.statistics import wilson
+from qcompile.study.values import listing
 from qcompile.study.workbench import Workbench
 
 _WORST_LOSS = 2.5  # A row that is plainly wrong counts no more than this, in nats.
@@ -57,6 +59,7 @@ def library_versions() -> dict[str, str]:
 
 class Experiment(ABC):
     own_keys: ClassVar[frozenset[str]]  # the spec's keys that only this kind of model reads
+    width_key: ClassVar[str]  # the one that sets its circuit's number of qubits
 
     def __init__(self, spec: Spec, bench: Workbench) -> None:
         self.spec, self.bench = spec, bench
@@ -158,10 +161,23 @@ class Experiment(ABC):
         self.check_model()
         for backend in self.backends():
             if backend.chip and not backend.chip.is_live:
-                fits = partial(backend.chip.device(self.circuit).require_fits, self.circuit, backend.options)
+                fits = partial(self._require_fits, backend, backend.chip.device(self.circuit))
                 self.bench.once(("fits", id(backend), self.circuit.num_qubits), fits)
             elif not backend.chip:
                 backend.prepare(self.circuit)
+
+    def _require_fits(self, backend: Backend, device: Device) -> None:
+        """The layout says what is wrong, and this adds which keys disagree."""
+        try:
+            device.require_fits(self.circuit, backend.options)
+        except InputError as error:
+            if backend is not self.backend:
+                chip_keys = ["train.backend"]
+            else:
+                chip_keys = ["run.layout" if self.spec.run.layout else "run.backend"]
+            if backend.options.qubits:
+                chip_keys.append("run.qubits")
+            raise InputError(f"{error} (see {listing([self.width_key, *chip_keys])})") from None
 
     def _costs(self) -> dict[str, Any]:
         written = self.bench.once(

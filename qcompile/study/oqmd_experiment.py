@@ -52,6 +52,7 @@ def _trains_on_run_backend(spec: Spec) -> bool:
 
 
 class OQMDExperiment(Experiment):
+    width_key = "model.qubits"
     own_keys = frozenset(
         [f"model.{name}" for name in _MODEL_KEYS]
         + [f"train.{name}" for name in (*_TRAIN_KEYS, "penalty", "backend", "shots")]

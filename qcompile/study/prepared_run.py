@@ -19,7 +19,7 @@ from qcompile.study.facts import DataFacts
 from qcompile.study.models import EXPERIMENTS, experiment_for
 from qcompile.study.spec import Spec, dotted
 from qcompile.study.sweep import Point, points_of, which_points
-from qcompile.study.values import describe
+from qcompile.study.values import describe, listing
 from qcompile.study.workbench import Workbench
 
 _ID_LENGTH = 12
@@ -46,10 +46,14 @@ def _refuse_idle_keys(spec: Spec, points: list[Point]) -> None:
     kinds, defaults = {point.spec.model.kind for point in points}, dict(dotted(Spec().model_dump()))
     given = {key for key, value in dotted(spec.model_dump()) if value != defaults[key]}
     given = given.union(*(point.changes for point in points))
+    in_use = given & set().union(*(EXPERIMENTS[kind].own_keys for kind in kinds))
     for kind, experiment in EXPERIMENTS.items():
-        if kind not in kinds and (idle := sorted(given & experiment.own_keys)):
+        idle = sorted(given & experiment.own_keys)
+        if kind not in kinds and idle:
+            and_remove = f" and remove {listing(sorted(in_use))}" if in_use else ""
             raise InputError(
-                f"{idle[0]} is a key of {kind} models, and would do nothing here: remove it, or set model.kind={kind}"
+                f"{idle[0]} is a key of {kind} models, and would do nothing here: remove it, or set "
+                f"model.kind={kind}{and_remove}"
             )
 
 

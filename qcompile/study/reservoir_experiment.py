@@ -12,6 +12,7 @@ from qcompile.backends.base import Backend, Job
 from qcompile.circuits.couplings import idle_coupling_notes
 from qcompile.circuits.links import link_pairs
 from qcompile.engine.entropy import entanglement_entropy
+from qcompile.errors import InputError
 from qcompile.learn import controls
 from qcompile.learn.choice import Trained, readout_kinds, train_readout
 from qcompile.learn.labels import Labels
@@ -24,6 +25,7 @@ from qcompile.machine import thread_count
 from qcompile.store.keys import array_key
 from qcompile.study.experiment import Analysis, Experiment, Validation, running_seconds, timed
 from qcompile.study.spec import Spec
+from qcompile.study.values import listing
 
 _MODEL_KEYS = ("modules", "dynamics", "alpha", "theta_j", "reach", "links", "theta_c", "rx", "spread")
 _TRAIN_KEYS = ("readout", "runs", "epochs", "window", "batch", "rate", "mitigate", "device_rows")
@@ -43,6 +45,7 @@ def _scores(trained: Trained) -> dict[str, Any]:
 
 
 class ReservoirExperiment(Experiment):
+    width_key = "model.modules"
     own_keys = frozenset(
         [f"model.{name}" for name in (*_MODEL_KEYS, "seed", "entropy")]
         + [f"train.{name}" for name in _TRAIN_KEYS]
@@ -92,7 +95,22 @@ class ReservoirExperiment(Experiment):
     def _is_cheap(self) -> bool:
         return self.backend.name == "native" and not self.spec.run.shots
 
+    def _require_noise(self) -> None:
+        """A real device is noisy, and is not asked."""
+        train, chip = self.spec.train, self.backend.chip
+        given = {"train.mitigate": train.mitigate, "train.device_rows": train.device_rows is not None}
+        keys = [key for key, is_given in given.items() if is_given]
+        if not keys or (chip and (chip.is_live or chip.device(self.circuit).noisy)):
+            return
+        backend = f"run.backend={self.spec.run.backend}"
+        if self.spec.run.layout:
+            backend += " with a run.layout"
+        raise InputError(
+            f"there is no device's noise on {backend}: remove {listing(keys)}, or name a device, as in native:torino"
+        )
+
     def check_model(self) -> None:
+        self._require_noise()
         sizes = (
             self.circuit.num_qubits,
             len(self.labels.codes),

@@ -48,8 +48,7 @@ def has_note(record):
 
 
 @pytest.mark.parametrize(
-    ("settings", "is_renamed"),
-    [({}, True), ({"model.decoder": "modulo"}, False), ({"train.optimizer": "CG"}, False)],
+    ("settings", "is_renamed"), [({}, True), ({"model.decoder": "modulo"}, False), ({"train.optimizer": "CG"}, False)]
 )
 def test_only_fits_in_rounds_have_a_new_key(earlier_release, settings, is_renamed):
     with earlier_release():

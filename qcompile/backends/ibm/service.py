@@ -145,12 +145,19 @@ class Service:
 
     def _find(self, name: str, fractional: bool, qubits: int) -> Any:
         from qiskit.providers.exceptions import QiskitBackendNotFoundError
+        from qiskit_ibm_runtime.exceptions import IBMInputValueError
 
         def find() -> Any:
             try:
                 if name == LEAST_BUSY:
                     return self.client.least_busy(min_num_qubits=qubits, use_fractional_gates=fractional)
                 return self.client.backend(name if "_" in name else f"ibm_{name}", use_fractional_gates=fractional)
+            except IBMInputValueError as error:
+                if not (fractional and "fractional" in str(error)):
+                    raise
+                raise InputError(
+                    f"the device {name} has no fractional gates: remove run.fractional, or choose another run.backend"
+                ) from None
             except QiskitBackendNotFoundError:
                 listed = (
                     self.client._get_api_client().list_backends()

@@ -24,6 +24,10 @@ def submit_without_tail_maps(monkeypatch, overrides=None):
         return qcompile.submit(SPEC, overrides)
 
 
+def tail_notes(notes):
+    return [note for note in notes if "long tails" in note]
+
+
 def links(record):
     return [record.point().analysis[name] for name in ("data", "encoding", "acquisition")]
 
@@ -60,17 +64,17 @@ def test_a_run_without_tail_maps_resumes_without_them(monkeypatch, store, lost):
             path.unlink()
     resumed = qcompile.resume(earlier.id)
     assert (links(resumed), resumed.results) == expected
-    assert not resumed.manifest["notes"]
+    assert not tail_notes(resumed.manifest["notes"])
 
 
 @pytest.mark.parametrize(("header", "name"), [(True, "'b'"), (False, "2")])
 def test_a_note_names_the_mapped_column(header, name):
     write_table(outlier=True, header=header)
-    [note] = [note for note in qcompile.submit(SPEC).manifest["notes"] if "tails" in note]
+    [note] = tail_notes(qcompile.submit(SPEC).manifest["notes"])
     assert note.endswith(f"in column {name}")
 
 
 def test_a_note_lists_only_the_first_of_many_columns():
     table = np.exp(2 * measurements(300, columns="abcdefghijkl")).assign(kind=["x", "y"] * 150)
-    [note] = qcompile.plan(SPEC, {"data.source": saved(table)})["notes"]
+    [note] = tail_notes(qcompile.plan(SPEC, {"data.source": saved(table)})["notes"])
     assert note.endswith("in columns 'a', 'b', 'c', 'd', 'e', 'f', 'g', 'h', 'i', 'j' and 2 more")

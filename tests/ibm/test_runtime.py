@@ -315,7 +315,8 @@ def test_oqmd_is_scored_and_can_be_trained_on_a_device(mock, qrun):
     assert qrun.json("submit", *oqmd, train__seeds=2)["results"][0]["accuracy"] > 0.85
     assert [job["executions"] for job in mock.jobs] == [60 * 1024]
     qrun("submit", *oqmd, train__backend="ibm:manila", train__shots=20, train__optimizer="SPSA", train__iterations=3)
-    assert [job["executions"] for job in mock.jobs[1:]] == [2 * 120 * 20] * 3 + [30 * 1024]
+    # The first and the last step fit the decoder's table, from one loss each.
+    assert [job["executions"] for job in mock.jobs[1:]] == [120 * 20, 2 * 120 * 20, 120 * 20, 30 * 1024]
 
 
 def test_chunks_keep_the_services_limits():

@@ -24,15 +24,27 @@ def _turn(state: Pointer, size: int, stride: int, matrix: Pointer) -> None:
 
 @step
 def _turn_pair(state: Pointer, size: int, low: int, high: int, matrix: Pointer, old: Pointer) -> None:
+    """One 16 × 16 matrix for all lanes, on two digits. Four rows at a time share each load, and fit any registers."""
+    low_apart, high_apart = low * LANES, high * LANES
     base = 0
     while base < size:
+        at = advance(state, base * LANES)
         for entry in range(16):
-            store(old, entry * LANES, load(state, (base + entry % 4 * low + entry // 4 * high) * LANES))
-        for row in range(16):
-            value = like(state, 0.0)
+            store(old, entry * LANES, load(at, entry % 4 * low_apart + entry // 4 * high_apart))
+        for high_digit in range(4):
+            rows = advance(matrix, 64 * high_digit)
+            a = b = c = d = like(state, 0.0)
             for entry in range(16):
-                value += load(old, entry * LANES) * matrix[16 * row + entry]
-            store(state, (base + row % 4 * low + row // 4 * high) * LANES, value)
+                value = load(old, entry * LANES)
+                a += value * rows[entry]
+                b += value * rows[16 + entry]
+                c += value * rows[32 + entry]
+                d += value * rows[48 + entry]
+            out = advance(at, high_digit * high_apart)
+            store(out, 0, a)
+            store(out, low_apart, b)
+            store(out, 2 * low_apart, c)
+            store(out, 3 * low_apart, d)
         base = next_without(base, 3 * low + 3 * high)
 
 

@@ -11,9 +11,11 @@ from qcompile.engine import kernels
 from qcompile.engine.amplitudes import STRIDE
 from qcompile.engine.fusion import Kind, Operation
 from qcompile.engine.lanes import LANES
+from qcompile.engine.processor import REGISTERS
 from qcompile.machine import aligned_empty
 
 PARITY_TABLE_QUBITS = 8
+_BEYOND_CACHE = 1 << 17  # complex numbers
 
 
 @dataclass(eq=False)
@@ -153,10 +155,12 @@ class ProgramWriter:
         return 2 * (self._sizes[1] - table.size)
 
     def _apply_turns(self, turns: Sequence[Operation], register: Register) -> None:
+        # Two turns at once halve the trips through memory, but with their operands they take 16 registers and more.
+        in_pairs = REGISTERS.number > 16 or register.size * LANES >= _BEYOND_CACHE
         waiting: tuple[int, ...] = ()
         for turn in turns:
             arguments = register.bit(turn.qubits[0]), self._gates[turn]
-            if waiting and waiting[0] != arguments[0]:
+            if in_pairs and waiting and waiting[0] != arguments[0]:
                 self._step(kernels.TURN_TWO, register, *waiting, *arguments)
                 waiting = ()
                 continue

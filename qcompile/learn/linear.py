@@ -8,7 +8,7 @@ import numpy as np
 
 from qcompile import progress
 from qcompile.learn.labels import Labels
-from qcompile.learn.softmax import SoftmaxLayer, SoftmaxTraining, default_rate
+from qcompile.learn.softmax import SoftmaxLayer, SoftmaxTraining, default_rate, glorot_limit
 from qcompile.learn.standardize import Chunks, Standardizer, counting
 from qcompile.learn.training import Evaluation, Schedule, train
 
@@ -17,7 +17,7 @@ _LEAST_REACH = 3  # times the largest starting weight
 
 def _least_rate(width: int, labels: Labels, schedule: Schedule) -> float:
     """The rate at which training can still undo its random start. Adagrad moves a weight up to 2·rate·√steps."""
-    largest_start = math.sqrt(6 / (width + len(labels.classes)))
+    largest_start = glorot_limit(width, len(labels.classes))
     steps = schedule.epochs * math.ceil(len(labels.training) / schedule.batch)
     return _LEAST_REACH * largest_start / (2 * math.sqrt(steps))
 

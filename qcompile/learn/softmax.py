@@ -20,6 +20,11 @@ def default_rate(features: int) -> float:
     return min(0.5, 0.05 * 0.04 ** ((math.log2(features) - 10) / 5))
 
 
+def glorot_limit(features: int, classes: int) -> float:
+    """The largest weight that training starts from."""
+    return math.sqrt(6 / (features + classes))
+
+
 def _row_starts(features: np.ndarray, rows: np.ndarray, spare: int) -> np.ndarray:
     starts = np.zeros(len(rows) + spare, np.int64)
     np.multiply(rows, features.shape[1], out=starts[: len(rows)])
@@ -54,7 +59,7 @@ class SoftmaxTraining:
     """One run, from Glorot-uniform weights and zero bias."""
 
     def __init__(self, width: int, classes: int, batch: int, rate: float, generator: np.random.Generator) -> None:
-        limit = math.sqrt(6 / (width + classes))
+        limit = glorot_limit(width, classes)
         self.layer = SoftmaxLayer.of(generator.uniform(-limit, limit, (classes, width)), np.zeros(classes))
         self._squares = [aligned_full(part.shape, FIRST_ACCUMULATOR) for part in (self.layer.weights, self.layer.bias)]
         self._batch, self._rate, self._generator = batch, rate, generator

@@ -7,7 +7,7 @@ import numpy as np
 
 from qcompile.engine.lanes import LANES, kernel, larger, load, pointer, smaller, store
 from qcompile.errors import InputError
-from qcompile.machine import aligned_empty, large_empty, slices, thread_count, thread_map
+from qcompile.machine import CACHE_LINE, aligned_empty, large_empty, slices, thread_count, thread_map
 
 # Each call gives the same (row numbers, block of rows) pairs again.
 Chunks = Callable[[], Iterable[tuple[np.ndarray, np.ndarray]]]
@@ -15,6 +15,7 @@ Chunks = Callable[[], Iterable[tuple[np.ndarray, np.ndarray]]]
 FEATURE_BLOCK = 64  # Whole blocks of vectors on any processor, so a pickled model runs on all.
 # No training value lies further out than √rows. Clipping keeps a wild test value inside float16.
 _CLIP = 1024.0
+_FEATURES_A_PAGE = 2048
 _THREADED_SIZE = 1 << 20
 
 
@@ -70,7 +71,7 @@ def _pack(block: np.ndarray, rows: np.ndarray, mean: np.ndarray, scale: np.ndarr
         for column in range(0, width, LANES):
             deviation = load(pointer(mean), column) - load(pointer(block), row * width + column)
             value = 0.0 - deviation * load(pointer(scale), column)
-            store(pointer(out), rows[row] * width + column, larger(smaller(value, _CLIP), -_CLIP))
+            store(pointer(out), rows[row] * out.shape[1] + column, larger(smaller(value, _CLIP), -_CLIP))
 
 
 def _widened(array: np.ndarray) -> np.ndarray:
@@ -124,7 +125,10 @@ class Standardizer:
         return packed
 
     def pack_all(self, chunks: Chunks, total: int) -> np.ndarray:
-        out = large_empty((total, padded(len(self.mean), FEATURE_BLOCK)), np.uint16, "the features")
+        width = padded(len(self.mean), FEATURE_BLOCK)
+        # Rows a whole number of pages apart would crowd into the same sets of the cache.
+        gap = 0 if width % _FEATURES_A_PAGE else CACHE_LINE // 2
+        out = large_empty((total, width + gap), np.uint16, "the features")
         for rows, block in chunks():
             self.pack(block, rows, out)
         return np.asarray(out)

@@ -173,7 +173,7 @@ def train_epoch(
     batches' scores.
     """
     width, stride = weights.shape[1], both.shape[2]
-    rows = np.int64(0)  # With a plain 0, numba would compile the update a second time for that value.
+    rows: int | np.int64 = np.int64(0)  # With a plain 0, numba would compile the update a second time for that value.
     for first in range(0, len(labels) + batch, batch):
         errors, scores = pointer(both[first // batch % 2]), both[1 - first // batch % 2]
         before, places = advance(pointer(starts), max(0, first - batch)), advance(pointer(starts), first)

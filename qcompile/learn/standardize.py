@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qcompile.engine.blocks import BLOCK_LANES
 from qcompile.engine.lanes import LANES, kernel, larger, load, pointer, smaller, store
 from qcompile.errors import InputError
 from qcompile.machine import CACHE_LINE, aligned_empty, large_empty, slices, thread_count, thread_map
@@ -15,6 +16,7 @@ Chunks = Callable[[], Iterable[tuple[np.ndarray, np.ndarray]]]
 FEATURE_BLOCK = 64  # Whole blocks of vectors on any processor, so a pickled model runs on all.
 # No training value lies further out than √rows. Clipping keeps a wild test value inside float16.
 _CLIP = 1024.0
+_FEATURES_A_LINE = CACHE_LINE // 2
 _FEATURES_A_PAGE = 2048
 _THREADED_SIZE = 1 << 20
 
@@ -74,6 +76,13 @@ def _pack(block: np.ndarray, rows: np.ndarray, mean: np.ndarray, scale: np.ndarr
             store(pointer(out), rows[row] * out.shape[1] + column, larger(smaller(value, _CLIP), -_CLIP))
 
 
+def _gap(width: int) -> int:
+    """Spare features after each row, so that the same column of many rows falls into different sets of the cache."""
+    pages_apart = width % _FEATURES_A_PAGE == 0
+    lines_are_revisited = BLOCK_LANES < _FEATURES_A_LINE
+    return _FEATURES_A_LINE if pages_apart or lines_are_revisited else 0
+
+
 def _widened(array: np.ndarray) -> np.ndarray:
     if extra := -array.shape[-1] % FEATURE_BLOCK:
         array = np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, extra)])
@@ -126,9 +135,7 @@ class Standardizer:
 
     def pack_all(self, chunks: Chunks, total: int) -> np.ndarray:
         width = padded(len(self.mean), FEATURE_BLOCK)
-        # Rows a whole number of pages apart would crowd into the same sets of the cache.
-        gap = 0 if width % _FEATURES_A_PAGE else CACHE_LINE // 2
-        out = large_empty((total, width + gap), np.uint16, "the features")
+        out = large_empty((total, width + _gap(width)), np.uint16, "the features")
         for rows, block in chunks():
             self.pack(block, rows, out)
         return np.asarray(out)

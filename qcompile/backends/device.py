@@ -62,6 +62,12 @@ class Device:
         from qcompile.layouts.graph import confined, working_part
 
         layout = confined(self.layout, list(options.qubits)) if options.qubits else self.layout
+        allowed = len(set(options.qubits or layout))
+        if allowed < min(circuit.num_qubits, len(layout)):
+            raise InputError(
+                f"the circuit has {circuit.num_qubits} qubits, and run.qubits allows {allowed} of {self.layout.name}: "
+                "list more qubits, or choose a smaller circuit"
+            )
         working_part(layout, circuit.num_qubits)
         return layout
 

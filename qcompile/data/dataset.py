@@ -143,10 +143,12 @@ def _stratified_split(part: Part, classes: np.ndarray, sizes: np.ndarray, settin
         )
     size = settings.test_size
     count = size if isinstance(size, int) else math.ceil(size * len(labels))
-    if not len(classes) <= count <= len(labels) - len(classes):
+    least, most = len(classes), len(labels) - len(classes)
+    if not least <= count <= most:
+        way_out = f"set it to {least}" if least == most else f"choose a count from {least} to {most}"
         raise InputError(
             f"data.test_size {size} takes {count} of {len(labels)} rows, and both parts need a row of each of the "
-            f"{len(classes)} classes: choose a count from {len(classes)} to {len(labels) - len(classes)}"
+            f"{len(classes)} classes: {way_out}"
         )
     if part.copies is None:
         return train_test_split(np.arange(len(labels)), test_size=size, stratify=labels, random_state=settings.seed)

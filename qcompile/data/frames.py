@@ -1,12 +1,15 @@
 """The first step of a stored model: it takes a DataFrame's columns as `qrun predict` takes a file's."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, Self
 
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import check_array
 
 from qcompile.data.matching import matching_rows
+from qcompile.data.ranges import Ranges
 from qcompile.data.rows import Schema
 from qcompile.data.sheets import frame_sheet
 
@@ -28,12 +31,17 @@ class TrainedColumns(TransformerMixin, BaseEstimator):
         return True
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Take these rows' ranges as the training range. The columns stay those of the schema."""
+        is_frame = isinstance(X, pd.DataFrame)
+        features = matching_rows(frame_sheet(X), self.schema, labelled=False).features if is_frame else check_array(X)
+        self.schema_ = replace(self.schema, ranges=Ranges.of(features, pixels=False))
         return self
 
     def transform(self, X: Any) -> Any:
         if not isinstance(X, pd.DataFrame):
             return X
-        rows = matching_rows(frame_sheet(X), self.schema, labelled=False)
-        for caution in rows.cautions + self.schema.range_cautions(rows.features):
+        schema = getattr(self, "schema_", self.schema)
+        rows = matching_rows(frame_sheet(X), schema, labelled=False)
+        for caution in rows.cautions + schema.range_cautions(rows.features):
             warnings.warn(caution, stacklevel=2)
         return rows.features

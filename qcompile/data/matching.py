@@ -22,9 +22,11 @@ def _by_position(columns: list[int], like: Schema, labelled: bool, shift: int = 
     if len(columns) == like.width and not labelled:
         return columns
     positions = [position + shift for position in _trained_positions(like)]
-    if columns and columns[-1] == max(positions) and set(positions) <= set(columns):
-        return positions[:-1]
-    return None
+    if not set(positions) <= set(columns):
+        return None
+    ends_with_those_used = columns[-1] == max(positions)
+    has_those_left_out = len(columns) == len(positions) + len(like.left_out)
+    return positions[:-1] if ends_with_those_used or has_those_left_out else None
 
 
 def _misfit(sheet: Sheet, features: list[int], like: Schema) -> float:

@@ -33,6 +33,17 @@ class Schema:
     white_levels: WhiteLevels = field(default_factory=dict)  # of images with more than 8 bits
     ranges: Ranges | None = None  # of a stored model's training rows
 
+    @classmethod
+    def stored(cls, description: dict[str, Any], ranges: Ranges | None = None) -> "Schema":
+        """The schema in a record's description of its data. Format 1 may lack all but the `identity`."""
+        return cls(
+            **description["schema"],
+            left_out=description.get("left_out", []),
+            decimal_comma=description.get("decimal_comma", False),
+            white_levels=description.get("white_levels", {}),
+            ranges=ranges,
+        )
+
     def identity(self) -> dict[str, Any]:
         """The fields that go into the data's key. One more would part every stored run from its data."""
         return {name: getattr(self, name) for name in ("width", "columns", "label_name", "positions", "image_shape")}

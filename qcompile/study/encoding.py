@@ -42,4 +42,5 @@ class Encoding:
             scaler = StandardScaler()
             scaler.mean_, scaler.scale_ = arrays["column_mean"], arrays["column_scale"]
             scaler.n_features_in_ = len(scaler.mean_)
+            scaler.var_, scaler.n_samples_seen_ = scaler.scale_**2, 0  # Its next fit begins by deleting these.
         return cls(key, scaler, Projection.from_arrays(arrays), arrays["components"])

@@ -80,12 +80,7 @@ class StoredPoint:
         """What new rows must look like."""
         from qcompile.data.rows import Schema
 
-        return Schema(
-            **self.data["schema"],
-            decimal_comma=self.data.get("decimal_comma", False),
-            white_levels=self.data.get("white_levels", {}),
-            ranges=self._training_ranges(),
-        )
+        return Schema.stored(self.data, self._training_ranges())
 
     def _training_ranges(self) -> "Ranges | None":
         from qcompile.data.ranges import Ranges

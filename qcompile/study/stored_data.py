@@ -61,7 +61,7 @@ def same_rows(settings: DataSettings, facts: DataFacts) -> Dataset:
     InputError
         If the source cannot be read, or its values are not those that the facts hold the hash of.
     """
-    schema = Schema(**facts.description["schema"], white_levels=facts.description.get("white_levels", {}))
+    schema = Schema.stored(facts.description)
     # The facts hold the labels, so a table's are not read again. A folder of images has its split only with them.
     labelled = schema.positions is None
     rows, test_rows = read_source(settings.source, settings, schema, labelled)

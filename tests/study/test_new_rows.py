@@ -64,6 +64,27 @@ def test_an_id_in_front_does_not_shift_the_columns(header):
         assert (record.model.predict(pd.DataFrame(after(X.index, X).values)) == labels).all()
 
 
+@pytest.mark.parametrize("header", [True, False])
+def test_a_file_without_a_header_may_end_in_a_column_that_was_left_out(header):
+    table = X.assign(kind=Y, note=np.arange(150))
+    source = saved(table.to_csv(index=False, header=header))
+    headless = saved(table.to_csv(index=False, header=False), "test.csv")
+    settings = {"data.source": source, "data.test_source": headless, "data.label": 5, "model.modules": [2, 2]}
+    record = qcompile.submit(settings)
+    assert record.results[0]["accuracy"] > 0.9
+    assert (predicted(record, table).labels == predicted(record, X).labels).all()
+    shutil.rmtree(record.store.root / "encodings")
+    assert qcompile.resume(record.id).results[0]["accuracy"] == record.results[0]["accuracy"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_model_that_is_fitted_again_judges_rows_by_its_new_range():
+    model = trained().model.fit(X * 10, Y)
+    assert model.score(X * 10, Y) > 0.9
+    with pytest.warns(UserWarning, match="150 of 150 rows lie far outside"):
+        model.predict(X * 100)
+
+
 def test_a_whole_first_feature_is_not_taken_for_an_id():
     record = trained()
     found = predicted(record, pd.DataFrame([[5, 3.4, 1.5, 0.2, 0], [7, 3.0, 6.0, 2.2, 2]]))

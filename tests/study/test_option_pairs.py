@@ -264,3 +264,8 @@ def test_a_circuit_that_is_too_wide_for_its_chip_is_refused_by_both_keys(setting
     with pytest.raises(qcompile.InputError) as refusal:
         submit(settings)
     assert all(key in str(refusal.value) for key in settings.keys() - {"model.kind"})
+
+
+def test_too_few_allowed_qubits_are_counted():
+    with pytest.raises(qcompile.InputError, match=r"has 6 qubits, and run\.qubits allows 4 of line:5"):
+        submit({"model.modules": [3, 3], "run.layout": "line:5", "run.qubits": [1, 2, 3, 4]})

@@ -81,3 +81,17 @@ def statevector_outcomes(circuit, values, parameters=None):
     columns = sum((states >> active.index(qubit) & 1) << bit for bit, qubit in measured.items())
     bound = (bare.assign_parameters(dict(zip(parameters, row, strict=True)), strict=False) for row in values)
     return np.array([np.bincount(columns, Statevector(each).probabilities(), 2**bits) for each in bound])
+
+
+def round_encodings_differently(monkeypatch):
+    """From now on encodings come out a little differently, as they might with another BLAS."""
+    from qcompile.study.encoding import Encoding
+
+    fit = Encoding.fit
+
+    def rounded_differently(*arguments):
+        encoding = fit(*arguments)
+        encoding.components[0] *= 0.999
+        return encoding
+
+    monkeypatch.setattr(Encoding, "fit", rounded_differently)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import round_encodings_differently
 from qiskit import qpy
 
 import qcompile
@@ -14,7 +15,6 @@ from qcompile import RunError, load_run
 from qcompile.backends import base
 from qcompile.learn.oqmd import OQMDClassifier
 from qcompile.store.files import Store
-from qcompile.study.encoding import Encoding
 from qcompile.study.reservoir_experiment import ReservoirExperiment
 
 RESERVOIR = {"data.source": "iris", "model.modules": [2, 1], "train.epochs": 5, "train.readout": "softmax"}
@@ -208,14 +208,7 @@ def test_what_a_device_ran_is_never_guessed(mock, store, compiling_differently):
 def test_an_encoding_that_comes_out_differently_buys_nothing(mock, store, monkeypatch):
     qcompile.submit(None, RESERVOIR | PAID, budget=100)
     cut_short(only(store, "encodings/*"))
-    fit = Encoding.fit
-
-    def rounded_differently(*arguments):
-        encoding = fit(*arguments)
-        encoding.components[0] *= 0.999
-        return encoding
-
-    monkeypatch.setattr(Encoding, "fit", rounded_differently)
+    round_encodings_differently(monkeypatch)
     with pytest.raises(RunError, match=r"were paid for.*come out differently"):
         qcompile.resume("last")
     assert len(mock.jobs) == 2

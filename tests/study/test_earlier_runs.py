@@ -4,13 +4,13 @@ import json
 from contextlib import contextmanager
 
 import pytest
+from helpers import round_encodings_differently
 
 import qcompile
 from qcompile import InputError, RunError
 from qcompile.learn.fits import Fit
 from qcompile.learn.oqmd import OQMDClassifier
 from qcompile.study import experiment, prepared_run
-from qcompile.study.encoding import Encoding
 
 OQMD = {"data.source": "iris", "model.kind": "oqmd", "train.optimizer": "COBYLA", "train.iterations": 30}
 SCORED = {"run.backend": "ibm:manila", "run.shots": 50}
@@ -117,14 +117,7 @@ def test_a_resume_under_a_new_release_still_refuses_to_pay_twice(earlier_release
     with earlier_release():
         earlier = qcompile.submit({"data.source": "iris", "model.modules": [2, 1]}, SCORED, budget=100)
     next(store.glob("encodings/*")).unlink()
-    fit = Encoding.fit
-
-    def rounded_differently(*arguments):
-        encoding = fit(*arguments)
-        encoding.components[0] *= 0.999
-        return encoding
-
-    monkeypatch.setattr(Encoding, "fit", rounded_differently)
+    round_encodings_differently(monkeypatch)
     with pytest.raises(RunError, match="were paid for"):
         qcompile.resume(earlier.id)
     assert len(mock.jobs) == 1

@@ -135,7 +135,7 @@ def export(run: str, fits: bool, output: Path | None, store: Path | None) -> Non
     multiple=True,
     metavar="KEY=VALUE",
     shell_complete=completion.reading_keys,
-    help="data.encoding, data.header or data.sheet for this file.",
+    help="data.encoding, data.header, data.sheet or data.decimal for this file.",
 )
 @click.option("--output", "-o", type=output_file, callback=holding("CSV"), help="Write the labels as CSV.")
 @click.option("--ids", is_flag=True, help="In that CSV, add each row's id or number.")

@@ -68,6 +68,8 @@ def submit(spec_file: Path | None, overrides: dict[str, Any], controls: bool, as
     from qcompile.study.spec import load_spec
 
     spec = load_spec(spec_file, ({"controls.pca": True, "controls.fourier": True} if controls else {}) | overrides)
+    if controls and spec.model.kind != "reservoir" and not spec.sweep:
+        raise qcompile.InputError("--controls is for reservoirs: remove it, or set model.kind=reservoir")
     with showing_progress():
         record = qcompile.submit(spec, approve=_approval(), **how)
     finish(record, as_json)

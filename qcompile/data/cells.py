@@ -9,7 +9,7 @@ import pandas as pd
 
 from qcompile.data import numerals
 from qcompile.data.decimal_mark import decimal_mark
-from qcompile.data.rows import LARGEST_VALUE
+from qcompile.data.rows import LARGEST_VALUE, Schema
 from qcompile.data.sheets import Sheet
 from qcompile.errors import InputError
 
@@ -60,19 +60,19 @@ def _not_a_number(sheet: Sheet, column: int, cells: Any, bad: np.ndarray, decima
     if bad.all() and not re.search("[0-9][.,][0-9]", cell):
         way_out = "The column is text: pick the features with data.columns, or make it the label with data.label"
     else:
-        way_out = f"Write a finite number with {decimal!r} before the decimals, and no unit or thousands separator"
+        way_out = f"Write a finite number with {decimal!r} before the decimals, and no unit"
     return InputError(f"{sheet.place(row, column)}: {cell[:40]!r} is not a number. {way_out}")
 
 
-def read_numbers(sheet: Sheet, columns: list[int], trained_with_comma: bool = False) -> Numbers:
-    """These columns as finite numbers. See `decimal_mark` for `trained_with_comma`.
+def read_numbers(sheet: Sheet, columns: list[int], like: Schema | None = None) -> Numbers:
+    """These columns as finite numbers. See `decimal_mark` for `like`.
 
     Raises
     ------
     InputError
         Naming the row and the column of a cell that is empty, is no number, or could be two numbers.
     """
-    decimal = decimal_mark(sheet, columns, trained_with_comma)
+    decimal = decimal_mark(sheet, columns, like)
     read_again: Any = {}
     if sheet.text and sheet.decimal is None and decimal == ",":  # The parser took 1.200 for 1.2.
         read_again = sheet.text.typed_columns(columns).loc[sheet.cells.index]

@@ -26,7 +26,7 @@ class Columns:
         """The column's heading or, in a table with no header, its number."""
         return self._sheet.header[column] if self._sheet.header else str(column + 1)
 
-    def find(self, name: str | int) -> int:
+    def find(self, name: str | int, needed_by: str | None = None) -> int:
         """The position of the one column of that name or number. Anything else is an `InputError`."""
         found = self._by_name.get(plain_name(str(name)), [])
         found = [column for column in found if self.name(column) == name] or found
@@ -36,4 +36,6 @@ class Columns:
             return found[0]
         if (isinstance(name, int) or not self._sheet.header) and str(name).isdecimal() and int(name) - 1 in self.all:
             return int(name) - 1
+        if needed_by:
+            raise InputError(f"{self._sheet.source} lacks the column {name!r}, which {needed_by} needs: add it")
         raise InputError(f"{self._sheet.source}: {unknown('column', name, map(self.name, self.all))}")

@@ -15,6 +15,8 @@ from qcompile.errors import InputError
 from qcompile.store.keys import array_key
 from qcompile.strata import held_out_groups, stratified_order
 
+_FEWEST_TO_TELL_MEASUREMENTS = 20  # rows
+
 
 @dataclass(frozen=True)
 class Part:
@@ -136,6 +138,11 @@ def _stratified_split(part: Part, classes: np.ndarray, sizes: np.ndarray, settin
     from sklearn.model_selection import train_test_split
 
     labels = part.labels
+    if 2 * len(classes) > len(labels) >= _FEWEST_TO_TELL_MEASUREMENTS:
+        raise InputError(
+            f"the label has {len(classes):,} values in the {len(labels):,} rows of {settings.source}, as a measurement "
+            "would, and classes are needed: name their column with data.label, such as data.label=1 for the first"
+        )
     if sizes.min() < 2:
         raise InputError(
             f"the class {classes.tolist()[sizes.argmin()]!r} has one row in {settings.source}, too few to split: add "

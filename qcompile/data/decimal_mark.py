@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from qcompile.data.numerals import OTHER_MARK, proven_decimal, two_way_pattern
+from qcompile.data.rows import Schema
 from qcompile.data.sheets import Sheet
 from qcompile.errors import InputError
 
@@ -66,12 +67,12 @@ def _two_way_columns(typed: dict[int, Any], marked: dict[int, Any], marks: str) 
                 yield _TwoWayColumn(column, mark, numbers, has_small_wholes and not has_bare_thousands)
 
 
-def decimal_mark(sheet: Sheet, columns: list[int], trained_with_comma: bool) -> str:
+def decimal_mark(sheet: Sheet, columns: list[int], like: Schema | None) -> str:
     """The mark before the decimals in these columns. The other one separates thousands.
 
     One number that can be read one way only decides for all. Failing that, `1,200` beside `950` is 1200, and a point
-    is a decimal one unless something speaks against it. `trained_with_comma` says that the rows go with a training
-    table that has decimal commas.
+    is a decimal one unless something speaks against it. `like` is the training table that the rows go with, if any:
+    its decimal commas, or the mark that it was given, settle what the rows leave open.
 
     Raises
     ------
@@ -89,12 +90,15 @@ def decimal_mark(sheet: Sheet, columns: list[int], trained_with_comma: bool) -> 
     # Where commas separate the cells, a point is a decimal one.
     separator = sheet.text.separator if sheet.text else None
     two_way = list(_two_way_columns(typed, marked, "," if separator == "," else ",."))
+    trained_with_comma = bool(like and like.decimal_comma)
     # Spreadsheets write semicolons where decimals take a comma.
     comma_is_expected = trained_with_comma or separator == ";"
     for found in two_way:
         if found.shows_thousands:
             return OTHER_MARK[found.mark]
     for found in two_way:
+        if like and like.given_decimal:
+            return like.given_decimal
         if found.mark == "," and trained_with_comma:
             return ","
         if found.mark == "," or found.beside_wholes or comma_is_expected:

@@ -48,7 +48,10 @@ class Delimited:
         self._skipped = start.rows_above
         self._cautions = start.cautions
         widths = Counter(len(row) for row in self._sample[self._skipped :] if any(row))
-        self._width = max([len(self._header or ()), *(width for width, _ in widths.most_common(1))])
+        usual_width = widths.most_common(1)[0][0] if widths else 0
+        if self._header and self._header[0] == "#" and len(self._header) == usual_width + 1:
+            self._header = self._header[1:]  # NumPy writes its header as a comment.
+        self._width = max(len(self._header or ()), usual_width)
 
     def _rows(self, separator: str, characters: int | None = None) -> Iterator[list[str]]:
         try:

@@ -8,6 +8,7 @@ from pathlib import Path
 from qcompile.data.numerals import MISSING_WORDS, TRUTH_VALUES, is_number
 from qcompile.errors import InputError
 
+LABEL_NAMES = {"label", "class", "target"}
 SAMPLE_ROWS = 500
 _COMPARED_ROWS = 20  # This many show whether a column holds numbers.
 _FAILED_NUMBER = re.compile(r"[+-]?inf(inity)?|#[a-z/0]+[!?]", re.IGNORECASE)  # such as #DIV/0!
@@ -107,7 +108,8 @@ def _is_header(row: Row, cells: _Cells) -> bool:
     if cells.words_seen_below and cells.words_seen_below >= cells.words_over_values:
         return False
     counts_from_zero = len(numbers) > 2 and numbers == [str(number) for number in range(len(numbers))]
-    return counts_from_zero or cells.words > 1
+    names_the_label = any(cell.lower() in LABEL_NAMES for cell in row)
+    return counts_from_zero or names_the_label or cells.words > 1
 
 
 def _is_incomplete_data(row: Row, below: list[Row]) -> bool:

@@ -14,7 +14,10 @@ from qcompile.data.sheets import Sheet
 _ID_NAME = re.compile(r"(.* )?(id|uuid|guid)|(id|uuid|guid) .*|(.* )?identifier|unnamed: [0-9]+")
 # The second kind can also be a measurement: nitric oxide is NO, and a plant grows in a row.
 _COUNTER = "(index|idx|no|nr|num|number|#|key|code|id)"
-_COUNTED = "(row|record|serial|sample|case|subject|patient|customer|user|passenger|account|order|ticket|item)"
+_COUNTED = (
+    "(row|record|serial|sample|case|subject|patient|customer|user|passenger|"
+    "participant|respondent|account|order|ticket|item)"
+)
 _COUNTER_NAME = re.compile(f"{_COUNTER}|row|serial|s[lr]? ?no|{_COUNTED}( ?{_COUNTER})+")
 _SHORTEST_INDEX = 10
 _WHOLE_IN_THOUSANDS = "[1-9][0-9]{0,2}(?:[.,][0-9]{3})*|0"
@@ -53,6 +56,14 @@ def _is_running_number(cells: Any) -> bool:
     return bool(spans_the_rows and (np.diff(np.sort(numbers)) == 1).all())
 
 
+def always_rises(numbers: np.ndarray) -> bool:
+    """Whether these could be ids with gaps. A table may as well be sorted by a measurement, so that settles nothing."""
+    head = numbers[:_SHORTEST_INDEX]
+    if len(head) < _SHORTEST_INDEX or (np.diff(head) <= 0).any():
+        return False
+    return bool((np.diff(numbers) > 0).all()) and not _has_fractions(numbers)
+
+
 def could_name_rows(cells: Any) -> bool:
     """Whether the cells are whole numbers or text, and no two are alike."""
     return not _has_fractions(_numbers(cells)) and cells.is_unique
@@ -70,15 +81,19 @@ def is_identifier(sheet: Sheet, column: int) -> bool:
     """Whether a column is an index or an id, by its values and its heading.
 
     A running number is one under any heading. A heading such as `PassengerId` is enough unless the values have
-    fractions. A heading such as `No` or `index` needs values that tell the rows apart.
+    fractions. A heading such as `No`, `index` or `patient` needs values that tell the rows apart.
     """
     cells = sheet.cells[column]
     if sheet.header:
         name = _words(sheet.header[column])
         if not sheet.header[column] and cells.is_unique:
             return True
-        if _ID_NAME.fullmatch(name) and not _has_fractions(_numbers(cells)):
+        # pandas gives its index no heading, and that of several tables joined end to end repeats.
+        is_unnamed_index = not name and column == sheet.cells.columns[0]
+        if (is_unnamed_index or _ID_NAME.fullmatch(name)) and not _has_fractions(_numbers(cells)):
             return True
         if _COUNTER_NAME.fullmatch(name) and _is_no_measurement(cells):
+            return True
+        if re.fullmatch(_COUNTED, name) and could_name_rows(cells):
             return True
     return _is_running_number(cells)

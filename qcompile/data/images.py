@@ -29,6 +29,7 @@ _FORMATS = {
 }
 _FORMAT_OF = {suffix: name for name, suffixes in _FORMATS.items() for suffix in suffixes.split()}
 _THREADED_FILE = 12_000  # bytes. A smaller image is mostly Python's work, at which threads only hinder each other.
+_NEARLY_BLACK = 3  # all that 10 bits leave in the top byte of 16
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
 
 
@@ -49,6 +50,7 @@ def _files(folder: Path) -> list[Path]:
 class _Picture(NamedTuple):
     pixels: np.ndarray  # (height, width) for a grey image, (height, width, 3) for any other
     depth: Depth | None  # None for 8 bits
+    has_channels: bool  # in its file, even if they are all alike
 
 
 def _picture(path: Path, side: int | None, levels: WhiteLevels) -> _Picture:
@@ -70,9 +72,11 @@ def _picture(path: Path, side: int | None, levels: WhiteLevels) -> _Picture:
     except InputError:
         raise
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-        raise InputError(f"the image {path} will not open ({error}): replace or remove it") from error
+        is_tiff = _FORMAT_OF[path.suffix.lower()] == "TIFF"
+        of_floats = ". A TIFF of floats must be grey float32" if is_tiff else ""
+        raise InputError(f"the image {path} will not open ({error}): replace or remove it{of_floats}") from error
     grey = pixels.ndim == 3 and all(pixels[..., 0].tobytes() == pixels[..., other].tobytes() for other in (1, 2))
-    return _Picture(pixels[..., 0] if grey else pixels, depth)
+    return _Picture(pixels[..., 0] if grey else pixels, depth, pixels.ndim == 3)
 
 
 def _pictures(
@@ -152,6 +156,11 @@ def read_images(place: Path, side: int | None = None, like: Schema | None = None
             pictures = _pictures(place, paths, side, shape, levels)
     coloured = shape[2:] == (3,) if shape else any(picture.pixels.ndim == 3 for picture in pictures)
     pixels = np.stack([_with_channels(picture.pixels, coloured) for picture in pictures])
+    if not like and pixels.max() <= _NEARLY_BLACK and any(picture.has_channels for picture in pictures):
+        raise InputError(
+            f"the images in {place} are nearly black, with no value above {pixels.max():g} of 255. Of 16-bit colour "
+            "only the top 8 bits are read: stretch them to their full range, or save them as grey"
+        )
 
     folder = place if place.is_dir() else place.parent
     names = [path.parts[len(folder.parts) :] for path in paths]

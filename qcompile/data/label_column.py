@@ -3,10 +3,10 @@
 import numpy as np
 
 from qcompile.data.columns import Columns, plain_name
+from qcompile.data.header import LABEL_NAMES
 from qcompile.data.sheets import Sheet
 from qcompile.errors import InputError
 
-LABEL_NAMES = {"label", "class", "target"}
 # These are labels more often than features, but not so surely that the name alone decides.
 _OUTCOME_NAMES = LABEL_NAMES | {"y", "outcome", "result", "diagnosis", "species", "category", "survived", "churn"}
 _FEWEST_ROWS = 50
@@ -70,12 +70,15 @@ def refuse_label_first(
     """Raise an `InputError` if the first feature, and not the last column, behaves as a label does.
 
     It does if it has few values, and the other columns predict it but not the last column. Under a heading such as
-    `survived`, it is enough that they predict it better. `features` and `labels` hold the table as read so far.
+    `survived`, it is enough that they predict it better than a last column of numbers.
+    `features` and `labels` hold the table as read so far.
     """
     first = feature_columns[0]
     last = columns.all[-1]
-    last_could_be_a_feature = labels.dtype.kind == "i" and plain_name(columns.name(last)) not in _OUTCOME_NAMES
-    if not last_could_be_a_feature or len(labels) < _FEWEST_ROWS or len(feature_columns) < 2:
+    is_named_as_outcome = plain_name(columns.name(first)) in _OUTCOME_NAMES
+    last_is_numbers = labels.dtype.kind == "i"
+    is_in_doubt = (last_is_numbers or is_named_as_outcome) and plain_name(columns.name(last)) not in _OUTCOME_NAMES
+    if not is_in_doubt or len(labels) < _FEWEST_ROWS or len(feature_columns) < 2:
         return
     sample = np.random.default_rng(0).choice(len(labels), min(len(labels), _MOST_ROWS), replace=False)
     rows = features[sample]
@@ -88,12 +91,11 @@ def refuse_label_first(
     if not could_be_classes or 2 * last_classes > len(rows):
         return
 
-    is_named_as_outcome = plain_name(columns.name(first)) in _OUTCOME_NAMES
     if not is_named_as_outcome and _some_mean_differs(rows, last_values):
         return
     first_skill = _skill(rows[:, 1:], first_values)
     if first_skill < (_NO_SKILL if is_named_as_outcome else _CLEAR_SKILL):
         return
-    if _skill(rows, last_values) < (first_skill if is_named_as_outcome else _NO_SKILL):
+    if _skill(rows, last_values) < (first_skill if is_named_as_outcome and last_is_numbers else _NO_SKILL):
         reason = f", as it has {first_classes} values and the other columns predict it better"
         raise _not_the_last(sheet, last, first, reason)

@@ -5,8 +5,8 @@ from typing import Any
 
 from qcompile.data.cells import read_labels, read_numbers
 from qcompile.data.columns import Columns, plain_name
+from qcompile.data.header import LABEL_NAMES
 from qcompile.data.identifiers import could_name_rows, is_identifier
-from qcompile.data.label_column import LABEL_NAMES
 from qcompile.data.rows import Rows, Schema
 from qcompile.data.sheets import Sheet
 from qcompile.errors import InputError
@@ -32,7 +32,7 @@ def _by_position(columns: list[int], like: Schema, labelled: bool, shift: int = 
 def _misfit(sheet: Sheet, features: list[int], like: Schema) -> float:
     """How many cells would lie far outside the training range, if these columns were the features."""
     try:
-        values = read_numbers(sheet, features, like.decimal_comma).values
+        values = read_numbers(sheet, features, like).values
     except InputError:
         return math.inf
     return like.ranges.far_cells(values).sum() if like.ranges else 0
@@ -60,6 +60,20 @@ def _past_an_id(sheet: Sheet, columns: list[int], like: Schema) -> list[int] | N
             f"{like.width - 1} columns for the model's {like.width} features: add the one that is missing"
         )
     return None
+
+
+def _refuse_moved_columns(sheet: Sheet, columns: Columns, features: list[int], like: Schema) -> None:
+    """Where some training headings were blank or repeated, the others still show if the order has changed."""
+    if not (like.headings and sheet.header):
+        return
+    present = {plain_name(name) for name in sheet.header if name}
+    for heading, column in zip(like.headings, features, strict=True):
+        if plain_name(heading) in present and plain_name(heading) != plain_name(columns.name(column)):
+            raise InputError(
+                f"{sheet.source} has column {sheet.column_name(column)} in the place of {heading!r}. The training "
+                "table had a blank or repeated heading, so columns are matched by position: keep its order, or give "
+                "each of its columns a name and train again"
+            )
 
 
 def _ids(sheet: Sheet, column: int) -> dict[str, list[Any]]:
@@ -95,15 +109,16 @@ def matching_rows(sheet: Sheet, like: Schema, labelled: bool) -> Rows:
     shifted = None
     features: list[int] | None
     if like.columns and sheet.header:
-        features = [columns.find(name) for name in like.columns]
+        features = [columns.find(name, needed_by="the model") for name in like.columns]
         label = columns.find(like.label_name or columns.all[-1] + 1) if labelled else label
     else:
         shifted = None if labelled else _past_an_id(sheet, columns.all, like)
         features = shifted or _by_position(columns.all, like, labelled)
     if features is None:
         raise InputError(f"{sheet.source} has {len(columns.all)} columns, and the model has {like.width} features")
+    _refuse_moved_columns(sheet, columns, features, like)
 
-    values = read_numbers(sheet, features, like.decimal_comma).values
+    values = read_numbers(sheet, features, like).values
     if labelled:
         return Rows(values, read_labels(sheet, label), like, cautions=sheet.cautions)
     if not shifted:

@@ -29,19 +29,21 @@ class Schema:
     image_shape: list[int] | None = None  # set for pixels, which are never standardised
     # The rest is no part of `identity`.
     left_out: list[str] = field(default_factory=list)  # a table's columns that are neither features nor the label
+    headings: list[str] | None = None  # the features', where a blank or repeated one leaves `columns` unset
     decimal_comma: bool = False
+    given_decimal: str | None = None  # a stored model's data.decimal
     white_levels: WhiteLevels = field(default_factory=dict)  # of images with more than 8 bits
     ranges: Ranges | None = None  # of a stored model's training rows
 
     @classmethod
-    def stored(cls, description: dict[str, Any], ranges: Ranges | None = None) -> "Schema":
+    def stored(cls, description: dict[str, Any]) -> "Schema":
         """The schema in a record's description of its data. Format 1 may lack all but the `identity`."""
         return cls(
             **description["schema"],
             left_out=description.get("left_out", []),
+            headings=description.get("headings"),
             decimal_comma=description.get("decimal_comma", False),
             white_levels=description.get("white_levels", {}),
-            ranges=ranges,
         )
 
     def identity(self) -> dict[str, Any]:

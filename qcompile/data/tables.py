@@ -6,7 +6,7 @@ import numpy as np
 
 from qcompile.data.cells import read_labels, read_numbers
 from qcompile.data.columns import Columns
-from qcompile.data.identifiers import is_identifier
+from qcompile.data.identifiers import always_rises, is_identifier
 from qcompile.data.label_column import find_label, refuse_label_first
 from qcompile.data.leaks import one_hot_siblings, recoded_labels
 from qcompile.data.rows import Rows, Schema
@@ -52,13 +52,14 @@ def _schema(sheet: Sheet, columns: Columns, features: list[int], label_column: i
     names = [columns.name(column) for column in features]
     named = sheet.header and all(names) and len(set(names)) == len(names)
     positions = [*features, label_column]
-    left_out = [columns.name(column) or str(column + 1) for column in _without(columns.all, positions)]
+    left_out = [columns.name(column) or f"column {column + 1}" for column in _without(columns.all, positions)]
     return Schema(
         len(features),
         names if named else None,
         columns.name(label_column),
         positions,
         left_out=left_out,
+        headings=names if sheet.header and not named else None,
         decimal_comma=decimal == ",",
     )
 
@@ -103,4 +104,11 @@ def labelled_rows(sheet: Sheet, label: str | int | None, chosen: Sequence[str | 
     if label is None:
         refuse_label_first(sheet, columns, features, values, labels)
     schema = _schema(sheet, columns, features, label_column, decimal)
-    return Rows(values, labels, schema, _notes(sheet, ids, sorted(leaks + siblings)), cautions=sheet.cautions)
+    notes = _notes(sheet, ids, sorted(leaks + siblings))
+    cautions = [
+        f"column {sheet.column_name(column)} holds whole numbers that rise from row to row. If it is an id or a time, "
+        "it can give the label away: leave it out with data.columns"
+        for column, numbers in zip(features, values.T, strict=True)
+        if always_rises(numbers)
+    ]
+    return Rows(values, labels, schema, notes, cautions=sheet.cautions + cautions)

@@ -20,7 +20,9 @@ _LONGEST_LINE = 200
 # Only between separators is #WERT! surely no comment such as #TODO!. A column too narrow for its number shows ####.
 _FAILED_CELL = re.compile(rf'({SPREADSHEET_ERROR.pattern}|#{{3,}})"? *(?:[,;\t]|$)')
 _ENDS_IN_SEPARATOR = re.compile(r'[,;\t] *"?$')
-_ENGLISH_ERROR = re.compile(r"(#(?:DIV/0!|N/A\b|VALUE!|REF!|NUM!|NULL!|NAME\?))")
+_COMMON_ERROR = re.compile(
+    r"(#(?:N/A\b|(?:NAME|NOM)\?|¡?(?:DIV/0|VALUE|VALEUR|VALORE?|WERT|REF|BEZUG|NUM|NOMBRE|ZAHL|NULL)!))"
+)
 _WORDS = re.compile(r'[\s,;"]*[^\W\d]')
 # Qubits with a prefix, or with a letter typed for a digit: q0 q3, O 3, l-2.
 _MISTYPED_COUPLER = re.compile(r'(?:[\s,;"-]*(?:[a-z]*_?[0-9][0-9oil]*|[oil][0-9oil]*)\b){2}', re.IGNORECASE)
@@ -80,7 +82,7 @@ def read_edge_list(path: Path, text: str) -> nx.Graph:
 def _without_comment(line: _Line) -> _Line:
     """A spreadsheet's error also starts with #. As a comment it would leave a perfect coupler, or none."""
     before, mark, after = line.text.partition("#")
-    failed = _ENGLISH_ERROR.match(mark + after)
+    failed = _COMMON_ERROR.match(mark + after)
     if not failed and before.strip() and _ENDS_IN_SEPARATOR.search(before[-_LONGEST_LINE:]):
         failed = _FAILED_CELL.match(mark + after)
     if failed:

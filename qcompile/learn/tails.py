@@ -91,7 +91,27 @@ def _bulk_widths(rows: np.ndarray) -> np.ndarray:
     trimmed = (_TAIL_SHARE * (below + above)).astype(int)
     columns = np.arange(ordered.shape[1])
     widths = ordered[-1 - trimmed, columns].astype(float) - ordered[trimmed, columns]
-    return np.where((below + above >= _FEWEST_VALUES) & (widths > 0), widths, np.inf)
+    widths = np.where((below + above >= _FEWEST_VALUES) & (widths > 0), widths, np.inf)
+    return np.minimum(widths, _widths_beside_codes(ordered))
+
+
+def _widths_beside_codes(ordered: np.ndarray) -> np.ndarray:
+    """The bulk of each sorted column's other values, if its least or greatest lies far from all of them, or infinity.
+
+    A code such as −999 for a missing value may fill more rows than the bulk leaves out.
+    """
+    columns = np.arange(ordered.shape[1])
+    first = np.count_nonzero(ordered == ordered[0], axis=0)
+    others = len(ordered) - first - np.count_nonzero(ordered == ordered[-1], axis=0)
+    are_enough = others >= max(_FEWEST_VALUES, _TAIL_SHARE * len(ordered))
+    first = np.where(are_enough, first, 0)
+    last = np.where(are_enough, first + others - 1, 0)
+    trimmed = (_TAIL_SHARE * (last - first)).astype(int)
+    widths = ordered[last - trimmed, columns].astype(float) - ordered[first + trimmed, columns]
+    gaps = np.maximum(
+        ordered[first, columns] - ordered[0].astype(float), ordered[-1] - ordered[last, columns].astype(float)
+    )
+    return np.where((widths > 0) & (gaps > _WILD_STRETCH * widths), widths, np.inf)
 
 
 def _normal_map(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -109,12 +109,13 @@ class Abscissa:
         at = grouped(series.results, self.place)
         places = sorted(at)
         means, widths = np.array([measure(at[place]) for place in places]).T
+        lows, highs = np.clip([means - widths, means + widths], 0, 100)
         style = {"marker": "o", "ls": "-" if self.is_ordered else ""} | style
         axes.plot(places, means, color=series.colour, label=series.label or None, ms=3, lw=1.2, **style)
         if self.is_ordered and len(places) > 1:
-            axes.fill_between(places, means - widths, means + widths, color=series.colour, alpha=opacity, lw=0)
+            axes.fill_between(places, lows, highs, color=series.colour, alpha=opacity, lw=0)
         else:
-            axes.vlines(places, means - widths, means + widths, color=series.colour, alpha=2 * opacity, lw=5)
+            axes.vlines(places, lows, highs, color=series.colour, alpha=2 * opacity, lw=5)
 
 
 def controls_of(results: list[Result]) -> dict[str, list[Result]]:
@@ -142,6 +143,8 @@ def draw_control_levels(axes: Any, results: list[Result], swept: list[str]) -> N
     keys = [key for key in deciding_keys(results, swept) if key not in REALISATIONS]
     for (name, scored), style in zip(controls_of(results).items(), cycle(_CONTROL_STYLES)):
         settings = grouped(scored, partial(by_keys, keys))
+        if len({accuracy_and_band(members) for members in settings.values()}) == 1:
+            settings = {"": scored}
         if len(settings) > len(_LEVEL_SHADES):
             percentages = _percentages(scored)
             axes.axhspan(min(percentages), max(percentages), color=GREY, alpha=_BAND, lw=0, label=f"{name}: its range")

@@ -74,6 +74,8 @@ def _against_key(results: list[Result], key: str, varied: list[str], figure: Any
     axes = abscissa.axes(figure, "entropy, bits" if entropy else _ACCURACY)
     others = [other for other in varied if other != key]
     lines = _series(results, partial(by_keys, others), _by_links)
+    if len(lines) == 1 and not lines[0].label and not entropy and controls_of(results):
+        lines = [lines[0]._replace(label="reservoir")]
     for line in lines:
         abscissa.curve(axes, line, entropy_and_band if entropy else accuracy_and_band)
     if not entropy:
@@ -85,13 +87,20 @@ def _scatter(axes: Any, results: list[Result], key: str, **style: Any) -> None:
     axes.plot([found[key] for found in results], [100 * found["accuracy"] for found in results], **style)
 
 
+def _best_mean(results: list[Result], swept: list[str]) -> float:
+    """The accuracy of the best setting, as a mean over its seeds, which is how the controls beside it are drawn."""
+    keys = [key for key in swept if key not in REALISATIONS]
+    settings = grouped(results, lambda result: tuple(value_text(result[key]) for key in keys))
+    return max(accuracy_and_band(seeds)[0] for seeds in settings.values())
+
+
 def _against_links(results: list[Result], swept: list[str], figure: Any) -> None:
     axes = figure.add_subplot(xlabel="links", ylabel=_ACCURACY)
     for label, members, colour in _series(results, _by_connection):
         at = grouped(members, lambda result: result["links"])
-        best = [max(at[links], key=lambda result: result["accuracy"]) for links in sorted(at)]
+        best = [_best_mean(at[links], swept) for links in sorted(at)]
         _scatter(axes, members, "links", **_DOTS, alpha=0.35, color=colour, label=f"{label}each")
-        _scatter(axes, best, "links", marker="^", color=colour, label=f"{label}best")
+        axes.plot(sorted(at), best, marker="^", color=colour, label=f"{label}best")
     whole_ticks(axes)
     draw_control_levels(axes, results, swept)
     _finish(figure, axes, results[0]["data.source"])
@@ -120,7 +129,7 @@ def _drawings(results: list[Result], swept: list[str]) -> Iterator[tuple[str, Ca
             note += " The paper's lines are for the whole data set."
         yield f"Accuracy against {key}", partial(_against_key, results, key, varied), note
     if len({result["links"] for result in results}) > 1:
-        note = "The best is picked on test rows, as in the paper."
+        note = "The best setting is picked on test rows, as in the paper, by its mean over any seeds."
         yield "Accuracy against the number of links", partial(_against_links, results, swept), note
     measured = [result for result in results if "entropy" in result]
     if measured and "model.theta_c" in varied:

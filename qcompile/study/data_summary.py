@@ -33,10 +33,12 @@ class DataSummary(TypedDict):
     points: list[int]  # those with a result on this data
 
 
-def _columns(schema: dict[str, Any]) -> list[str] | None:
+def _columns(description: dict[str, Any]) -> list[str] | None:
+    schema = description["schema"]
     if schema["columns"] or not schema["positions"]:
         return schema["columns"]
-    return [str(position + 1) for position in schema["positions"][:-1]]
+    headings = description.get("headings") or [""] * schema["width"]
+    return [heading or str(position + 1) for heading, position in zip(headings, schema["positions"], strict=False)]
 
 
 def _summary(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> DataSummary:
@@ -52,7 +54,7 @@ def _summary(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Data
         train_rows=training.total(),
         test_rows=test.total(),
         features=schema["width"],
-        columns=_columns(schema),
+        columns=_columns(description),
         image_shape=schema["image_shape"],
         left_out=description.get("left_out") if schema["positions"] else [],
         commonest_class=commonest,

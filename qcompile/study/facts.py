@@ -85,6 +85,7 @@ def facts_of(dataset: Dataset, keep_tails: bool = False) -> DataFacts:
     beside_the_key = {
         "notes": dataset.notes + dataset.cautions + _tail_notes(long_tailed, dataset.schema),
         "left_out": dataset.schema.left_out,
+        "headings": dataset.schema.headings,
         "decimal_comma": dataset.schema.decimal_comma,
         "white_levels": dataset.schema.white_levels,
     }

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -80,7 +81,7 @@ class StoredPoint:
         """What new rows must look like."""
         from qcompile.data.rows import Schema
 
-        return Schema.stored(self.data, self._training_ranges())
+        return replace(Schema.stored(self.data), ranges=self._training_ranges(), given_decimal=self.spec.data.decimal)
 
     def _training_ranges(self) -> "Ranges | None":
         from qcompile.data.ranges import Ranges

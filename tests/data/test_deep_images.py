@@ -119,3 +119,8 @@ def test_new_images_on_another_scale_do_not_pass_in_silence():
 def test_a_pixel_that_is_no_number_is_refused():
     with pytest.raises(InputError, match=r"00\.tif has pixels that are NaN"):
         read_images(saved("images", [np.array([[0, np.nan]], np.float32)], "a"))
+
+
+def test_colour_images_that_come_out_black_are_refused():
+    with pytest.raises(InputError, match=r"nearly black.*top 8 bits"):
+        read_images(Path(saved("dim", np.stack([BYTES >> 6] * 3, axis=-1))))

@@ -1,3 +1,6 @@
+from pathlib import Path
+
+import numpy as np
 import pandas as pd
 import pytest
 from tables import rows_of
@@ -66,3 +69,12 @@ def test_a_row_that_might_have_been_data_is_reported(read):
     assert "starts at row 2: 'Irises' is taken for a title" in caution
     [caution] = read("Ann,1.5,c", "Bob,1.7,b", "Cy,1.1,a", columns=[2]).cautions
     assert "'Ann, 1.5, c'" in caution and "data.header=false" in caution
+
+
+def test_numpys_commented_header():
+    np.savetxt("rows.txt", [[0.5, 1.5, 0], [2.5, 3.5, 1]], header="a b kind", fmt="%g")
+    assert rows_of(Path("rows.txt").read_text()).schema.columns == ["a", "b"]
+
+
+def test_wavelengths_beside_a_label_are_headings():
+    assert rows_of("400,450,class\n0.1,0.2,oak\n0.3,0.4,elm\n").schema.columns == ["400", "450"]

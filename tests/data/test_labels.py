@@ -98,3 +98,14 @@ def test_a_last_column_that_can_be_learned_is_the_label(first):
     labels = (table["fare"].abs() > 0.7).astype(int)  # Its classes have the same means.
     table.loc[::8, first] = 0
     assert rows_of(table.assign(children=labels)).labels.tolist() == labels.tolist()
+
+
+def test_a_diagnosis_in_front_of_text_that_nothing_predicts():
+    table = passengers("diagnosis")
+    with pytest.raises(InputError, match="'diagnosis' looks like it"):
+        rows_of(table.assign(children="site " + table["children"].astype(str)))
+
+
+def test_a_last_column_of_measurements_points_to_the_key():
+    with pytest.raises(InputError, match=r"as a measurement would.*data\.label=1"):
+        dataset_of(measurements(50))

@@ -30,6 +30,9 @@ TABLE = measurements(ROWS)
         ("No.", SCATTERED, True),
         ("index", np.arange(ROWS) % 30, True),
         ("specimen", GENERATOR.permutation(ROWS) + 1, True),
+        ("patient", np.sort(SCATTERED), True),
+        ("order", COUNTS % 6, False),
+        ("population", np.sort(SCATTERED), False),
         ("NO", FRACTIONS, False),
         ("NO", COUNTS, False),
         ("index", FRACTIONS, False),
@@ -38,7 +41,7 @@ TABLE = measurements(ROWS)
         ("lipid", SCATTERED, False),
         ("Reynolds number", SCATTERED, False),
     ],
-    ids=range(16),
+    ids=range(19),
 )
 def test_ids_are_told_by_values_and_name(name, values, is_id, file):
     schema = rows_of(TABLE.assign(**{name: values}, kind=NAMES), file).schema
@@ -82,3 +85,17 @@ def test_features_that_are_merely_good_stay():
     assert rows_of(good.assign(kind=NAMES)).schema.columns == list(good)
     colours = TABLE.join(pd.get_dummies(COUNTS % 5, prefix="colour", dtype=int))
     assert rows_of(colours.assign(ripe=(COUNTS % 5 < 2).astype(int))).schema.columns == list(colours)
+
+
+def test_the_index_of_joined_tables_is_no_feature():
+    table = TABLE.assign(kind=NAMES)
+    rows = rows_of(pd.concat([table[:60], table[60:].reset_index(drop=True)]).to_csv())
+    assert (rows.schema.columns, rows.schema.left_out) == (list("abc"), ["column 1"])
+
+
+def test_whole_numbers_that_always_rise_are_pointed_out():
+    assert (
+        "'visit' holds whole numbers that rise"
+        in rows_of(TABLE.assign(visit=np.sort(SCATTERED), kind=NAMES)).cautions[0]
+    )
+    assert not rows_of(TABLE.assign(visit=SCATTERED, kind=NAMES)).cautions

@@ -126,5 +126,5 @@ def test_new_rows_match_by_name_in_any_order_and_case(tmp_path):
     TABLE[["größe", "c", "a", "b"]].rename(columns=str.upper).assign(remark="hm").to_csv(new, sep=";", decimal=",")
     np.testing.assert_allclose(read_source(str(new), DataSettings(), schema, labelled=False)[0].features, IRIS.data)
     TABLE.drop(columns="c").to_csv(new)
-    with pytest.raises(InputError, match="unknown column 'c'"):
+    with pytest.raises(InputError, match="lacks the column 'c'"):
         read_source(str(new), DataSettings(), schema, labelled=False)

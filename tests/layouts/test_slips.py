@@ -69,3 +69,10 @@ def test_graphml_attributes_are_read_in_any_case():
     graph = from_text("\n".join(nx.generate_graphml(given)), "chip.graphml")
     assert graph.nodes[0]["t1"] == 1e-4
     assert graph.edges[0, 1]["error"] == 0.01
+
+
+@pytest.mark.parametrize("error", ["#VALEUR!", "#WERT!", "#¡VALOR!"])
+def test_other_languages_errors_after_a_space(error):
+    Path("chip.txt").write_text(f"0 1 0.01\n1 2 {error}\n", encoding="utf-8")
+    with pytest.raises(InputError, match="line 2"):
+        load_layout("chip.txt")

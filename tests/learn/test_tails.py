@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -84,3 +86,14 @@ def test_the_map_keeps_each_columns_order_and_ties_and_leaves_no_long_tail(seed)
         assert (np.diff(after[order]) >= 0).all()
         assert len(set(zip(before, after, strict=True))) == len(set(before))
         assert np.ptp(after) < 14 * after.std()
+
+
+@pytest.mark.parametrize("share", [0.15, 0.3])
+def test_a_common_code_costs_no_more_than_the_values_that_it_hides(share):
+    hidden = np.random.default_rng(1).random(NORMAL.shape) < share
+
+    def accuracy(code):
+        spoil = partial(np.where, hidden, code)
+        return np.mean([accuracy_by_spec(normal, spoil, {"model.modules": [3, 3]}) for normal in DRAWS])
+
+    assert accuracy(-999) > accuracy(-4) - 0.03

@@ -70,3 +70,13 @@ def test_a_sweeps_plot_gives_each_line_its_own_controls_and_a_band_over_the_seed
         np.testing.assert_allclose(curve.get_ydata(), by_shots["mean"])
         assert band.get_paths()[0].vertices[:, 1].max() == pytest.approx((by_shots["mean"] + by_shots["std"]).max())
     assert [curve.get_color() for curve in curves[:2]] == [curve.get_color() for curve in curves[2:]]
+
+
+def test_the_best_links_are_not_the_luckiest_seed():
+    sweep = {"model.links": ["none", "parallel:10", "parallel:01"], "data.seed": [0, 1, 2]}
+    record = qcompile.submit({"sweep": sweep}, SMALL | {"data.source": "wine", "train.epochs": 10})
+    [plot] = [plot for plot in sweep_plots(record) if "number of links" in plot.title]
+    plot.draw(figure := Figure())
+    [best] = [line for line in figure.axes[0].lines if line.get_label() == "best"]
+    means = record.to_frame().groupby(["links", "model.links"])["accuracy"].mean()
+    np.testing.assert_allclose(best.get_ydata(), 100 * means.groupby("links").max())

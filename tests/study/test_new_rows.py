@@ -103,3 +103,27 @@ def test_guarded_labels_and_ids_go_round(qrun):
     assert qcompile.predict("last", new).rows() == [{"label": "+1", "id": "-a"}, {"label": "+1", "id": "-b"}]
     qrun("predict", "last", new, "--ids", "-o", "labels.csv")
     assert Path("labels.csv").read_text() == "label,id\n'+1,'-a\n'+1,'-b\n"
+
+
+@pytest.mark.parametrize("odd", ["", "c"])
+def test_a_blank_or_repeated_heading_does_not_hide_swapped_columns(odd):
+    table = X.set_axis(["a", "b", "c", odd], axis=1)
+    record = trained(table.assign(kind=Y))
+    assert record.data[0]["columns"] == ["a", "b", "c", odd or "4"]
+    assert (predicted(record, table, header=True).labels == Y).mean() > 0.9
+    with pytest.raises(qcompile.InputError, match="column 'b' in the place of 'a'"):
+        predicted(record, table.iloc[:, [1, 0, 2, 3]], header=True)
+
+
+def test_a_missing_column_is_named():
+    with pytest.raises(qcompile.InputError, match="lacks the column 'b', which the model needs"):
+        trained().model.predict(X.drop(columns="b"))
+
+
+@pytest.mark.parametrize(("decimal", "thousands"), [".,", ",."])
+def test_the_runs_decimal_mark_settles_new_numbers_with_two_readings(decimal, thousands):
+    typed = (X * 1000).map(lambda value: f"{value:,.0f}".replace(",", thousands))
+    source = saved(typed.assign(kind=Y).to_csv(index=False, sep=";"))
+    record = qcompile.submit({"data.source": source, "data.decimal": decimal, "model.modules": [2, 2]})
+    found = qcompile.predict(record, saved(typed[-3:].to_csv(index=False, sep=";"), "new.csv"))
+    assert (found.labels.tolist(), found.notes) == (["virginica"] * 3, [])

@@ -25,7 +25,7 @@ def test_a_model_matches_a_frames_columns_by_name(record, standardize):
     assert (labels == Y).mean() > (0.9 if standardize else 0.6)
     for frame in X, X[X.columns[::-1]], TABLE, X.rename(columns=str.upper), X.astype(object), pd.DataFrame(X.values):
         assert (model.predict(frame) == labels).all()
-    with pytest.raises(qcompile.InputError, match="unknown column 'ash'"):
+    with pytest.raises(qcompile.InputError, match="lacks the column 'ash'"):
         model.predict(X.drop(columns="ash"))
     with pytest.raises(qcompile.InputError, match="row 2, column 'alcohol': the value is missing"):
         model.predict(X.drop(index=2).reindex(X.index))

@@ -32,7 +32,7 @@ def seconds_a_row(circuit, backend, shots):
 def noise():
     """The aer backend is Aer at its best: pruned, in single precision, by its faster method."""
     cases = [
-        ("[5,5]", reservoir_circuit(), "torino", 1000, 20, 100),
+        ("[5,5]", reservoir_circuit(), "fez", 1000, 20, 100),
         ("[2,2]", reservoir_circuit([2, 2]), "sherbrooke", 10_000, 5, 30),
     ]
     cases += [
@@ -41,7 +41,7 @@ def noise():
     ]
     cases += [
         ("[6,6]", reservoir_circuit([6, 6]), "fez", 300, 5, 30),
-        ("[5,5,5]", reservoir_circuit([5, 5, 5]), "torino", 100, 5, 30),
+        ("[5,5,5]", reservoir_circuit([5, 5, 5]), "fez", 100, 5, 30),
     ]
     for name, circuit, device, shots, floor, aim in cases:
         ours, aer = (seconds_a_row(circuit, f"{engine}:{device}", shots) for engine in ("native", "aer"))
@@ -62,7 +62,7 @@ def what_gates_buy():
         model = ReservoirClassifier(modules, readout="network", shots=256)
         cells = [
             f"{gates}, {100 * model.set_params(backend=backend).fit(*train, test).eta_:.1f}"
-            for device in ("torino", "miami")
+            for device in ("fez", "miami")
             for gates, backend in both_compilers(reservoir_circuit(modules), device)
         ]
         print(f"| {modules} | {' | '.join(cells)} |", flush=True)
@@ -75,7 +75,7 @@ def what_gates_buy():
         repeated = np.tile(iris.test.features, (20, 1)), np.tile(iris.test.labels, 20)
         cells = [
             f"{gates}, {100 * model.set_params(backend=backend).score(*repeated):.1f}"
-            for device in ("torino", "miami")
+            for device in ("fez", "miami")
             for gates, backend in both_compilers(model.circuit_, device)
         ]
         print(f"| OQMD, {cnots} CNOTs | {' | '.join(cells)} |", flush=True)
@@ -86,7 +86,7 @@ def mitigation():
         "--data",
         timing.data_folder(),
         "--backend",
-        "native:torino",
+        "native:fez",
         "--set",
         "data.train_rows=4000",
         "--set",
@@ -109,7 +109,7 @@ CLIENT = """
 import sys, ibm_mock, numpy as np, qcompile
 ibm_mock.only_reach(int(sys.argv[1])), ibm_mock.speed_up()
 values = np.random.default_rng(0).random((int(sys.argv[2]), 20))
-job = qcompile.get_backend("ibm:torino", budget=1e5).job(qcompile.reservoir_circuit(), values, 1024, 0)
+job = qcompile.get_backend("ibm:fez", budget=1e5).job(qcompile.reservoir_circuit(), values, 1024, 0)
 assert sum(len(chunk.rows) for chunk in job.chunks()) == len(job.values)
 """
 

@@ -7,9 +7,9 @@ import threading
 import time
 from collections import defaultdict, deque
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from importlib.resources import files
 from urllib.parse import parse_qs, urlparse
 
+import ibm_fleet
 import numpy as np
 from ibm_quantum_schemas.common.tensor import CompressedTensorModel
 from ibm_quantum_schemas.executor.version_2_0.models import ParamsModel
@@ -20,8 +20,7 @@ from qcompile import Sampler
 from qcompile.backends.ibm.service import Clock
 
 TOKEN = "very-secret-token-0123456789"
-CRN = "crn:v1:bluemix:public:quantum-computing:us-east:a/acc:inst::"
-DEVICES = {"manila": 9, "torino": 3, "sherbrooke": 5}  # with their queues
+RAN_TOO_LONG = 1305
 SPEED_UP = 400
 _allowed_ports = []
 
@@ -60,14 +59,8 @@ def environment(port, home):
         "HOME": str(home),
         "QISKIT_IBM_URL": f"{base}/experimental",
         "QISKIT_IBM_TOKEN": TOKEN,
-        "QISKIT_IBM_INSTANCE": CRN,
+        "QISKIT_IBM_INSTANCE": ibm_fleet.Instance().crn,
     }
-
-
-def _snapshot(device, kind):
-    name = device.removeprefix("ibm_")
-    folder = files("qiskit_ibm_runtime.fake_provider.backends") / name
-    return json.loads((folder / f"{kind}_{name}.json").read_text()) | {"backend_name": device}
 
 
 class Mock(ThreadingHTTPServer):
@@ -80,7 +73,10 @@ class Mock(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.jobs, self.faults, self.sessions, self.too_fast = [], defaultdict(deque), [], 0
         self.failing, self.hidden, self.held = set(), set(), False  # job numbers; whether the queue stands still
-        self.usage, self.billing_pending, self.overrun, self.flips, self.enforce_pace = {}, False, 1.0, {}, True
+        self.instances, self.flips, self.enforce_pace = [ibm_fleet.Instance()], {}, True
+        self.device_status = {"state": True, "status": "active"}
+        # A job takes `overrun` times its likely bill, and `row_seconds` more a row. It is stopped `late` seconds late.
+        self.overrun, self.row_seconds, self.late, self.billing_pending = 1.0, 0.0, 0, False
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def handle_error(self, request, address):
@@ -89,31 +85,67 @@ class Mock(ThreadingHTTPServer):
 
     @property
     def charged(self):
-        return sum(job["seconds"] for job in self.jobs if self.status(job) in ("Completed", "Failed"))
+        return sum(job["seconds"] for job in self.jobs if self.status(job) != "Queued")
+
+    @property
+    def wasted(self):
+        return sum(job["seconds"] for job in self.jobs if self.status(job) in ("Failed", "Cancelled"))
 
     def status(self, job):
-        if job["status"] == "Queued" and not self.held and job["polls"] > 1:
-            stopped = job["seconds"] > job["request"]["cost"]
-            job["seconds"] = min(job["seconds"], job["request"]["cost"])
-            job["status"] = "Failed" if stopped or job["number"] in self.failing else "Completed"
+        if job["status"] != "Queued" or self.held or job["polls"] < 2:
+            return job["status"]
+        longest = job["request"]["cost"] + self.late
+        if self._outlives_its_batch(job):
+            job |= {"status": "Failed", "seconds": 0, "reason": {"reason": "the batch has ended"}}
+        elif job["seconds"] > longest:
+            reason = {"reason": "RAN TOO LONG", "reason_code": RAN_TOO_LONG}
+            job |= {"status": "Cancelled", "seconds": longest, "reason": reason}
+        elif job["number"] in self.failing:
+            job |= {"status": "Failed", "reason": {"reason": f"a made-up fault for {TOKEN}"}}
+        else:
+            job["status"] = "Completed"
         return job["status"]
 
-    def submit(self, request):
+    def _outlives_its_batch(self, job):
+        """A batch's jobs run one after another, and none before it is sent."""
+        batch = job["request"].get("session_id")
+        earlier = [
+            other for other in self.jobs[: job["number"]] if batch and other["request"].get("session_id") == batch
+        ]
+        return sum(other["seconds"] for other in earlier) > ibm_fleet.BATCH_LIFETIMES[job["instance"].pricing]
+
+    def submit(self, request, instance):
         if self.enforce_pace and sum(job["time"] > fast_now() - 45 for job in self.jobs) >= 5:
             self.too_fast += 1
             return 429, {}
-        program, _ = quantum_program_from_2_0(ParamsModel.model_validate(request["params"]))
-        [item], configuration = program.items, _snapshot(request["backend"], "conf")
+        device = request["backend"].removeprefix("ibm_")
+        if device not in instance.devices:
+            return 403, {"errors": [{"message": "the instance has no such device"}]}
+        if instance.usage.get("usage_limit_reached"):
+            return 409, {"errors": [{"message": "the instance's limit is exceeded"}]}
+        program, options = quantum_program_from_2_0(ParamsModel.model_validate(request["params"]))
+        [item], configuration = program.items, ibm_fleet.configuration(device)
         couplers, executions = {tuple(pair) for pair in configuration["coupling_map"]}, item.size() * program.shots
         for instruction in item.circuit.data:
             on = tuple(item.circuit.find_bit(qubit).index for qubit in instruction.qubits)
-            known = instruction.name in [*configuration["basis_gates"], "measure", "barrier", "delay"]
+            known = instruction.name in [
+                *configuration["basis_gates"],
+                *configuration["supported_instructions"],
+                "barrier",
+            ]
             if not known or (len(on) == 2 and instruction.name != "barrier" and on not in couplers):
                 return 400, {"errors": [{"message": f"{instruction.name} on {on} is not ISA"}]}
+        rep_delay = options.execution.rep_delay
+        shortest, longest = configuration["rep_delay_range"]
+        if rep_delay is not None and not shortest <= round(rep_delay * 1e6, 6) <= longest:
+            return 400, {"errors": [{"message": "rep_delay is out of range"}]}
         if executions > 10_000_000 or not 0 < request["cost"] <= 10_800 or max(map(len, request["tags"])) > 86:
             return 400, {"errors": [{"message": "beyond a limit"}]}
-        seconds = self.overrun * (2 + executions * configuration.get("default_rep_delay", 250) * 1e-6)
-        job = {"number": len(self.jobs), "request": request, "program": program, "executions": executions, "polls": 0}
+        likely = ibm_fleet.likely_bill(device, item.circuit, executions, rep_delay)
+        rows = item.shape[-1] if item.shape else 1
+        job = {"number": len(self.jobs), "request": request, "program": program, "instance": instance, "polls": 0}
+        job |= {"rows": rows, "executions": executions, "likely": likely, "rep_delay": rep_delay, "reason": {}}
+        seconds = ibm_fleet.whole_seconds(self.overrun * likely + self.row_seconds * rows)
         self.jobs.append(job | {"status": "Queued", "seconds": seconds, "time": fast_now()})
         return 200, {"id": f"job{job['number']}", "backend": request["backend"]}
 
@@ -143,15 +175,17 @@ class Mock(ThreadingHTTPServer):
         } | echoed
 
     def described(self, job):
-        state = {"status": self.status(job)} | (
-            {"reason": f"a made-up fault for {TOKEN}"} if job["status"] == "Failed" else {}
-        )
+        state = {"status": self.status(job)} | job["reason"]
         return {"id": f"job{job['number']}", "program": {"id": "executor"}, "state": state} | {
             key: job["request"][key] for key in ("backend", "tags")
         }
 
-    def answer(self, step, parts, query, body):
+    def answer(self, step, parts, query, body, crn):
+        instance = next((instance for instance in self.instances if instance.crn == crn), None)
         job = self.jobs[int(parts[1].removeprefix("job"))] if parts[0] == "jobs" and parts[1:] else None
+        device = parts[1].removeprefix("ibm_") if parts[0] == "backends" and parts[1:] else None
+        if (job and job["instance"] is not instance) or (device and device not in instance.devices):
+            return 404, {}
         match step:
             case "POST identity token":
                 claims = {"iat": int(time.time()), "exp": int(time.time()) + 3600}
@@ -161,44 +195,39 @@ class Mock(ThreadingHTTPServer):
                 ]
                 return 200, {"access_token": ".".join(parts)}
             case "POST v3 search":
-                return 200, {
-                    "items": [
-                        {"crn": CRN, "name": "mock", "service_plan_unique_id": "plan", "doc": {"extensions": {"a": 1}}}
-                    ]
-                }
+                items = [
+                    {"crn": each.crn, "name": each.name, "service_plan_unique_id": f"plan{number}"}
+                    for number, each in enumerate(self.instances)
+                ]
+                return 200, {"items": [item | {"doc": {"extensions": {"a": 1}}} for item in items]}
             case "GET catalog plan":
-                return 200, {"overview_ui": {"en": {"display_name": "Open"}}, "metadata": {"pricing": {"type": "free"}}}
+                owner = self.instances[int(parts[1].removeprefix("plan"))]
+                pricing = {"pricing": {"type": owner.pricing}}
+                return 200, {"overview_ui": {"en": {"display_name": owner.plan}}, "metadata": pricing}
             case "GET backends":
-                sizes = {name: _snapshot(name, "conf")["n_qubits"] for name in DEVICES}
-                return 200, {
-                    "devices": [
-                        {
-                            "name": f"ibm_{name}",
-                            "status": {"name": "online"},
-                            "qubits": sizes[name],
-                            "queue_length": queue,
-                        }
-                        for name, queue in DEVICES.items()
-                    ]
-                }
-            case "GET backends configuration" | "GET backends properties":
-                return 200, _snapshot(parts[1], "conf" if step.endswith("configuration") else "props")
+                return 200, {"devices": instance.listing()}
+            case "GET backends configuration":
+                return 200, ibm_fleet.configuration(device)
+            case "GET backends properties":
+                return 200, ibm_fleet.properties(device)
             case "GET backends status":
-                return 200, {"state": True, "status": "active"}
+                return 200, self.device_status
             case "GET instances usage":
-                return 200, self.usage
+                return 200, instance.usage
             case "POST sessions":
                 self.sessions.append(json.loads(body))
-                return 200, {"id": "batch"}
+                return 200, {"id": f"batch{len(self.sessions)}"}
             case "PATCH sessions batch":
                 return 204, None
             case "POST jobs":
-                return self.submit(json.loads(body))
+                return self.submit(json.loads(body), instance)
             case "GET jobs":
                 found = [
                     self.described(job)
                     for job in self.jobs
-                    if query["tags"][0] in job["request"]["tags"] and job["number"] not in self.hidden
+                    if query["tags"][0] in job["request"]["tags"]
+                    and job["number"] not in self.hidden
+                    and job["instance"] is instance
                 ]
                 return 200, {
                     "jobs": found[int(query.get("offset", [0])[0]) :],
@@ -210,17 +239,13 @@ class Mock(ThreadingHTTPServer):
             case "GET jobs results":
                 return (200, self.results(job)) if job["status"] == "Completed" else (204, None)
             case "GET jobs metrics":
-                seconds = job["seconds"] if job["status"] != "Cancelled" else 0
-                return 200, {
-                    "usage": {
-                        "status": "pending" if self.billing_pending else "complete",
-                        "qpu_charge_time_seconds": seconds * (not self.billing_pending),
-                    }
-                }
+                if self.billing_pending or job["status"] == "Queued":
+                    return 200, {"usage": {"status": "pending", "value": 0}}
+                return 200, {"usage": {"status": "complete", "value": job["seconds"] / 60}}  # in resource units
             case "POST jobs cancel":
                 if self.status(job) != "Queued":
                     return 409, {}
-                job["status"] = "Cancelled"
+                job |= {"status": "Cancelled", "seconds": 0}
                 return 204, None
         return 404, {}
 
@@ -236,7 +261,7 @@ class _Handler(BaseHTTPRequestHandler):
         fault = self.server.faults[step].popleft() if self.server.faults[step] else None
         status, document = None, {"errors": [{"message": f"a made-up fault, with the key {TOKEN}"}]}
         if not fault or isinstance(fault, tuple):
-            status, answer = self.server.answer(step, parts, parse_qs(url.query), body)
+            status, answer = self.server.answer(step, parts, parse_qs(url.query), body, self.headers["Service-CRN"])
             document = document if fault else answer
         if (fault := fault[1] if isinstance(fault, tuple) else fault) in ("drop", "hang"):
             time.sleep(1.5 * (fault == "hang"))

@@ -47,7 +47,7 @@ def layouts(names: tuple[str, ...], draw: Path | None, as_json: bool) -> None:
 
     \b
     Example:
-      qrun layouts torino --draw torino.png
+      qrun layouts fez --draw fez.png
     """
     from qcompile.layouts.families import FORMS
     from qcompile.layouts.graph import describe

@@ -33,7 +33,10 @@ def _print_record(record: "Record") -> None:
         say(f"Note: {note}")
     print_tables([*data_tables(record), *record_tables(record)])
     if record.state == "waiting":
-        say(f"The device has the jobs. See qrun status {record.id}, and collect them with qrun resume {record.id}")
+        say(
+            f"The device has the jobs: see qrun status {record.id}. qrun resume {record.id} collects them, and sends "
+            "any that wait for a pilot job's bill"
+        )
     elif len(record.points) == 1 and summary["model"] == "reservoir" and "controls" not in record.results[0]:
         say("\nAdd --controls to a submit to see what the reservoir earned over classical features.")
     elif sum(result.get("starts", 0) for result in record.results) > 1:

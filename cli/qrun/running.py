@@ -40,7 +40,7 @@ def _ask(prepared: Any, price: Any, budget: float) -> bool:
     with paused(), contextlib.redirect_stdout(sys.stderr):
         _print_plan(found)
         return click.confirm(
-            f"Spend about {price.qpu_seconds:.0f} QPU seconds, and at most {budget:.0f} on this run in all?", err=True
+            f"Spend about {price.least_budget} QPU seconds, and at most {budget:.0f} on this run in all?", err=True
         )
 
 
@@ -108,7 +108,7 @@ def plan(
 
     \b
     Example:
-      qrun plan --data mnist --backend native:torino --budget 600
+      qrun plan --data mnist --backend native:fez --budget 600
     """
     with showing_progress():
         found = qcompile.plan(spec_file, overrides, budget=budget, store=store)

@@ -12,6 +12,7 @@ from qiskit import QuantumCircuit
 
 from qcompile.backends.acquisition import Acquisition
 from qcompile.backends.device import DEFAULT_SHOTS, Device, Options, Prepared, prepare
+from qcompile.backends.naming import PaidAcquisitions, acquisition_for, changed_options, deciding_options
 from qcompile.engine.angles import values_for
 from qcompile.engine.fingerprint import fingerprint
 from qcompile.engine.gates import outcome_bits
@@ -19,7 +20,7 @@ from qcompile.engine.sampling import row_streams, sample_counts
 from qcompile.errors import InputError, whole_number
 from qcompile.machine import require_memory, slices
 from qcompile.store.files import DamagedFileError, Store
-from qcompile.store.keys import array_key, key_of
+from qcompile.store.keys import array_key
 
 if TYPE_CHECKING:
     from qcompile.backends.pricing import Price
@@ -49,8 +50,13 @@ class Runner:
 class Backend(ABC):
     is_paid = False
 
-    def __init__(self, name: str, chip: "ChipSource | None", options: Options, store: Store | None) -> None:
+    def __init__(
+        self, name: str, chip: "ChipSource | None", options: Options, store: Store | None, place: str | None = None
+    ) -> None:
+        """`name` is as the user typed it. `place` is the same for every way to name this engine and device."""
         self.name, self.chip, self.options, self.store = name, chip, options, store
+        self.place = place or name
+        self.paid_acquisitions = PaidAcquisitions()
 
     def __repr__(self) -> str:
         return f"get_backend({self.name!r})"
@@ -63,10 +69,15 @@ class Backend(ABC):
         return self.chip.shots if self.chip else None
 
     def identity(self) -> dict[str, Any]:
-        """What, of the backend, decides an acquisition: its name as typed, never a calibration."""
-        changed = {key: value for key, value in vars(self.options).items() if value != getattr(Options, key)}
-        changed.pop("rows_per_job", None)
-        return {"name": self.name, **changed} | (self.chip.identity if self.chip else {})
+        """What, of the backend, decides the counts. That is never a device's calibration, or a name's spelling."""
+        device = self.place.partition(":")[2] if self.chip else None
+        options = deciding_options(self.options, device, self.is_paid)
+        return {"name": self.place, **options} | (self.chip.identity if self.chip else {})
+
+    def identity_as_typed(self) -> dict[str, Any]:
+        """What names OQMD's weights, and the acquisitions of format 1."""
+        chip = self.chip.identity | self.chip.profile if self.chip else {}
+        return {"name": self.name, **changed_options(self.options)} | chip
 
     def prepare(self, circuit: QuantumCircuit) -> Prepared:
         """The circuit as it runs on today's chip."""
@@ -103,8 +114,8 @@ class Backend(ABC):
     def is_cheap(self, job: "Job") -> bool:
         return False
 
-    def send(self, job: "Job") -> None:  # noqa: B027
-        """Start the job without waiting for it, on a backend that has a queue."""
+    def send(self, job: "Job", wait: bool) -> None:  # noqa: B027
+        """Put all of the job's rows in the queue, on a backend that has one. It may have to `wait` for a pilot job."""
 
     def fetch(self, job: "Job") -> None:  # noqa: B027
         """Store what has finished of the job, on a backend that has a queue, and start nothing."""
@@ -113,12 +124,12 @@ class Backend(ABC):
         """Make the stored request whole. Counts that are lacking are left to `run`."""
         job.pin()
 
-    def price(self, job: "Job") -> "Price":
-        """What the job would still cost. For a simulated device, that is what the real one would charge."""
+    def price(self, job: "Job", tried: int = 0) -> "Price":
+        """What the job would still cost, after a job of `tried` rows. A simulated device is priced as the real one."""
         from qcompile.backends.pricing import Price, Tariff
 
         if job.shots and self.default_shots:
-            return Tariff(job.prepared, job.shots, self.options).price(len(job.values))
+            return Tariff(job.prepared, job.shots, self.options).price(len(job.values), tried)
         return Price(executions=len(job.values) * (job.shots or 0))
 
 
@@ -130,6 +141,8 @@ class ChipSource(ABC):
     def __init__(self) -> None:
         self.shots: int | None = DEFAULT_SHOTS
         self.identity: dict[str, Any] = {}  # what decides an acquisition beside the name, such as a file's content
+        self.place = ""  # what follows the engine in the backend's one name
+        self.profile: dict[str, Any] = {}  # the engine and device of the profile that names it, if one does
         self.pinned: Prepared | None = None  # a compiled circuit that it runs in place of compiling that one again
 
     @abstractmethod
@@ -177,11 +190,12 @@ class Job:
     @cached_property
     def identity(self) -> dict[str, Any]:
         request = {"circuit": fingerprint(self.circuit), "values": array_key(self.values), "shots": self.shots}
-        return request | {"backend": self.backend.identity(), "seed": self.seed if self.shots else None}
+        draws_its_shots = self.shots and not self.backend.is_paid
+        return request | {"backend": self.backend.identity(), "seed": self.seed if draws_its_shots else None}
 
     @cached_property
     def acquisition(self) -> Acquisition | None:
-        return Acquisition(self.backend.store, key_of(**self.identity)) if self.backend.store else None
+        return acquisition_for(self, self.backend.store) if self.backend.store else None
 
     @cached_property
     def prepared(self) -> Prepared:

@@ -18,8 +18,10 @@ class GivenChip(ChipSource):
     """A layout, a profile or a stored calibration. Its content decides the acquisition, since a file can change."""
 
     def __init__(self, device: Device, shots: int | None = None, pinned: Prepared | None = None) -> None:
+        super().__init__()
         self._device, self.shots, self.pinned = device, shots or (DEFAULT_SHOTS if device.noisy else None), pinned
         self.identity = {"layout": key_of(**to_document(device.layout))}
+        self.place = "calibration" if device.noisy else ""
 
     def device(self, circuit: QuantumCircuit) -> Device:
         return self._device
@@ -31,6 +33,7 @@ class Snapshot(ChipSource):
     def __init__(self, name: str) -> None:
         super().__init__()
         self._name = devices.device_name(name)
+        self.place = self._name
         if self._name not in devices.device_names():
             raise InputError(f"{unknown('device', name, devices.device_names())} For one with no snapshot, add @live")
 

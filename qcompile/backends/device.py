@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 DEFAULT_SHOTS = 1024
 USUAL_REP_DELAY = 250e-6
+LONGEST_REP_DELAY = 0.01  # Above any device's, and below any delay in µs or ms.
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Options:
     twirling: bool = False
     rows_per_job: int | None = None
     repeat: int = 0  # Another number makes another acquisition of the same thing.
+    rep_delay: float | None = None  # seconds between shots, in place of the device's default
+    instance: str | None = None  # the name or CRN of the IBM instance that pays
 
     def for_compiling(self) -> "Options":
         """Only those that decide the compiled circuit."""
@@ -39,6 +42,7 @@ class Device:
     layout: "nx.Graph"
     noisy: bool = True  # False for a layout that is only compiled for
     rep_delay: float = USUAL_REP_DELAY  # seconds between shots
+    rep_delay_range: tuple[float, float] | None = None  # as a live device gives it
 
     @property
     def name(self) -> str:
@@ -56,6 +60,18 @@ class Device:
         return cls(
             from_document(document["layout"], document["layout"]["name"]), document["noisy"], document["rep_delay"]
         )
+
+    def require_rep_delay(self, rep_delay: float | None) -> None:
+        """Raise `InputError` if the device is known not to take this pause between shots."""
+        from qcompile.backends.fleet import family_of
+
+        family = family_of(self.name)
+        allowed = self.rep_delay_range or (family and family.rep_delay_range)
+        if rep_delay is not None and allowed and not round(allowed[0], 9) <= rep_delay <= round(allowed[1], 9):
+            raise InputError(
+                f"run.rep_delay is {rep_delay:g} seconds, and {self.name} (run.backend) takes {allowed[0]:g} to "
+                f"{allowed[1]:g}: choose a delay in that range"
+            )
 
     def require_fits(self, circuit: QuantumCircuit, options: Options) -> "nx.Graph":
         """The layout that the circuit may use."""
@@ -123,6 +139,7 @@ def prepare(circuit: QuantumCircuit, device: Device | None, options: Options) ->
     from qcompile.compiler.compile import compile_circuit
     from qcompile.layouts.graph import alive_part, confined
 
+    device.require_rep_delay(options.rep_delay)
     basis = basis_of(device.layout, None, options.fractional)
     origin = Origin.of(circuit)
     if circuit.num_qubits == len(device.layout):

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from qcompile.backends.device import Device
+from qcompile.backends.device import LONGEST_REP_DELAY, Device
 from qcompile.errors import InputError
 from qcompile.layouts.checks import require_seconds
 from qcompile.layouts.graph import has_errors
@@ -39,6 +39,8 @@ class _Options(Settings):
     fractional: bool = False
     dynamical_decoupling: bool = False
     twirling: bool = False
+    rep_delay: Annotated[float, Field(ge=0, le=LONGEST_REP_DELAY)] | None = None
+    instance: str | None = None
 
 
 class Profile(Settings):

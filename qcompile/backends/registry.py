@@ -14,7 +14,7 @@ from qiskit import QuantumCircuit
 
 from qcompile import progress
 from qcompile.backends.base import Backend, ChipSource, Simulator
-from qcompile.backends.device import Options, Prepared
+from qcompile.backends.device import LONGEST_REP_DELAY, Options, Prepared
 from qcompile.backends.native import NativeBackend
 from qcompile.errors import InputError, unknown
 from qcompile.store.files import Store, StoreLike
@@ -36,7 +36,8 @@ def get_backend(
 
     A real device needs a `budget` in QPU seconds, which covers everything that this object and its copies run, and it
     always keeps its counts in a store. A simulator does so if given one. What is stored is not run again. The other
-    options are the spec's [run] keys: effort, fractional, dynamical_decoupling, twirling, rows_per_job and repeat.
+    options are the spec's [run] keys: effort, fractional, dynamical_decoupling, twirling, rep_delay, instance,
+    rows_per_job and repeat.
     """
     if strays := sorted(options.keys() - {field.name for field in fields(Options)}):
         raise unknown("option", strays[0], [field.name for field in fields(Options)])
@@ -49,6 +50,9 @@ def get_backend(
     if budget is not None and not (isinstance(budget, Real) and isfinite(budget) and budget >= 0):
         raise InputError(f"the budget must be a number of QPU seconds, not {budget!r}")
     name, chosen = str(name).strip(), Options(qubits=tuple(qubits) if qubits else None, **options)
+    delay = chosen.rep_delay
+    if delay is not None and not (isinstance(delay, Real) and 0 <= delay <= LONGEST_REP_DELAY):
+        raise InputError(f"run.rep_delay must be the seconds between shots, such as 250e-6 for 250 µs, not {delay!r}")
     chip: ChipSource | None
     engine, colon, place = name.partition(":")
     if name.lower().endswith(".toml"):
@@ -57,13 +61,16 @@ def get_backend(
     elif (engine := engine.lower()) in _ENGINES:
         chip = _chip(engine, place.strip(), chosen, store) if colon or engine == "ibm" else None
     else:
-        raise InputError(f"{unknown('backend', engine, _ENGINES)} A device goes after its engine, as in native:torino")
+        raise InputError(f"{unknown('backend', engine, _ENGINES)} A device goes after its engine, as in native:fez")
     chip = _with_layout(name, chip, layout)
     if engine != "ibm":
-        return _simulator(engine)(name, chip, chosen, None if store is None else Store(store))
+        place = f"{engine}:{chip.place}" if chip and chip.place else engine
+        return _simulator(engine)(name, chip, chosen, None if store is None else Store(store), place)
     from qcompile.backends.ibm.backend import IBMBackend
+    from qcompile.backends.ibm.finding import LiveChip
 
-    return IBMBackend(name, chip, chosen, Ledger(Store(store), budget))
+    assert isinstance(chip, LiveChip)
+    return IBMBackend(name, chip, chosen, Ledger(Store(store), budget), f"ibm:{chip.place.removesuffix('@live')}")
 
 
 def _simulator(engine: str) -> type[Simulator]:
@@ -91,11 +98,11 @@ def _with_layout(name: str, chip: ChipSource | None, layout: Any) -> ChipSource 
 def _chip(engine: str, place: str, options: Options, store: StoreLike) -> ChipSource:
     device, at, calibration = place.partition("@")
     if engine == "ibm" and (at or not device):
-        raise InputError(f"ibm:{place} names no real device: write ibm:torino or ibm:least-busy")
+        raise InputError(f"ibm:{place} names no real device: write ibm:fez or ibm:least-busy")
     if engine == "ibm" or calibration == "live":
-        from qcompile.backends.ibm.service import LiveChip
+        from qcompile.backends.ibm.finding import LiveChip
 
-        return LiveChip(device, options.fractional)
+        return LiveChip(device, options)
     from qcompile.backends import chips
 
     return chips.stored_chip(device, calibration, Store(store)) if at else chips.Snapshot(device)
@@ -106,13 +113,12 @@ def _from_profile(engine: str, path: Path, given: Options, store: StoreLike) -> 
     from qcompile.backends.profiles import read_profile
 
     profile = read_profile(path)
-    own: dict[str, Any] = {
-        key: tuple(value) if isinstance(value, list) else value for key, value in profile.options if value
-    }
-    engine, options = engine or profile.engine, replace(given, **{key: getattr(given, key) or own[key] for key in own})
+    own: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in profile.options}
+    engine = engine or profile.engine
+    options = replace(given, **{key: own[key] for key in own if getattr(given, key) == getattr(Options, key)})
     if profile.device:
         chip = _chip(engine, profile.device, options, store)
-        chip.shots, chip.identity = profile.shots or chip.shots, {"engine": engine, "device": profile.device}
+        chip.shots, chip.profile = profile.shots or chip.shots, {"engine": engine, "device": profile.device}
     elif engine == "ibm":
         raise InputError(f"{path} names a layout, and the ibm engine needs a device")
     else:

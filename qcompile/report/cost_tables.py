@@ -1,5 +1,6 @@
 """Gate costs and plans as tables."""
 
+import math
 from typing import Any
 
 from qcompile.machine import size_text
@@ -81,6 +82,11 @@ def duration_text(seconds: float) -> str:
     return f"{seconds / size:.3g} {unit}"
 
 
+def _payer_text(payer: dict[str, Any]) -> str:
+    left = "" if payer["seconds_left"] is None else f", with {payer['seconds_left']:,.0f} s left"
+    return f"the instance {payer['instance']}: {payer['plan']} plan, {'free' if payer['free'] else 'PAID'}{left}"
+
+
 def plan_tables(plan: dict[str, Any]) -> list[Table]:
     facts = {
         "points": f"{plan['points_to_run']:,} to run, of {plan['points']:,}",
@@ -89,7 +95,11 @@ def plan_tables(plan: dict[str, Any]) -> list[Table]:
         "expected fidelity": figure(plan["fidelity"]),
         "jobs": plan["jobs"],
         "executions": plan["executions"] and f"{plan['executions']:,}",
-        "QPU seconds": plan["qpu_seconds"] and f"{plan['qpu_seconds']:,.0f} ({duration_text(plan['qpu_seconds'])})",
+        "QPU seconds": plan["qpu_seconds"]
+        and f"{math.ceil(plan['qpu_seconds']):,} ({duration_text(plan['qpu_seconds'])})",
+        "least budget": plan["least_budget"] > plan["qpu_seconds"] + 1
+        and f"{plan['least_budget']:,}, as each job's bill is rounded up",
+        "paid by": "; ".join(dict.fromkeys(map(_payer_text, plan["billing"]))),
         "memory": f"about {size_text(plan['memory_bytes'])}",
         "time on this machine": "local_seconds" in plan and f"about {duration_text(plan['local_seconds'])}",
     }

@@ -1,9 +1,11 @@
 """The ledger of device jobs. An attempt is written before it is sent, so nothing is ever paid for unrecorded."""
 
 import getpass
+import math
 import platform
 import secrets
-from dataclasses import asdict, dataclass
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 
 from qcompile.errors import InputError
@@ -11,6 +13,7 @@ from qcompile.store.files import DamagedFileError, Store
 from qcompile.store.keys import key_of
 
 _ACCOUNT_LENGTH = 12
+_BILLING_DELAY = 600  # seconds that a finished job's bill is waited for
 
 
 class State(StrEnum):
@@ -29,22 +32,47 @@ class OverBudgetError(InputError):
 
 @dataclass
 class Attempt:
+    """One try at sending one job. Format 1 has only the fields up to `error`."""
+
     tag: str  # ACQUISITION-ACCOUNT-RANDOM, also the job's tag on the service
     device: str
-    chunk: int
+    chunk: int  # the job's number in its acquisition
     estimate: float
     time: float
     state: str = State.SENDING
     job: str | None = None
     usage: float | None = None  # as the service reported it
     error: str | None = None
+    start: int = 0  # its first place in the acquisition's order of rows
+    rows: int = 0
+    cap: int = 0  # the seconds after which the service stops it
+    kind: str = ""  # Jobs of one kind are billed alike.
+    row_seconds: float = 0.0  # the list price of a row
+    instance: str | None = None
+    ended: float | None = None  # when it was first seen to have ended
+    was_stopped: bool = False  # at its cap
+
+    @property
+    def acquisition(self) -> str:
+        return self.tag.partition("-")[0]
 
     @property
     def charge(self) -> float:
         """The estimate stays reserved until the service says what the job cost."""
         if self.state in (State.LOST, State.REFUSED):
             return 0.0
-        return self.estimate if self.usage is None else self.usage
+        if self.usage is not None:
+            return self.usage
+        return max(self.estimate, self.cap) if self.was_stopped else self.estimate
+
+    def is_open(self, now: float) -> bool:
+        """Whether the job, or its bill, is still waited for."""
+        awaits_bill = self.usage is None and self.ended is not None and now < self.ended + _BILLING_DELAY
+        return self.state == State.SENT or awaits_bill
+
+    def held(self, now: float) -> float:
+        """The part of a budget that it takes. While it is open, that is the most that it could cost."""
+        return max(self.charge, self.cap) if self.is_open(now) or self.state == State.SENDING else self.charge
 
 
 class Ledger:
@@ -59,6 +87,10 @@ class Ledger:
         position, wanted = (0, acquisition) if acquisition else (1, self.account)
         names = [name for name in self.store.names("ledger") if name.split("-")[position : position + 1] == [wanted]]
         return sorted(map(self._read, names), key=lambda attempt: attempt.time)
+
+    def acquisitions(self) -> set[str]:
+        """The keys of all that any account has sent a job for."""
+        return {name.partition("-")[0] for name in self.store.names("ledger")}
 
     def _read(self, name: str) -> Attempt:
         try:
@@ -79,24 +111,35 @@ class Ledger:
         """The part of `spent` that the service has not billed yet."""
         return sum(attempt.charge for attempt in self.attempts() if attempt.usage is None)
 
-    def require(self, seconds: float) -> None:
-        if self.budget is None:
-            raise OverBudgetError(
-                f"this would take about {seconds:.0f} QPU seconds, and no budget is set: pass --budget SECONDS, or "
-                "budget= to get_backend"
-            )
-        if (spent := self.spent()) + seconds > self.budget + 1e-9:
-            raise OverBudgetError(
-                f"this would take about {seconds:.0f} QPU seconds, and the budget of {self.budget:g} has "
-                f"{max(0, self.budget - spent):.0f} left: use fewer rows or shots, or a budget of "
-                f"{spent + seconds + 0.5:.0f} or more"
-            )
+    def room(self, now: float) -> float:
+        """What is left of the budget if every open job runs until it is stopped."""
+        return (self.budget or 0) - sum(attempt.held(now) for attempt in self.attempts())
 
-    def reserve(self, acquisition: str, device: str, chunk: int, estimate: float, time: float) -> Attempt:
-        with self.store.lock(f"ledger-{self.account}"):
-            self.require(estimate)
-            attempt = Attempt(f"{acquisition}-{self.account}-{secrets.token_hex(6)}", device, chunk, estimate, time)
-            self.save(attempt)
+    def require(self, seconds: float) -> None:
+        """Raise `OverBudgetError` unless the budget has these seconds left."""
+        if self.budget is None or self.spent() + seconds > self.budget + 1e-9:
+            raise self.refusal(seconds)
+
+    def refusal(self, seconds: float, what: str = "this") -> OverBudgetError:
+        """Says that `what` takes more seconds than the budget has."""
+        needs = f"{what} would take about {seconds:.0f} QPU seconds"
+        if self.budget is None:
+            return OverBudgetError(f"{needs}, and no budget is set: pass --budget SECONDS, or budget= to get_backend")
+        spent = self.spent()
+        way_out = "go on with" if spent else "use fewer rows or shots, or"
+        return OverBudgetError(
+            f"{needs}, and the budget of {self.budget:g} has {max(0, self.budget - spent):.0f} left: {way_out} a "
+            f"budget of {math.ceil(spent + seconds)} or more"
+        )
+
+    def locked(self) -> AbstractContextManager[None]:
+        """Hold this from reading the `room` until the jobs that take it are sent."""
+        return self.store.lock(f"ledger-{self.account}")
+
+    def begin(self, order: Attempt) -> Attempt:
+        """Write down a new try at the job that `order` describes, under a tag of its own."""
+        attempt = replace(order, tag=f"{order.acquisition}-{self.account}-{secrets.token_hex(6)}")
+        self.save(attempt)
         return attempt
 
     def _grant_file(self) -> tuple[str, ...]:

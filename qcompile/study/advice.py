@@ -75,7 +75,7 @@ def advice_for(prepared: PreparedRun, budget: float) -> dict[str, Any]:
         raise InputError("a budget's best split is found for one point: plan without the sweep, or without --budget")
     experiment = prepared.experiment(0)
     if not experiment.backend.default_shots:
-        raise InputError("a budget is spent on a device: name one, as in --backend native:torino")
+        raise InputError("a budget is spent on a device: name one, as in --backend native:fez")
     if not (np.isfinite(budget) and budget > 0 and (splits := _splits(experiment, budget))):
         raise InputError(f"{budget:g} QPU seconds do not buy a training and a test row of each class: raise the budget")
     encodings = _WIDE_ENCODINGS if experiment.spec.model.kind == "reservoir" else ()

@@ -10,6 +10,7 @@ from qcompile import progress
 from qcompile.backends.acquisition import Acquisition
 from qcompile.errors import Detached, InputError, RunError, whole_number
 from qcompile.machine import free_memory, thread_count
+from qcompile.store.files import DamagedFileError
 from qcompile.store.ledger import OverBudgetError
 from qcompile.store.runs import point_file
 from qcompile.study.experiment import Experiment
@@ -66,7 +67,7 @@ class Dispatch:
         for index in on_device:
             self._refuse_to_pay_twice(index)
         if on_device and not partial:
-            self._send(on_device)
+            self._send(on_device, wait=not detach)
         with (
             progress.task("Running the sweep", len(waiting))
             if len(waiting) > 1
@@ -111,16 +112,20 @@ class Dispatch:
                 "counts with another run.repeat"
             )
 
-    def _send(self, indices: list[int]) -> None:
-        """Every point's jobs join the queue before any is waited for."""
+    def _send(self, indices: list[int], wait: bool) -> None:
+        """Every point's jobs join the queue before any but a pilot is waited for."""
         for device in self._prepared.bench.devices:
             device.detach = True
         for index in indices if len(self._prepared.points) > 1 else ():
             try:
                 job = self._prepared.experiment(index).job
-                job.backend.send(job)
-            except Detached:  # It trains on the device, a step at a time.
+                job.backend.send(job, wait)
+            except Detached:  # It waits for a bill, or trains on the device a step at a time.
                 continue
+            except DamagedFileError:  # It is reported as this point's failure, when its turn comes.
+                continue
+            except OverBudgetError:  # The points that are paid for are analysed before this one meets that again.
+                return
 
     def _run_here(self, index: int, what_there_is: bool = False) -> None:
         experiment = self._prepared.experiment(index)

@@ -34,7 +34,7 @@ def status(record: Record) -> dict[str, Any]:
         tracker = _tracker(ledger)
         for job, attempt in zip(jobs, attempts, strict=True):
             if attempt.state == State.SENT:
-                job["service_status"] = tracker.service.ask("asking for a job's status", tracker.job(attempt).status)
+                job["service_status"] = tracker.status(attempt)
     summary = record.summary() | {"failed": len(record.failures) if record.manifest["state"] != "done" else 0}
     return summary | ({"jobs": jobs, "qpu_seconds": ledger.spent(), "budget": ledger.granted()} if jobs else {})
 

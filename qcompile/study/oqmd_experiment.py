@@ -76,7 +76,8 @@ class OQMDExperiment(Experiment):
     def train_backend(self) -> Backend:
         """With the run's options if it is the run's backend. A simulator's training shots are not worth storing."""
         same = _trains_on_run_backend(self.spec)
-        return self.bench.backend(self.spec.run if same else RunSettings(backend=self.spec.train.backend), stored=False)
+        its_own = RunSettings(backend=self.spec.train.backend, instance=self.spec.run.instance)
+        return self.bench.backend(self.spec.run if same else its_own, stored=False)
 
     def backends(self) -> list[Backend]:
         return [self.backend, self.train_backend]
@@ -126,7 +127,7 @@ class OQMDExperiment(Experiment):
     def _fits_key(self, in_rounds: bool) -> str:
         """With no version in it: trained weights are pinned, as they decide what a paid acquisition runs."""
         marker = {"in_rounds": True} if in_rounds else {}
-        backend = self.train_backend.identity()
+        backend = self.train_backend.identity_as_typed()
         return key_of(settings=self.settings, data=self.facts.key, seed=self.spec.run.seed, backend=backend, **marker)
 
     @cached_property

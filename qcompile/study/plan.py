@@ -12,7 +12,7 @@ from qcompile.compiler.cost import cost_of
 from qcompile.machine import thread_count
 from qcompile.store.files import Store, StoreLike
 from qcompile.study.advice import advice_for
-from qcompile.study.prepared_run import PreparedRun, naming
+from qcompile.study.prepared_run import PreparedRun, billing_of, naming
 from qcompile.study.spec import SpecLike, load_spec
 from qcompile.study.workbench import Workbench
 
@@ -39,8 +39,10 @@ def plan_of(prepared: PreparedRun, timed: bool = True) -> dict[str, Any]:
     with progress.task("Pricing the run"):
         rehearsed = {index for index in prepared.distinct() if _on_device(prepared, index)} - prepared.paid
         counted = {index for index in waiting if _has_shots(prepared, index)}
-        for job, times in prepared.planned_jobs(sorted(counted | rehearsed)):
-            price += job.backend.price(job) * times
+        priced = list(prepared.priced_jobs(sorted(counted | rehearsed)))
+        billing = billing_of(priced)
+        for job, job_price in priced:
+            price += job_price
             if device := job.prepared.device:
                 costs.append(cost_of(job.prepared.circuit, device.layout))
                 devices.add(device.name)
@@ -54,7 +56,8 @@ def plan_of(prepared: PreparedRun, timed: bool = True) -> dict[str, Any]:
         "two_qubit": max((cost.two_qubit for cost in costs), default=None),
         "fidelity": min((cost.fidelity for cost in costs if cost.fidelity), default=None),
         "memory_bytes": _BASE_MEMORY + 2 * data + max(experiment.memory() for experiment in experiments),
-        "notes": prepared.notes,
+        "billing": billing,
+        "notes": prepared.notes + [payer["warning"] for payer in billing if payer["warning"]],
     }
     return found | ({"local_seconds": _local_seconds(prepared, waiting), "cores": thread_count()} if timed else {})
 

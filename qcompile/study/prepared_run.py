@@ -9,7 +9,7 @@ from typing import Any
 from qcompile import __version__, progress
 from qcompile.backends.acquisition import Acquisition
 from qcompile.backends.base import Job
-from qcompile.backends.pricing import Price
+from qcompile.backends.pricing import Price, Tariff
 from qcompile.errors import InputError
 from qcompile.store.files import Store
 from qcompile.store.keys import key_of
@@ -160,7 +160,32 @@ class PreparedRun:
                         seen.add(key)
                         yield job, times
 
-    def unpaid(self) -> Price:
-        """What real devices would still charge."""
-        jobs = self.planned_jobs(sorted(self.paid.intersection(self.waiting())))
-        return sum((job.backend.price(job) * times for job, times in jobs if job.backend.is_paid), Price())
+    def priced_jobs(self, indices: Iterable[int]) -> Iterator[tuple[Job, Price]]:
+        """Each planned job with the price of all its runs. Only the first of each kind pays for a pilot job."""
+        largest_of_kind: dict[str, int] = {}
+        for job, times in self.planned_jobs(indices):
+            backend = job.backend
+            if not (job.shots and backend.default_shots):
+                yield job, backend.price(job) * times
+                continue
+            kind = Tariff(job.prepared, job.shots, backend.options).kind
+            price = backend.price(job, largest_of_kind.get(kind, 0))
+            if price.jobs:
+                largest_of_kind[kind] = max(largest_of_kind.get(kind, 0), len(job.values))
+            if price.jobs and times > 1:
+                price += backend.price(job, largest_of_kind[kind]) * (times - 1)
+            yield job, price
+
+    def unpaid_jobs(self) -> list[tuple[Job, Price]]:
+        """Those that a real device would still charge for."""
+        priced = self.priced_jobs(sorted(self.paid.intersection(self.waiting())))
+        return [(job, price) for job, price in priced if job.backend.is_paid and price.jobs]
+
+
+def billing_of(priced: list[tuple[Job, Price]]) -> list[dict[str, Any]]:
+    """Who pays for these jobs, once for each real device. Raises `InputError` if nobody may."""
+    first_jobs: dict[tuple[str | None, str], Job] = {}
+    for job, price in priced:
+        if job.backend.is_paid and price.jobs and job.prepared.device:
+            first_jobs.setdefault((job.backend.options.instance, job.prepared.device.name), job)
+    return [job.backend.billing(job) for job in first_jobs.values()]  # type: ignore[attr-defined]

@@ -106,7 +106,7 @@ class ReservoirExperiment(Experiment):
         if self.spec.run.layout:
             backend += " with a run.layout"
         raise InputError(
-            f"there is no device's noise on {backend}: remove {listing(keys)}, or name a device, as in native:torino"
+            f"there is no device's noise on {backend}: remove {listing(keys)}, or name a device, as in native:fez"
         )
 
     def check_model(self) -> None:

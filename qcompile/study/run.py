@@ -13,7 +13,7 @@ from qcompile.errors import Detached, InputError
 from qcompile.store.files import Store, StoreLike
 from qcompile.store.ledger import OverBudgetError
 from qcompile.study.dispatch import Dispatch
-from qcompile.study.prepared_run import PreparedRun
+from qcompile.study.prepared_run import PreparedRun, billing_of
 from qcompile.study.record import Record, load_run
 from qcompile.study.resuming import prepared_again, require_encodings
 from qcompile.study.spec import SpecLike, load_spec
@@ -80,22 +80,45 @@ def _arrange_budget(prepared: PreparedRun, run: str, how: How) -> None:
         raise InputError(f"the budget must be a number of QPU seconds, not {how.budget!r}")
     ledger.account = run
     ledger.budget = ledger.granted() if how.budget is None else how.budget
-    price = Price() if how.partial else prepared.unpaid()
-    if price.jobs:
+    unpaid = [] if how.partial else prepared.unpaid_jobs()
+    price = sum((job_price for _, job_price in unpaid), Price())
+    has_begun = bool(ledger.attempts())  # Then the results of its jobs are worth fetching, whatever the rest costs.
+    if unpaid and not has_begun:
+        _require_instance_time(billing_of(unpaid), price)
+    if unpaid:
         try:
-            ledger.require(price.qpu_seconds)
+            ledger.require(price.least_budget)
         except OverBudgetError:
-            offer = math.ceil(ledger.spent() + BUDGET_MARGIN * price.qpu_seconds)
+            offer = math.ceil(ledger.spent() + max(BUDGET_MARGIN * price.qpu_seconds, price.least_budget + 1))
             if how.budget is None and how.approve:
                 if not how.approve(prepared, price, offer):
                     raise InputError("the plan was declined, so nothing was sent") from None
                 ledger.budget = offer
-            elif not ledger.attempts():  # With jobs out, their results are still worth fetching.
+            elif not has_begun:
                 raise
     if ledger.budget is not None:
         ledger.grant(ledger.budget)
-    for device in prepared.bench.devices:
-        device.planned = ledger.spent() + price.qpu_seconds
+
+
+def _require_instance_time(billing: list[dict[str, Any]], price: Price) -> None:
+    limits = {payer["instance"]: payer["seconds_left"] for payer in billing}
+    if None not in limits.values() and sum(limits.values()) < price.least_budget:
+        raise InputError(
+            f"this would take about {price.least_budget} QPU seconds, and your IBM instance has "
+            f"{sum(limits.values()):.0f} left: use fewer rows or shots"
+        )
+
+
+def _explain_stop(error: OverBudgetError, prepared: PreparedRun, run: str) -> None:
+    """The error knows only of the acquisition that met it."""
+    ledger = prepared.bench.ledger
+    unpaid = prepared.unpaid_jobs()
+    rest = sum((price for _, price in unpaid), Price())
+    if rest.jobs and (len(prepared.points) > 1 or len(unpaid) > 1):
+        error.add_note(f"The whole run needs a budget of about {math.ceil(ledger.spent() + rest.least_budget)}")
+    error.add_note(f"Go on with qrun resume {run} --budget SECONDS")
+    if ledger.spent():
+        error.add_note(f"To use the rows that are stored: qrun resume {run} --partial")
 
 
 def execute_run(
@@ -137,6 +160,10 @@ def execute_run(
         except KeyboardInterrupt as interrupt:
             interrupt.add_note(f"Interrupted. What had ended is stored: go on with qrun resume {run}")
             save("interrupted")
+            raise
+        except OverBudgetError as error:
+            save("failed")
+            _explain_stop(error, prepared, run)
             raise
         except Exception as error:
             error.add_note(f"Go on with qrun resume {run}")

@@ -216,7 +216,7 @@ def search(
     started, prepared = time.perf_counter(), PreparedRun(load_spec(spec, overrides), Store(store))
     if prepared.paid:
         raise InputError(
-            "a search runs hundreds of circuits, so never on a real device: use its noise, as in native:torino@live"
+            "a search runs hundreds of circuits, so never on a real device: use its noise, as in native:fez@live"
         )
     budget = math.inf if max_two_qubit is None else whole_number("max_two_qubit", max_two_qubit, least=0)
     searching = _Search(prepared, budget)

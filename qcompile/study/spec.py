@@ -69,6 +69,8 @@ class RunSettings(Settings):
     fractional: bool = False
     dynamical_decoupling: bool = False
     twirling: bool = False
+    rep_delay: Annotated[float | None, or_word("default")] = None
+    instance: str | None = None
     rows_per_job: Count | None = None
     repeat: Whole = 0
 

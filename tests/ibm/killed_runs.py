@@ -39,7 +39,7 @@ def main(port, *moments):
     for moment in moments:
 
         def submit(moment=moment):
-            assert run.submit(None, SETTINGS | {"run.seed": moment}, budget=10).state == "done"
+            assert run.submit(None, SETTINGS | {"run.repeat": moment}, budget=20).state == "done"
 
         print(in_child(lambda moment=moment: (die_at(moment), submit())), in_child(submit), flush=True)
 

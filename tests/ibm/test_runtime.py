@@ -22,7 +22,7 @@ from qcompile.backends.pricing import Tariff, shots_taken
 from qcompile.store.files import Store
 from qcompile.store.ledger import Ledger
 
-# Three jobs of 50 rows, each about 3.3 QPU seconds.
+# A pilot job of 37 rows and then jobs of 50, 50 and 13, billed 4, 5, 5 and 4 QPU seconds.
 RUN = ("--data", "iris", "--backend", "ibm:manila", "--shots", 100, "--set", "run.rows_per_job=50")
 RUN += ("--set", "model.modules=[2,2]", "--set", "train.readout=softmax")
 
@@ -38,8 +38,9 @@ def test_the_guard_lets_nothing_else_through(mock):
         socket.create_connection(other.getsockname())
 
 
-@pytest.mark.parametrize("device", ["torino", "sherbrooke"])
+@pytest.mark.parametrize("device", ["fez", "sherbrooke"])
 def test_outcomes_and_bit_order_through_the_real_client(mock, device):
+    mock.instances[0].devices = [device]
     low, high = ClassicalRegister(1, "low"), ClassicalRegister(9, "high")
     circuit = QuantumCircuit(QuantumRegister(4), low, high)
     circuit.compose(reservoir_circuit([2, 2]).remove_final_measurements(False), inplace=True)
@@ -48,7 +49,7 @@ def test_outcomes_and_bit_order_through_the_real_client(mock, device):
     values = random_values(circuit, 5)
     found = execute(circuit, values, get_backend(f"ibm:{device}", budget=60), shots=20_000)
     np.testing.assert_allclose(found, statevector_outcomes(circuit, values), atol=0.015)
-    assert len(mock.jobs) == 1
+    assert [job["rows"] for job in mock.jobs] == [1, 4]
 
 
 def test_a_run_is_chunked_interleaved_batched_and_paid_for_once(mock, qrun):
@@ -58,21 +59,22 @@ def test_a_run_is_chunked_interleaved_batched_and_paid_for_once(mock, qrun):
     assert (
         (len(mock.jobs), sum(job["executions"] for job in mock.jobs))
         == (plan["jobs"], plan["executions"])
-        == (3, 15_000)
+        == (4, 15_000)
     )
-    assert output["seconds"]["qpu"] == pytest.approx(mock.charged) == pytest.approx(plan["qpu_seconds"], rel=0.02)
+    assert output["seconds"]["qpu"] == pytest.approx(mock.charged) == plan["least_budget"] == 18
     assert [session["mode"] for session in mock.sessions] == ["batch"]
     point = load_run(output["id"]).point()
     kinds = [*point.rows["train_labels"], *(f"test {label}" for label in point.rows["test_labels"])]
     for rows, _ in point.acquisition.sparse_chunks():
         counts = Counter(kinds[row] for row in rows)
-        assert all(abs(count - kinds.count(kind) / 3) < 2 for kind, count in counts.items()) and len(counts) == 6
+        assert all(abs(count - kinds.count(kind) * len(rows) / 150) < 2 for kind, count in counts.items())
+        assert len(counts) == 6 or len(rows) < 30
     assert qrun.json("submit", *RUN) == output
     assert qrun.json("submit", *RUN, train__rate=0.01)["id"] != output["id"]
     assert qrun.json("predict", output["id"], "iris")["labels"].count("setosa") >= 45
-    assert len(mock.jobs) == 3
+    assert len(mock.jobs) == 4
     assert qrun.json("submit", *RUN, "--again", "--budget", 20)["id"] != output["id"]
-    assert len(mock.jobs) == 6
+    assert len(mock.jobs) == 8
 
 
 @pytest.mark.parametrize(
@@ -82,10 +84,10 @@ def test_a_run_is_chunked_interleaved_batched_and_paid_for_once(mock, qrun):
         (["--budget", 5], "budget of 5 has 5 left"),
         (["--budget", "nan"], "must be a number"),
         (["--set", "run.budget=50"], "never comes from a spec"),
-        (["--budget", 50, "--backend", "ibm:torin"], "did you mean 'torino'"),
+        (["--budget", 50, "--backend", "ibm:kingstn"], "did you mean 'kingston'"),
         (["--budget", 50, "--set", "model.modules=[3,3]"], "6 qubits, and the layout ibm_manila has 5"),
         (["--budget", 50, "--layout", "line:4"], "brings its own layout"),
-        (["--budget", 12, "--set", 'sweep.model.links=["none", "parallel"]'], "budget of 12"),
+        (["--budget", 20, "--set", 'sweep.model.links=["none", "parallel"]'], "budget of 20"),
     ],
 )
 def test_refusals_come_before_anything_is_sent(mock, qrun, store, arguments, cause):
@@ -94,10 +96,10 @@ def test_refusals_come_before_anything_is_sent(mock, qrun, store, arguments, cau
 
 
 def test_no_account_and_an_exhausted_instance(mock, qrun, monkeypatch):
-    mock.usage = {"usage_limit_seconds": 600, "usage_consumed_seconds": 597}
+    mock.instances[0].usage = {"usage_limit_seconds": 600, "usage_consumed_seconds": 597}
     assert "instance has 3 left" in qrun.refusal("submit", *RUN, "--budget", 20)
     monkeypatch.delenv("QISKIT_IBM_TOKEN")
-    assert "no IBM Quantum account" in qrun.refusal("submit", *RUN, "--budget", 20)
+    assert "no IBM Quantum account" in qrun.refusal("submit", *RUN, "--backend", "ibm:fez", "--budget", 20)
     assert not mock.jobs
 
 
@@ -106,7 +108,7 @@ def test_a_failure_to_list_devices_is_not_taken_for_a_wrong_name(mock, qrun):
     assert "unknown device" not in qrun("submit", *RUN, "--budget", 20, status=1).stderr
 
 
-@pytest.mark.parametrize(("answer", "jobs"), [("n", 0), ("y", 3)])
+@pytest.mark.parametrize(("answer", "jobs"), [("n", 0), ("y", 4)])
 def test_on_a_terminal_it_shows_the_plan_and_asks(mock, qrun, monkeypatch, answer, jobs):
     from qrun import running
 
@@ -133,14 +135,13 @@ def test_passing_faults_lose_no_chunk_and_buy_none_twice(mock, qrun, monkeypatch
     if ("after", "hang") in faults:
         monkeypatch.setattr(service, "TIMEOUTS", (5, 1))
     mock.faults[step].extend(faults)
-    assert_whole(qrun.json("submit", *RUN, "--budget", 10.5))
-    assert len(mock.jobs) == 3
+    assert_whole(qrun.json("submit", *RUN, "--budget", 18))
+    assert len(mock.jobs) == 4
     assert len(mock.faults[step]) < len(faults)
 
 
 def test_a_lasting_fault_ends_the_run_cleanly_and_leaks_no_token(mock, qrun, store, caplog):
     mock.faults["POST jobs"].extend([None, *[502] * 6])
-    mock.failing = {0}
     texts = [qrun("submit", *RUN, "--budget", 20, status=1).output, qrun("resume", "last", status=0).output]
     assert "qrun resume" in texts[0] and "[token]" in texts[0]
     assert len(mock.jobs) == 4
@@ -158,31 +159,26 @@ def test_a_job_that_turns_up_late_is_cancelled(mock, qrun):
     qrun("resume", "last", "--detach")
     mock.held = False
     assert_whole(qrun.json("resume", "last"))
-    assert [job["status"] for job in mock.jobs] == ["Cancelled", "Completed", "Completed", "Completed"]
+    assert [job["status"] for job in mock.jobs] == ["Cancelled", *["Completed"] * 4]
 
 
 def test_a_failed_job_is_sent_again_only_within_the_budget(mock, qrun):
-    mock.failing = {1}
-    assert "1 of 3 chunks lack counts" in qrun("submit", *RUN, "--budget", 11, status=1).stderr
-    assert "budget of 11" in qrun.refusal("resume", "last")
-    assert len(mock.jobs) == 3
-    assert_whole(qrun.json("resume", "last", "--budget", 14))
-    assert len(mock.jobs) == 4 and mock.charged <= 14
-
-
-def test_jobs_that_overrun_are_stopped_at_the_budget(mock, qrun):
-    mock.overrun = 5
-    qrun("submit", *RUN, "--budget", 15, status=1)
-    assert 12 <= mock.charged <= 15
+    mock.failing = {3}
+    assert "13 of 150 rows lack counts" in qrun("submit", *RUN, "--budget", 19, status=1).stderr
+    assert "budget of 19" in qrun.refusal("resume", "last")
+    assert len(mock.jobs) == 4
+    assert_whole(qrun.json("resume", "last", "--budget", 22))
+    assert len(mock.jobs) == 5 and mock.charged <= 22
 
 
 def test_pending_billing_is_never_taken_for_free(mock, qrun):
     mock.billing_pending = True
-    assert qrun.json("submit", *RUN, "--budget", 20)["seconds"]["qpu"] == pytest.approx(mock.charged, rel=0.02)
+    reserved = qrun.json("submit", *RUN, "--budget", 40)["seconds"]["qpu"]
+    assert reserved == pytest.approx(sum(job["likely"] for job in mock.jobs), rel=0.01)
 
 
 def test_many_jobs_are_paced(mock, qrun):
-    assert_whole(qrun.json("submit", *RUN, "--budget", 60, run__rows_per_job=12))
+    assert_whole(qrun.json("submit", *RUN, "--budget", 90, run__rows_per_job=12))
     assert (len(mock.jobs), mock.too_fast) == (13, 0)
     times = [job["time"] for job in mock.jobs]
     assert min(np.subtract(times[5:], times[:-5])) > 45
@@ -190,46 +186,52 @@ def test_many_jobs_are_paced(mock, qrun):
 
 def test_detached_seconds_are_only_reserved(mock, qrun):
     mock.held = True
-    # Three jobs of 2 s, and 15,000 shots of 250 µs.
-    assert "0 QPU seconds billed, with 10 reserved:" in qrun("submit", *RUN, "--budget", 20, "--detach").stdout
+    assert "0 QPU seconds billed, with 4 reserved:" in qrun("submit", *RUN, "--budget", 20, "--detach").stdout
     mock.held = False
-    assert "and 10 QPU seconds:" in qrun("resume", "last").stdout
+    assert "and 18 QPU seconds:" in qrun("resume", "last").stdout
+
+
+def finish_the_pilot(mock, qrun):
+    """And send the other jobs, which stay in the queue."""
+    mock.jobs[0]["status"] = "Completed"
+    qrun("resume", "last", "--detach")
 
 
 def test_detach_status_and_resume_of_a_sweep(mock, qrun):
     mock.held = True
-    output = qrun.json(
-        "submit", *RUN, "--budget", 30, "--detach", "--workers", 2, sweep__model__links='["none", "parallel"]'
-    )
-    assert (output["state"], len(mock.jobs)) == ("waiting", 6)
-    assert [job["service_status"] for job in qrun.json("status", output["id"])["jobs"]] == ["QUEUED"] * 6
+    sweep = {"sweep__model__links": '["none", "parallel"]'}
+    output = qrun.json("submit", *RUN, "--budget", 90, "--detach", "--workers", 2, **sweep)
+    assert (output["state"], len(mock.jobs)) == ("waiting", 1)
+    finish_the_pilot(mock, qrun)
+    assert [job.get("service_status") for job in qrun.json("status", output["id"])["jobs"]] == [None, *["QUEUED"] * 6]
     qrun("report", output["id"], "-o", "early.html")
     assert "not finished (waiting)" in Path("early.html").read_text()
     mock.held = False
     assert len(qrun.json("resume", output["id"])["results"]) == 2
-    assert len(mock.jobs) == 6
+    assert len(mock.jobs) == qrun.json("plan", *RUN, "--store", "empty", **sweep)["jobs"] == 7
 
 
 def test_a_cancelled_run_keeps_what_was_paid_for_and_is_usable(mock, qrun):
     mock.held = True
-    run = qrun.json("submit", *RUN, "--budget", 20, "--detach")["id"]
-    mock.jobs[0]["status"] = mock.jobs[1]["status"] = "Completed"
+    run = qrun.json("submit", *RUN, "--budget", 50, "--detach")["id"]
+    finish_the_pilot(mock, qrun)
+    mock.jobs[1]["status"] = "Completed"
     assert qrun.json("cancel", run)["state"] == "cancelled"
     output = qrun.json("resume", run, "--partial")
-    assert (output["state"], output["results"][0]["counted_rows"]) == ("partial", 100)
+    assert (output["state"], output["results"][0]["counted_rows"]) == ("partial", 87)
     assert output["results"][0]["accuracy"] > 0.7
     assert [step["step"] for step in qrun.json("compare", run)["losses"][0]["steps"]][-1] == "device"
     assert "no budget" in qrun.refusal("resume", run)
     mock.held = False
-    assert_whole(qrun.json("resume", run, "--budget", 11))
-    assert len(mock.jobs) == 4
+    assert_whole(qrun.json("resume", run, "--budget", 18))
+    assert len(mock.jobs) == 6
 
 
 def test_a_damaged_chunk_is_fetched_again_and_not_bought_again(mock, qrun, store):
     qrun("submit", *RUN, "--budget", 20)
     next(store.glob("acquisitions/*/counts/*.npz")).write_bytes(b"damaged")
     assert_whole(qrun.json("resume", "last"))
-    assert len(mock.jobs) == 3
+    assert len(mock.jobs) == 4
 
 
 def test_a_record_that_travels_carries_no_budget(mock, qrun, store, tmp_path):
@@ -258,16 +260,16 @@ def test_one_budget_covers_clones_and_copies(mock, store):
     X, y = load_iris(return_X_y=True)
     with pytest.raises(InputError, match="no budget"):
         ReservoirClassifier([2, 1], backend="ibm:manila").fit(X, y)
-    backend = get_backend("ibm:manila", budget=10)
+    backend = get_backend("ibm:manila", budget=15)
     search = GridSearchCV(
         ReservoirClassifier([2, 1], backend=backend, shots=50, readout="softmax"),
         {"links": ["none", "parallel"]},
         cv=2,
         error_score="raise",
     )
-    with pytest.raises(InputError, match="budget of 10"):
+    with pytest.raises(InputError, match="budget of 15"):
         search.fit(X, y)
-    assert len(mock.jobs) == 3 and mock.charged <= 10
+    assert len(mock.jobs) == 3 and mock.charged <= 15
     assert TOKEN.encode() not in (pickled := pickle.dumps(backend))
     assert (
         pickle.loads(pickled).ledger.spent()
@@ -285,7 +287,7 @@ def test_least_busy_twirling_and_decoupling(mock):
     np.testing.assert_allclose(
         execute(circuit, values, backend, shots=5000), statevector_outcomes(circuit, values), atol=0.03
     )
-    assert (mock.jobs[0]["request"]["backend"], mock.jobs[0]["executions"]) == ("ibm_torino", 3 * 5024)
+    assert (mock.jobs[0]["request"]["backend"], mock.jobs[0]["executions"]) == ("ibm_fez", 5024)
 
 
 def test_live_and_stored_calibrations_and_the_steps_of_the_loss(mock, qrun):
@@ -298,7 +300,7 @@ def test_live_and_stored_calibrations_and_the_steps_of_the_loss(mock, qrun):
     assert [step["step"] for step in loss["steps"]] == ["exact", "shots", "noise model", "device"]
     assert loss["stray_qubits"][0]["bit"] == 2
     assert pair["distance"] > pair["shot_noise_distance"]
-    assert len(mock.jobs) == 3
+    assert len(mock.jobs) == 4
 
 
 def test_a_few_device_rows_adapt_a_readout_that_was_trained_in_simulation(mock, qrun):
@@ -313,18 +315,20 @@ def test_a_few_device_rows_adapt_a_readout_that_was_trained_in_simulation(mock, 
 def test_oqmd_is_scored_and_can_be_trained_on_a_device(mock, qrun):
     oqmd = ("--data", "iris", "--backend", "ibm:manila", "--set", "model.kind=oqmd", "--budget", 60)
     assert qrun.json("submit", *oqmd, train__seeds=2)["results"][0]["accuracy"] > 0.85
-    assert [job["executions"] for job in mock.jobs] == [60 * 1024]
+    assert sum(job["executions"] for job in mock.jobs) == 60 * 1024
+    mock.jobs.clear()
     qrun("submit", *oqmd, train__backend="ibm:manila", train__shots=20, train__optimizer="SPSA", train__iterations=3)
     # The first and the last step fit the decoder's table, from one loss each.
-    assert [job["executions"] for job in mock.jobs[1:]] == [120 * 20, 2 * 120 * 20, 120 * 20, 30 * 1024]
+    assert [job["rows"] for job in mock.jobs] == [120, 2 * 120, 120, 3, 27]
 
 
-def test_chunks_keep_the_services_limits():
-    circuit = reservoir_circuit([2, 2])
-    fast, slow = (
-        Tariff(get_backend(f"native:{name}").prepare(circuit), 1024, Options()) for name in ("torino", "miami")
-    )
-    assert fast.price(70_000).jobs == 8 and 5 * 3600 < fast.price(70_000).qpu_seconds < 5.2 * 3600
-    assert slow.price(slow.rows_per_job).qpu_seconds < 3 * 3600
-    assert fast.price(fast.rows_within(600)).qpu_seconds <= 600 < fast.price(fast.rows_within(600) + 1).qpu_seconds
+def test_jobs_keep_the_services_limits():
+    prepared = get_backend("native:fez").prepare(reservoir_circuit([2, 2]))
+    for shots, delay in (1024, None), (100_000, 2e-3), (1, 20e-6), (1024, 20e-6):
+        tariff = Tariff(prepared, shots, Options(rep_delay=delay))
+        sizes = tariff.job_sizes(700_000, 700_000)
+        assert sum(sizes) == 700_000
+        assert max(sizes) * shots <= 10_000_000 and tariff.seconds(max(sizes)) < 3 * 3600
+        rows = tariff.rows_within(600)
+        assert tariff.price(rows).least_budget <= 600 < tariff.price(rows + 1).least_budget
     assert [shots_taken(shots, True) for shots in (100, 1000, 5000)] == [128, 1024, 5024]

@@ -21,7 +21,7 @@ RESERVOIR = {"data.source": "iris", "model.modules": [2, 1], "train.epochs": 5, 
 OQMD = {"data.source": "iris", "model.kind": "oqmd", "train.iterations": 5}
 SWEEP = {"sweep.model.theta_c": [0.3, 0.6]}
 NOISY = {"run.backend": "native:manila", "run.shots": 50}
-PAID = {"run.backend": "ibm:manila", "run.shots": 50, "run.rows_per_job": 75}
+PAID = {"run.backend": "ibm:manila", "run.shots": 40, "run.rows_per_job": 75}
 
 
 def stored_files(store):

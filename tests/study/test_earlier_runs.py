@@ -13,7 +13,7 @@ from qcompile.learn.oqmd import OQMDClassifier
 from qcompile.study import experiment, prepared_run
 
 OQMD = {"data.source": "iris", "model.kind": "oqmd", "train.optimizer": "COBYLA", "train.iterations": 30}
-SCORED = {"run.backend": "ibm:manila", "run.shots": 50}
+SCORED = {"run.backend": "ibm:manila", "run.shots": 40}
 TRAINED = {"train.backend": "ibm:manila", "train.shots": 20, "train.optimizer": "SPSA", "train.iterations": 3}
 DIVERGING = {"train.optimizer": "SPSA", "train.iterations": 15}
 KEPT = "the weights are kept from an earlier release"

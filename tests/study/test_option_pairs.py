@@ -76,6 +76,8 @@ VALUES = {
     "run.fractional": [True],
     "run.dynamical_decoupling": [True],
     "run.twirling": [True],
+    "run.rep_delay": [100e-6],
+    "run.instance": ["mock"],
     "run.rows_per_job": [40],
     "run.repeat": [1],
     "controls.pca": [True, [1, 3]],
@@ -189,8 +191,6 @@ def write_rows(path, settings, seed):
         return
     table = pd.DataFrame(features.round(3), columns=["größe", "b", "c", "d"])
     table.insert(0 if "data.label" in settings else 4, "kind", labels)
-    if "data.label" in settings and "data.columns" in settings:
-        table = table.drop(columns="d")  # A test file without headings must end with a column that is used.
     header = settings.get("data.header", True)
     if path.suffix == ".xlsx":
         table.to_excel(path, sheet_name="rows", index=False, header=header)

@@ -10,9 +10,9 @@ REHEARSAL = ("--data", "iris", "--backend", "native:torino", "--shots", 100)
 def test_a_stored_rehearsal_still_has_the_devices_price(qrun):
     qrun("submit", *REHEARSAL, **QUICK)
     plan = qrun.json("plan", *REHEARSAL, **QUICK)
-    assert (plan["points_to_run"], plan["jobs"], plan["executions"], plan["devices"]) == (0, 1, 15_000, ["torino"])
-    assert plan["qpu_seconds"] == pytest.approx(2 + 15_000 * 250e-6, rel=0.02)
-    assert "95% interval" in qrun("plan", *REHEARSAL, "--budget", 6, **QUICK).stdout
+    assert (plan["points_to_run"], plan["jobs"], plan["executions"], plan["devices"]) == (0, 2, 15_000, ["torino"])
+    assert plan["qpu_seconds"] == pytest.approx(2 * 3 + 15_000 * 259e-6, rel=0.03)
+    assert "95% interval" in qrun("plan", *REHEARSAL, "--budget", 9, **QUICK).stdout
 
 
 def test_wilsons_interval_is_newcombes_example():

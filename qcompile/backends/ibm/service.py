@@ -8,23 +8,21 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from qiskit import QuantumCircuit
+from qiskit.providers.exceptions import QiskitBackendNotFoundError
 from requests.adapters import HTTPAdapter
 
 from qcompile import progress
-from qcompile.backends.base import ChipSource
-from qcompile.backends.device import Device
-from qcompile.errors import InputError, RunError, unknown
-from qcompile.layouts.devices import backend_layout, device_name, rep_delay
+from qcompile.errors import InputError, RunError
 
 Answer = TypeVar("Answer")
 
-LEAST_BUSY = "least-busy"
 TIMEOUTS = 10, 300  # seconds to connect, and between bytes
+SECONDS_A_UNIT = 60  # A resource unit is a minute of standard QPU time.
 _TRIES = 6
-_PAGE, _MOST_PAGES = 20, 5
+_NO_ANSWER = -1
+_NOT_AUTHORISED = "it did not accept your API key (401). Save a valid one with QiskitRuntimeService.save_account"
 
 
 class Clock:
@@ -43,7 +41,23 @@ class ServiceError(RunError):
 
     @property
     def may_pass(self) -> bool:
-        return self.status is not None and (self.status in (-1, 408, 429) or self.status >= 500)
+        return self.status is not None and (self.status in (_NO_ANSWER, 408, 429) or self.status >= 500)
+
+
+class NoAccountError(InputError):
+    pass
+
+
+class Instance(NamedTuple):
+    """One of an account's instances. Each has its own devices, plan and bill."""
+
+    name: str
+    crn: str
+    plan: str
+    is_free: bool
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.plan} plan, {'free' if self.is_free else 'paid'})"
 
 
 class _Adapter(HTTPAdapter):
@@ -54,11 +68,14 @@ class _Adapter(HTTPAdapter):
 
 
 def _status(error: BaseException | None) -> int | None:
+    """From the error or its causes. The client's own error for a 401 has no status, but the response behind it has."""
     while error:
-        if hasattr(error, "status_code"):
-            return int(error.status_code)
-        if isinstance(error, OSError):
-            return -1
+        status = getattr(error, "status_code", None) or getattr(getattr(error, "response", None), "status_code", None)
+        if status:
+            return int(status)
+        # Asked for a device that is listed, the client says "not found" when it has swallowed a failed request.
+        if isinstance(error, OSError | QiskitBackendNotFoundError):
+            return _NO_ANSWER
         error = error.__cause__ or error.__context__
     return None
 
@@ -68,7 +85,7 @@ class Service:
 
     def __init__(self) -> None:
         self._secrets = {os.environ.get("QISKIT_IBM_TOKEN")}
-        self._backends: dict[tuple[str, bool], Any] = {}
+        self._clients: dict[str, Any] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Service, ()  # A copy logs in anew, so that no token is ever pickled.
@@ -91,7 +108,9 @@ class Service:
         except (InputError, RunError):
             raise
         except Exception as error:  # The client has no common error class.
-            failure = ServiceError(f"IBM Runtime failed while {doing}: {self.without_secrets(error)}", _status(error))
+            status = _status(error)
+            cause = _NOT_AUTHORISED if status == 401 else self.without_secrets(error)
+            failure = ServiceError(f"IBM Runtime failed while {doing}: {cause}", status)
         finally:
             log.setLevel(level)
         if failure:
@@ -121,87 +140,44 @@ class Service:
                 try:
                     self._secrets.add(AccountManager.get().token)
                 except AccountNotFoundError:
-                    raise InputError(
+                    raise NoAccountError(
                         "no IBM Quantum account is saved: run QiskitRuntimeService.save_account(token=..., "
-                        "instance=...) "
-                        "once, or rehearse with a backend such as native:torino"
+                        "instance=...) once, or rehearse with a backend such as native:fez"
                     ) from None
-            client = self.ask("logging in", QiskitRuntimeService)
-        self._mount(client)
-        return client
+            return self.ask("logging in", QiskitRuntimeService)
 
-    @staticmethod
-    def _mount(client: Any) -> None:
-        for api in client._get_api_clients().values():
+    @cached_property
+    def instances(self) -> list[Instance]:
+        """All that the account has."""
+        return [
+            Instance(found["name"], found["crn"], found["plan"], found["pricing_type"] in ("free", "trial"))
+            for found in self.ask("listing the instances", self.client.instances)
+        ]
+
+    def client_of(self, instance: Instance) -> Any:
+        """A client for that instance alone. Another would send a job through whichever instance it finds first."""
+        from qiskit_ibm_runtime import QiskitRuntimeService
+
+        if instance.crn not in self._clients:
+            is_saved = self.client._account.instance == instance.crn
+            log_in = partial(QiskitRuntimeService, instance=instance.crn)
+            client = self.client if is_saved else self.ask("opening the instance", log_in)
             for scheme in "http://", "https://":
-                api._session.mount(scheme, _Adapter())
+                client._get_api_client(instance.crn)._session.mount(scheme, _Adapter())
+            self._clients[instance.crn] = client
+        return self._clients[instance.crn]
 
-    def backend(self, name: str, fractional: bool, qubits: int = 1) -> Any:
-        if (name, fractional) not in self._backends:
-            self._backends[name, fractional] = backend = self._find(name, fractional, qubits)
-            self._backends[backend.name, fractional] = backend
-            self._mount(self.client)  # Looking for a device may have opened other instances.
-        return self._backends[name, fractional]
+    def api(self, instance: Instance) -> Any:
+        """The requests beneath an instance's client, whose own methods hide failures and look devices up."""
+        return self.client_of(instance)._get_api_client(instance.crn)
 
-    def _find(self, name: str, fractional: bool, qubits: int) -> Any:
-        from qiskit.providers.exceptions import QiskitBackendNotFoundError
-        from qiskit_ibm_runtime.exceptions import IBMInputValueError
-
-        def find() -> Any:
-            try:
-                if name == LEAST_BUSY:
-                    return self.client.least_busy(min_num_qubits=qubits, use_fractional_gates=fractional)
-                return self.client.backend(name if "_" in name else f"ibm_{name}", use_fractional_gates=fractional)
-            except IBMInputValueError as error:
-                if not (fractional and "fractional" in str(error)):
-                    raise
-                raise InputError(
-                    f"the device {name} has no fractional gates: remove run.fractional, or choose another run.backend"
-                ) from None
-            except QiskitBackendNotFoundError:
-                listed = (
-                    self.client._get_api_client().list_backends()
-                )  # A failure to list, which the client hides, shows here.
-            if name == LEAST_BUSY or not listed:
-                raise InputError(
-                    f"your account lists no online device with {qubits} qubits: check its instance, or try later"
-                )
-            raise unknown("device", name, [device_name(found["name"]) for found in listed])
-
-        return self.ask("looking for the device", find)
-
-    def seconds_left(self) -> float | None:
-        usage = self.ask("reading the instance's usage", self.client.usage)
-        return 0 if usage.get("usage_limit_reached") else usage.get("usage_remaining_seconds")
-
-    def tagged(self, backend: Any, tag: str) -> list[str]:
-        """The ids of the jobs with a tag. The client's own paging never ends if the service overstates their number."""
-        api, found = self.client._get_api_client(backend._instance), []
-        for page in range(_MOST_PAGES):
-            request = partial(api.jobs_get, limit=_PAGE, skip=page * _PAGE, job_tags=[tag])
-            jobs = self.ask("listing jobs", request)["jobs"]
-            found += [job["id"] for job in jobs if tag in (job.get("tags") or [tag])]
-            if len(jobs) < _PAGE:
-                break
-        return list(dict.fromkeys(found))
-
-
-class LiveChip(ChipSource):
-    """A device's present calibration."""
-
-    is_live = True
-
-    def __init__(self, name: str, fractional: bool) -> None:
-        super().__init__()
-        self.service, self._name, self.fractional = Service(), name.lower(), fractional
-        self._devices: dict[str, Device] = {}
-
-    def today(self, name: str, qubits: int = 1) -> Device:
-        backend = self.service.backend(name, self.fractional, qubits)
-        if backend.name not in self._devices:
-            layout = self.service.ask("reading the calibration", lambda: backend_layout(backend, backend.name))
-            self._devices[backend.name] = Device(layout, rep_delay=rep_delay(backend))
-        return self._devices[backend.name]
-
-    def device(self, circuit: QuantumCircuit) -> Device:
-        return self.today(self._name, circuit.num_qubits)
+    def seconds_left(self, instance: Instance) -> float | None:
+        """Under the instance's limit, if it has one. An allocation is none: it only sets the priority."""
+        usage = self.ask("reading the instance's usage", self.api(instance).cloud_usage)
+        if usage.get("usage_limit_reached"):
+            return 0
+        for unit, seconds in ("ru", SECONDS_A_UNIT), ("seconds", 1):
+            limit = usage.get(f"usage_limit_{unit}")
+            if limit:
+                return max(0, round(seconds * (limit - usage.get(f"usage_consumed_{unit}", 0)), 2))
+        return None

@@ -117,8 +117,8 @@ class Tariff:
         if request_seconds <= 2 * _PILOT_SECONDS[0] and total <= _MOST_PILOT_ROWS:
             return total
         # Just short of a whole second, even a slightly higher rate shows in the bill.
-        pilot_rows = int(_tenth_within(request_seconds, _PILOT_SECONDS) / self.row_seconds)
-        return min(_MOST_PILOT_ROWS, max(1, pilot_rows))
+        seconds = min(_tenth_within(request_seconds, _PILOT_SECONDS), int(_MOST_PILOT_ROWS * self.row_seconds))
+        return max(1, int(seconds / self.row_seconds)) if seconds else _MOST_PILOT_ROWS
 
     def next_rows(self, left: int, total: int, tried: int) -> int:
         """The rows of the next job, with `left` of `total` to go, where the largest billed job had `tried`."""

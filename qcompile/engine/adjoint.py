@@ -41,7 +41,7 @@ class TrainableCircuit:
     def __init__(self, circuit: QuantumCircuit) -> None:
         self.columns, self.size = AngleColumns(circuit.parameters), 1 << circuit.num_qubits
         qubits = list(range(circuit.num_qubits))
-        pending = affecting(fuse(read_gates(circuit).gates, self.columns), qubits)
+        pending = affecting(fuse(read_gates(circuit, from_zero=False).gates, self.columns), qubits)
         # The kernel itself inverts a turn's value, so its inverse here only reserves the place.
         inverse = {operation: replace(operation, matrix=operation.matrix.conj().T) for operation in pending}
         gates = [operation for operation in pending if operation.factors]

@@ -3,20 +3,20 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import ControlFlowOp, Instruction, ParameterExpression
-from qiskit.circuit.exceptions import CircuitError
+from qiskit.circuit import CircuitInstruction, ControlFlowOp, ParameterExpression
 
+from qcompile.engine.meaning import LEAVE_QUBITS_FRESH, Role, role_of
+from qcompile.engine.meaning import NotUnitaryError as NotUnitaryError
+from qcompile.engine.meaning import definition_of as definition_of
+from qcompile.engine.meaning import is_symbolic as is_symbolic
+from qcompile.engine.meaning import own_matrix as own_matrix
 from qcompile.errors import InputError
 
-_IDLE = {"barrier", "delay", "id", "global_phase"}
 _AXES = {"rx": "x", "ry": "y", "rz": "z", "p": "z", "u1": "z", "rzz": "z"}
-# These mean their matrix: their definitions are long, or only approximate it.
-_MATRIX_DEFINED = {"unitary", "hamiltonian", "PauliEvolution"}
-_WIDEST_EXPONENTIAL = 10
 
 
 class Fixed(NamedTuple):
@@ -37,12 +37,18 @@ class Rotation(NamedTuple):
 Gate = Fixed | Rotation
 
 
-class NotUnitaryError(InputError):
-    def __init__(self, cause: str) -> None:
-        super().__init__(
-            f"the circuit has {cause}, and only unitary gates with final measurements run exactly or on the native "
-            "engine: use backend='aer' with shots"
-        )
+class Event(NamedTuple):
+    """What is not a gate: a measurement, reset, barrier or delay, or control flow."""
+
+    qubits: tuple[int, ...]
+    clbits: tuple[int, ...]
+    role: Role
+    instruction: CircuitInstruction
+    inside: str | None  # the outermost instruction whose definition holds it
+
+    def described(self, what: str) -> str:
+        """Words for the event, with the name under which the user knows it."""
+        return what if self.inside is None else f"{what} in {self.inside!r}"
 
 
 @dataclass(frozen=True)
@@ -54,19 +60,47 @@ class GateList:
     bits: int
 
 
-def read_gates(circuit: QuantumCircuit) -> GateList:
-    """A circuit with no measurement is measured whole."""
+def read_gates(circuit: QuantumCircuit, *, from_zero: bool = True) -> GateList:
+    """The gates and final measurements of a circuit. One with no measurement is measured whole.
+
+    Pass `from_zero=False` for a part that follows other gates, where no qubit is fresh.
+    """
+    return gate_list(circuit, read_steps(circuit, from_zero=from_zero))
+
+
+def read_steps(circuit: QuantumCircuit, *, from_zero: bool = True) -> list[Gate | Event]:
+    """All that a circuit does, in order, with definitions written out. Resets of fresh qubits do nothing."""
+    fresh = set(range(circuit.num_qubits)) if from_zero else set()
+    steps = []
+    for step in _walk(circuit, range(circuit.num_qubits), range(circuit.num_clbits), None):
+        if fresh:
+            role = step.role if isinstance(step, Event) else Role.STANDARD
+            if role is Role.RESET and step.qubits[0] in fresh:
+                continue
+            if role not in LEAVE_QUBITS_FRESH:
+                fresh.difference_update(step.qubits)
+        steps.append(step)
+    return steps
+
+
+def gate_list(circuit: QuantumCircuit, steps: Sequence[Gate | Event]) -> GateList:
+    """The circuit's steps as gates and final measurements. Raises `NotUnitaryError` if they are more than that."""
     gates: list[Gate] = []
     measured: dict[int, int] = {}
-    finished: set[int] = set()
-    for item in _walk(circuit, range(circuit.num_qubits), range(circuit.num_clbits)):
-        if isinstance(item, dict):
-            measured |= item
-            finished.update(item.values())
-        elif not finished.isdisjoint(item.qubits):
-            raise NotUnitaryError("a gate after a measurement")
-        else:
-            gates.append(item)
+    finished: dict[int, Event] = {}  # qubit → its measurement
+    for step in steps:
+        if not isinstance(step, Event):
+            if finished and not finished.keys().isdisjoint(step.qubits):
+                measurement = next(finished[qubit] for qubit in step.qubits if qubit in finished)
+                raise NotUnitaryError(measurement.described("a gate after a measurement"))
+            gates.append(step)
+        elif step.role is Role.MEASURE:
+            measured[step.clbits[0]] = step.qubits[0]
+            finished[step.qubits[0]] = step
+        elif step.role is Role.RESET:
+            raise NotUnitaryError(step.described("a reset"))
+        elif step.role is Role.CONTROL_FLOW:
+            raise NotUnitaryError(step.described(f"control flow ({step.instruction.name})"))
     if not measured:
         return GateList(gates, {qubit: qubit for qubit in range(circuit.num_qubits)}, circuit.num_qubits)
     return GateList(gates, measured, circuit.num_clbits)
@@ -77,21 +111,18 @@ def rotation_matrix(axis: str, angle: float) -> np.ndarray:
     return math.cos(angle / 2) * np.eye(2) - 1j * math.sin(angle / 2) * np.array(pauli)
 
 
-def is_symbolic(value: object) -> bool:
-    return isinstance(value, ParameterExpression) and bool(value.parameters)
-
-
-def _walk(circuit: QuantumCircuit, qubits: Sequence[int], clbits: Sequence[int]) -> Iterator[Gate | dict[int, int]]:
+def _walk(
+    circuit: QuantumCircuit, qubits: Sequence[int], clbits: Sequence[int], inside: str | None
+) -> Iterator[Gate | Event]:
     place = dict(zip(circuit.qubits + circuit.clbits, [*qubits, *clbits], strict=True))
     for instruction in circuit.data:
-        name, on = instruction.name, tuple([place[qubit] for qubit in instruction.qubits])
-        standard = instruction.is_standard_gate()
-        # A user's own gate may borrow a standard name.
-        if name in _IDLE and (standard or name in ("barrier", "delay")):
+        role = role_of(instruction)
+        if role is Role.IDENTITY:
             continue
-        if name == "measure":
-            yield {place[instruction.clbits[0]]: on[0]}
-        elif standard and not instruction.is_parameterized():
+        name = instruction.name
+        on = tuple([place[qubit] for qubit in instruction.qubits])
+        standard = role is Role.STANDARD
+        if standard and not instruction.is_parameterized():
             yield _fixed(on, instruction.matrix, name)
         elif standard and name in _AXES:
             yield Rotation(on, _AXES[name], instruction.params[0])
@@ -101,10 +132,16 @@ def _walk(circuit: QuantumCircuit, qubits: Sequence[int], clbits: Sequence[int])
                 yield (
                     Rotation(on, axis, angle) if is_symbolic(angle) else Fixed(on, rotation_matrix(axis, float(angle)))
                 )
-        elif (matrix := own_matrix(instruction.operation)) is not None:
-            yield _fixed(on, matrix, name)
         else:
-            yield from _walk(definition_of(instruction.operation), on, [place[bit] for bit in instruction.clbits])
+            bits = tuple([place[bit] for bit in instruction.clbits])
+            if not standard and role is not Role.DEFINED:
+                yield Event(on, bits, role, instruction, inside)
+                continue
+            matrix = own_matrix(instruction.operation)
+            if matrix is None:
+                yield from _walk(definition_of(instruction.operation), on, bits, inside or name)
+            else:
+                yield _fixed(on, matrix, name)
 
 
 def _fixed(qubits: tuple[int, ...], matrix: np.ndarray, name: str) -> Fixed:
@@ -113,50 +150,23 @@ def _fixed(qubits: tuple[int, ...], matrix: np.ndarray, name: str) -> Fixed:
     return Fixed(qubits, matrix)
 
 
-def own_matrix(operation: Any) -> np.ndarray | None:
-    if not hasattr(operation, "to_matrix") or any(map(is_symbolic, getattr(operation, "params", ()))):
-        return None
-    by_matrix = operation.name == "unitary" or (
-        operation.num_qubits <= (_WIDEST_EXPONENTIAL if operation.name in _MATRIX_DEFINED else 3)
-    )
-    try:
-        return np.asarray(operation.to_matrix(), complex) if by_matrix or _is_opaque(operation) else None
-    except CircuitError:  # Qiskit's way to say that a gate has a definition only.
-        return None
-
-
-def _is_opaque(operation: Any) -> bool:
-    return isinstance(operation, Instruction) and operation.definition is None
-
-
-def definition_of(operation: Any) -> QuantumCircuit:
-    if isinstance(operation, ControlFlowOp) or operation.name == "store":
-        raise NotUnitaryError(f"control flow ({operation.name})")
-    if operation.name == "reset":
-        raise NotUnitaryError("a reset")
-    if _is_opaque(operation):
-        raise InputError(f"the gate {operation.name!r} has no definition and no matrix: give it one, or remove it")
-    if isinstance(operation, Instruction):
-        return operation.definition
-    from qiskit import transpile  # Cliffords and annotated operations are defined by their synthesis.
-
-    alone = QuantumCircuit(operation.num_qubits)
-    alone.append(operation, alone.qubits)
-    return transpile(alone, basis_gates=["u", "cx"], optimization_level=0, qubits_initially_zero=False)
-
-
 def outcome_bits(circuit: QuantumCircuit) -> int:
     """The classical bits, or the qubits of a circuit that measures nothing."""
     return circuit.num_clbits if measures(circuit) else circuit.num_qubits
 
 
 def measures(circuit: QuantumCircuit) -> bool:
-    return "measure" in circuit.count_ops() or any(
-        instruction.clbits and any(map(measures, _bodies(instruction.operation))) for instruction in circuit.data
-    )
+    """Whether there is a measurement anywhere in the circuit."""
+    if not circuit.num_clbits:
+        return False
+    # Measurements mostly come last.
+    return any(_measures(instruction) for instruction in reversed(circuit.data) if instruction.clbits)
 
 
-def _bodies(operation: Instruction) -> Sequence[QuantumCircuit]:
-    if isinstance(operation, ControlFlowOp):
-        return operation.blocks
-    return [] if operation.definition is None else [operation.definition]
+def _measures(instruction: CircuitInstruction) -> bool:
+    role = role_of(instruction)
+    if role is Role.DEFINED:
+        return measures(definition_of(instruction.operation))
+    if isinstance(instruction.operation, ControlFlowOp):
+        return any(measures(block) for block in instruction.operation.blocks)
+    return role is Role.MEASURE

@@ -8,7 +8,7 @@ from qiskit.circuit.library import UnitaryGate
 from qiskit.transpiler import Target
 
 from qcompile.engine.angles import AngleColumns, LinearAngles
-from qcompile.engine.gates import is_symbolic
+from qcompile.engine.meaning import is_symbolic, unambiguous
 
 # Each angle of these is that of one Pauli rotation, so the parameter-shift rule holds for it. Aer binds them rightly
 # too, whereas it runs a symbolic cp, crx, cry, crz, cu1 or cu3 with angle 0.
@@ -18,12 +18,17 @@ _SIMPLE_GATES = [
 ]
 
 
-def in_simple_gates(circuit: QuantumCircuit) -> QuantumCircuit:
+def in_simple_gates(circuit: QuantumCircuit, *, from_zero: bool = True) -> QuantumCircuit:
+    """An equivalent circuit in gates that Aer and the parameter-shift rule both take.
+
+    Pass `from_zero=False` for a part that follows other gates, where no qubit is fresh.
+    """
+    circuit = unambiguous(circuit, from_zero=from_zero)
     if set(circuit.count_ops()) <= {*_SIMPLE_GATES, "barrier", "unitary"}:
         return circuit
     others = {"unitary": UnitaryGate, **get_control_flow_name_mapping()}
     target = Target.from_configuration([*_SIMPLE_GATES, *others], custom_name_mapping=others)
-    return transpile(circuit, target=target, optimization_level=0)
+    return transpile(circuit, target=target, optimization_level=0, qubits_initially_zero=from_zero)
 
 
 def with_parameters(circuit: QuantumCircuit, parameters: Sequence[Parameter]) -> QuantumCircuit:

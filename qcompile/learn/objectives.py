@@ -119,7 +119,7 @@ class MeasuredObjective:
         shots: int | None,
         seed: int | None,
     ) -> None:
-        self._own = OwnAngles(in_simple_gates(parts.trainable), parts.trainable.parameters, "θ")
+        self._own = OwnAngles(in_simple_gates(parts.trainable, from_zero=False), parts.trainable.parameters, "θ")
         self.angle_count = len(self._own.parameters)
         self.circuit = parts.feature_map.compose(self._own.circuit).measure_all(inplace=False)
         self._values, self._labels, self._decoder, self._backend, self._shots = values, labels, decoder, backend, shots

@@ -5,13 +5,13 @@ from qiskit import QuantumCircuit
 
 from qcompile.backends.base import Job, Runner, Simulator
 from qcompile.engine.lowered import simulation_of
+from qcompile.engine.simulate import Simulation
 
 
 class NativeRunner(Runner):
-    cheap = True
-
     def __init__(self, circuit: QuantumCircuit, precision: type | None) -> None:
         self._simulation = simulation_of(circuit, precision)
+        self.cheap = isinstance(self._simulation, Simulation)  # Lowering each row by itself is not.
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         return self._simulation.probabilities(values)

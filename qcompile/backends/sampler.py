@@ -1,6 +1,6 @@
 """The native engine as a Qiskit primitive."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -12,6 +12,7 @@ from qiskit.primitives.containers.sampler_pub import SamplerPub
 from qcompile.backends.base import checked_values
 from qcompile.engine.gates import outcome_bits
 from qcompile.engine.lowered import simulation_of
+from qcompile.engine.row_by_row import RowByRowSimulation
 from qcompile.engine.sampling import row_streams, sample_shots
 from qcompile.engine.simulate import Simulation
 from qcompile.errors import InputError, whole_number
@@ -79,6 +80,8 @@ class Sampler(BaseSamplerV2):
 
     With `exact=True`, a PUB that names no shots gives float64 probabilities where its counts would be, which `VQC` and
     `SamplerQNN` accept. A `seed` fixes the whole sequence of calls; no two calls share shots.
+
+    Where no register is named `meas`, `data.meas` joins those that are measured into, for qiskit-machine-learning.
     """
 
     def __init__(self, *, default_shots: int = 1024, seed: int | None = None, exact: bool = False) -> None:
@@ -106,14 +109,36 @@ class Sampler(BaseSamplerV2):
             simulation = simulation_of(circuit, np.float64 if self.exact else None)
             outcomes = _outcomes(simulation, checked_values(circuit, np.concatenate(flat)), shots, generator)
             digit_of = {bit: simulation.kept.index(qubit) for bit, qubit in simulation.measured.items()}
-            digits = {reg.name: [digit_of.get(circuit.find_bit(bit).index) for bit in reg] for reg in circuit.cregs}
+            digits = {
+                _field_name(reg.name): [digit_of.get(circuit.find_bit(bit).index) for bit in reg]
+                for reg in circuit.cregs
+            }
             field, result = (_bit_array, SamplerPubResult) if shots else (ExactCounts, _ExactResult)
             parts = np.split(outcomes, np.cumsum([len(rows) for rows in flat[:-1]], dtype=int))
             for index, block, part in zip(indices, blocks, parts, strict=True):
                 shaped = part.reshape(*block.shape[:-1], part.shape[-1])
-                data = DataBin(**{name: field(shaped, bits) for name, bits in digits.items()}, shape=block.shape[:-1])
+                data = _data_bin(shaped, digits, field)
                 results[index] = result(data, metadata={"shots": shots, "circuit_metadata": circuit.metadata})
         return PrimitiveResult([results[index] for index in range(len(requests))], metadata={"version": 2})
+
+
+def _field_name(register: str) -> str:
+    """A `DataBin` keeps names such as `values` and `shape` for itself."""
+    return f"{register}_" if hasattr(DataBin, register) else register
+
+
+def _data_bin(outcomes: np.ndarray, digits: dict[str, list[int | None]], field: Callable[..., Any]) -> DataBin:
+    """A field for each register, which `field` makes from the outcomes and the register's digits."""
+    fields = {name: field(outcomes, register) for name, register in digits.items()}
+    data = DataBin(**fields, shape=outcomes.shape[:-1])
+    if "meas" in fields:
+        return data
+    # qiskit-machine-learning reads rows from `meas`. Without it, every row gets the mean of all, and gradients fail.
+    # As a mere attribute it is not among the keys, so `join_data` is as in Qiskit.
+    written = [register for register in digits.values() if any(digit is not None for digit in register)]
+    joined = [digit for register in written for digit in register]
+    object.__setattr__(data, "meas", field(outcomes, joined))
+    return data
 
 
 def _request(pub: Any, shots: int | None) -> tuple[QuantumCircuit, np.ndarray, int | None]:
@@ -128,7 +153,9 @@ def _request(pub: Any, shots: int | None) -> tuple[QuantumCircuit, np.ndarray, i
     return circuit, values, None if shots is None else whole_number("shots", shots)
 
 
-def _outcomes(simulation: Simulation, values: np.ndarray, shots: int | None, generator: Any) -> np.ndarray:
+def _outcomes(
+    simulation: Simulation | RowByRowSimulation, values: np.ndarray, shots: int | None, generator: Any
+) -> np.ndarray:
     if not shots:
         return simulation.kept_probabilities(values)
     streams = row_streams(values, int(generator.integers(1 << 62)))

@@ -11,6 +11,7 @@ from qiskit.circuit import ParameterVector
 from qiskit.circuit.library import real_amplitudes, z_feature_map, zz_feature_map
 
 from qcompile.circuits.links import MOST_QUBITS
+from qcompile.engine.parameter_names import restore_vectors
 from qcompile.engine.rewriting import with_parameters
 from qcompile.errors import InputError, unknown, whole_number
 
@@ -51,7 +52,8 @@ def _renamed(circuit: QuantumCircuit, what: str, name: str, qubits: int) -> Quan
             else repr(circuit)
         )
         raise InputError(f"the {what} must be a circuit on {qubits} qubits with no measurements, not {size}")
-    return QuantumCircuit(qubits).compose(with_parameters(circuit, ParameterVector(name, circuit.num_parameters)))
+    in_order = restore_vectors(circuit)
+    return QuantumCircuit(qubits).compose(with_parameters(in_order, ParameterVector(name, circuit.num_parameters)))
 
 
 def _require_inputs_apart(feature_map: QuantumCircuit, ansatz: QuantumCircuit) -> None:

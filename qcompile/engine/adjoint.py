@@ -13,8 +13,8 @@ from qcompile.engine.fusion import Kind, Operation, affecting, fuse
 from qcompile.engine.gates import read_gates
 from qcompile.engine.lanes import LANES
 from qcompile.engine.program import ProgramWriter, Register
+from qcompile.engine.row_by_row import state_function
 from qcompile.engine.schedule import take_batch
-from qcompile.engine.simulate import StateSimulation
 from qcompile.machine import aligned_empty, aligned_full, require_memory, slices, thread_map
 
 # Amplitudes × steps in a share of the rows. Shares do not follow the number of threads, so neither does the rounding.
@@ -27,10 +27,11 @@ def input_states(feature_map: QuantumCircuit, values: np.ndarray) -> np.ndarray:
     size, tiles = 1 << feature_map.num_qubits, -(-len(values) // LANES)
     what = f"the states of {len(values)} rows on {feature_map.num_qubits} qubits"
     require_memory(16 * size * LANES * (tiles + 4 * _MOST_SHARES), what, "use fewer qubits or rows")
-    simulation, states = StateSimulation(feature_map, np.float64), aligned_empty((tiles, size, 2, LANES), np.float64)
+    states_of = state_function(feature_map)
+    states = aligned_empty((tiles, size, 2, LANES), np.float64)
     for part in slices(tiles, max(1, (1 << 17) // size)):
         rows = np.minimum(np.arange(part.start * LANES, part.stop * LANES), len(values) - 1)
-        block = simulation.states(values[rows]).reshape(-1, LANES, size).transpose(0, 2, 1)
+        block = states_of(values[rows]).reshape(-1, LANES, size).transpose(0, 2, 1)
         states[part, :, 0], states[part, :, 1] = block.real, block.imag
     return states
 

@@ -1,13 +1,13 @@
 """Reads any Qiskit circuit as fixed matrices, symbolic rotations and final measurements."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import CircuitInstruction, ControlFlowOp, ParameterExpression
+from qiskit.circuit import Bit, CircuitInstruction, ControlFlowOp, ParameterExpression
 
 from qcompile.engine.meaning import LEAVE_QUBITS_FRESH, Role, role_of
 from qcompile.engine.meaning import NotUnitaryError as NotUnitaryError
@@ -44,11 +44,15 @@ class Event(NamedTuple):
     clbits: tuple[int, ...]
     role: Role
     instruction: CircuitInstruction
+    place: Mapping[Bit, int]  # the index of each bit that the instruction can name
     inside: str | None  # the outermost instruction whose definition holds it
 
     def described(self, what: str) -> str:
         """Words for the event, with the name under which the user knows it."""
         return what if self.inside is None else f"{what} in {self.inside!r}"
+
+
+Step = Gate | Event
 
 
 @dataclass(frozen=True)
@@ -68,22 +72,27 @@ def read_gates(circuit: QuantumCircuit, *, from_zero: bool = True) -> GateList:
     return gate_list(circuit, read_steps(circuit, from_zero=from_zero))
 
 
-def read_steps(circuit: QuantumCircuit, *, from_zero: bool = True) -> list[Gate | Event]:
+def read_steps(circuit: QuantumCircuit, *, from_zero: bool = True) -> list[Step]:
     """All that a circuit does, in order, with definitions written out. Resets of fresh qubits do nothing."""
-    fresh = set(range(circuit.num_qubits)) if from_zero else set()
-    steps = []
-    for step in _walk(circuit, range(circuit.num_qubits), range(circuit.num_clbits), None):
-        if fresh:
-            role = step.role if isinstance(step, Event) else Role.STANDARD
-            if role is Role.RESET and step.qubits[0] in fresh:
-                continue
-            if role not in LEAVE_QUBITS_FRESH:
-                fresh.difference_update(step.qubits)
-        steps.append(step)
-    return steps
+    steps = list(_walk(circuit, range(circuit.num_qubits), range(circuit.num_clbits), None))
+    has_resets = any(isinstance(step, Event) and step.role is Role.RESET for step in steps)
+    return _without_fresh_resets(steps) if has_resets and from_zero else steps
 
 
-def gate_list(circuit: QuantumCircuit, steps: Sequence[Gate | Event]) -> GateList:
+def _without_fresh_resets(steps: Sequence[Step]) -> list[Step]:
+    used: set[int] = set()
+    kept = []
+    for step in steps:
+        role = step.role if isinstance(step, Event) else Role.STANDARD
+        if role is Role.RESET and step.qubits[0] not in used:
+            continue
+        if role not in LEAVE_QUBITS_FRESH:
+            used.update(step.qubits)
+        kept.append(step)
+    return kept
+
+
+def gate_list(circuit: QuantumCircuit, steps: Sequence[Step]) -> GateList:
     """The circuit's steps as gates and final measurements. Raises `NotUnitaryError` if they are more than that."""
     gates: list[Gate] = []
     measured: dict[int, int] = {}
@@ -111,9 +120,7 @@ def rotation_matrix(axis: str, angle: float) -> np.ndarray:
     return math.cos(angle / 2) * np.eye(2) - 1j * math.sin(angle / 2) * np.array(pauli)
 
 
-def _walk(
-    circuit: QuantumCircuit, qubits: Sequence[int], clbits: Sequence[int], inside: str | None
-) -> Iterator[Gate | Event]:
+def _walk(circuit: QuantumCircuit, qubits: Sequence[int], clbits: Sequence[int], inside: str | None) -> Iterator[Step]:
     place = dict(zip(circuit.qubits + circuit.clbits, [*qubits, *clbits], strict=True))
     for instruction in circuit.data:
         role = role_of(instruction)
@@ -135,7 +142,7 @@ def _walk(
         else:
             bits = tuple([place[bit] for bit in instruction.clbits])
             if not standard and role is not Role.DEFINED:
-                yield Event(on, bits, role, instruction, inside)
+                yield Event(on, bits, role, instruction, place, inside)
                 continue
             matrix = own_matrix(instruction.operation)
             if matrix is None:

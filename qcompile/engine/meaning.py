@@ -29,11 +29,13 @@ from qiskit.circuit import (
 from qiskit.circuit.exceptions import CircuitError
 from qiskit.circuit.library import (
     HamiltonianGate,
+    Initialize,
     LinearFunction,
     MCXGate,
     PauliEvolutionGate,
     PermutationGate,
     QFTGate,
+    StatePreparation,
     UnitaryGate,
     get_standard_gate_name_mapping,
 )
@@ -42,6 +44,7 @@ from qiskit.quantum_info import Clifford
 from qiskit.synthesis import QDrift
 
 from qcompile.engine.evolution import is_exact
+from qcompile.engine.preparation import checked_preparation
 from qcompile.errors import InputError
 
 _WIDEST_MATRIX = 3
@@ -133,7 +136,9 @@ def role_of(instruction: CircuitInstruction) -> Role:
 
 def own_matrix(operation: Any) -> np.ndarray | None:
     """The operation's matrix, or None where its definition is the better or the only way to read it."""
-    if not hasattr(operation, "to_matrix") or _has_free_parameters(operation):
+    if not hasattr(operation, "to_matrix") or isinstance(operation, StatePreparation):
+        return None
+    if _has_free_parameters(operation):
         return None
     # The definitions of these are long, or come from their matrix.
     is_exponential = isinstance(operation, HamiltonianGate | PauliEvolutionGate)
@@ -169,6 +174,8 @@ def definition_of(operation: Any) -> QuantumCircuit:
             f"the gate {operation.name!r} uses QDrift, which draws another circuit each time: "
             "keep one draw with circuit.decompose()"
         )
+    if _is_raw_feature_vector(operation):
+        return _amplitude_encoding(operation)
     if isinstance(operation, ControlledGate | AnnotatedOperation) and _borrows_a_name(_base_of(operation)):
         operation = _on_a_plain_base(operation)
     if not isinstance(operation, Instruction) or isinstance(operation, PermutationGate):
@@ -274,6 +281,8 @@ def _is_opaque(operation: Any) -> bool:
 def _written_definition(operation: Instruction) -> QuantumCircuit | None:
     """Qiskit's `definition`. Library gates build it on first use, and fail then if they cannot."""
     try:
+        if isinstance(operation, StatePreparation):
+            return checked_preparation(operation)
         return operation.definition
     except (QiskitError, TypeError, ValueError) as error:
         raise _undefined(operation, error) from error
@@ -297,6 +306,23 @@ def _synthesised(operation: Any) -> QuantumCircuit:
         return transpile(_alone(operation), basis_gates=["u", "cx"], optimization_level=0, qubits_initially_zero=False)
     except (QiskitError, TypeError, ValueError) as error:
         raise _undefined(operation, error) from error
+
+
+def _is_raw_feature_vector(operation: Any) -> bool:
+    """Known by its class's name, since importing qiskit-machine-learning is slow."""
+    kind = type(operation)
+    return kind.__name__ == "ParameterizedInitialize" and kind.__module__.startswith("qiskit_machine_learning.")
+
+
+def _amplitude_encoding(operation: Instruction) -> QuantumCircuit:
+    """Always normalised. The gate's own definition fails on a norm that is nearly 1, as rows in float32 have."""
+    name = f"{operation.name} (raw_feature_vector)"
+    if _has_free_parameters(operation):
+        raise NeedsValuesError(name)
+    amplitudes = np.array([complex(value) for value in operation.params])
+    if not 0 < np.linalg.norm(amplitudes) < np.inf:
+        raise InputError(f"the gate {name!r} got amplitudes that are all 0 or not finite, which make no state")
+    return _alone(Initialize(amplitudes, normalize=True))
 
 
 def _base_of(operation: ControlledGate | AnnotatedOperation) -> Any:

@@ -3,12 +3,19 @@
 from collections.abc import Sequence
 
 from qiskit import QuantumCircuit, transpile
-from qiskit.circuit import Parameter, ParameterVector, get_control_flow_name_mapping
+from qiskit.circuit import (
+    BreakLoopOp,
+    ContinueLoopOp,
+    Instruction,
+    Parameter,
+    ParameterVector,
+    get_control_flow_name_mapping,
+)
 from qiskit.circuit.library import UnitaryGate
 from qiskit.transpiler import Target
 
 from qcompile.engine.angles import AngleColumns, LinearAngles
-from qcompile.engine.meaning import is_symbolic, unambiguous
+from qcompile.engine.meaning import NeedsValuesError, Role, is_symbolic, role_of, unambiguous
 
 # Each angle of these is that of one Pauli rotation, so the parameter-shift rule holds for it. Aer binds them rightly
 # too, whereas it runs a symbolic cp, crx, cry, crz, cu1 or cu3 with angle 0.
@@ -26,7 +33,8 @@ def in_simple_gates(circuit: QuantumCircuit, *, from_zero: bool = True) -> Quant
     circuit = unambiguous(circuit, from_zero=from_zero)
     if set(circuit.count_ops()) <= {*_SIMPLE_GATES, "barrier", "unitary"}:
         return circuit
-    others = {"unitary": UnitaryGate, **get_control_flow_name_mapping()}
+    others = {"unitary": UnitaryGate, "break_loop": BreakLoopOp, "continue_loop": ContinueLoopOp}
+    others |= get_control_flow_name_mapping()
     target = Target.from_configuration([*_SIMPLE_GATES, *others], custom_name_mapping=others)
     return transpile(circuit, target=target, optimization_level=0, qubits_initially_zero=from_zero)
 
@@ -34,6 +42,24 @@ def in_simple_gates(circuit: QuantumCircuit, *, from_zero: bool = True) -> Quant
 def with_parameters(circuit: QuantumCircuit, parameters: Sequence[Parameter]) -> QuantumCircuit:
     """A copy with these in place of `circuit.parameters`, by way of stand-ins, as old and new may share names."""
     return circuit.assign_parameters(ParameterVector("stand-in", len(parameters))).assign_parameters(list(parameters))
+
+
+def storable(circuit: QuantumCircuit) -> QuantumCircuit:
+    """The circuit in a form that QPY can write, as a record of it.
+
+    QPY asks each gate for its definition, so a gate that has none until it is bound keeps only its name and parameters.
+    """
+    result = circuit
+    for index, instruction in enumerate(circuit.data):
+        if role_of(instruction) is not Role.DEFINED or not instruction.is_parameterized():
+            continue
+        try:
+            unambiguous(QuantumCircuit.from_instructions([instruction]))
+        except NeedsValuesError:
+            bare = Instruction(instruction.name, len(instruction.qubits), len(instruction.clbits), instruction.params)
+            result = circuit.copy() if result is circuit else result
+            result.data[index] = instruction.replace(operation=bare)
+    return result
 
 
 class OwnAngles:

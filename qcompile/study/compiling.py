@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from qiskit import QuantumCircuit, qasm2, qasm3, qpy
+from qiskit import QuantumCircuit, qpy
 
 from qcompile.backends.registry import get_backend
 from qcompile.circuits.oqmd import CONTROL, OQMDParts
@@ -14,6 +14,7 @@ from qcompile.compiler.compile import Compiled, compile_circuit
 from qcompile.compiler.cost import cost_of
 from qcompile.errors import InputError
 from qcompile.store.files import QPY_VERSION, Store
+from qcompile.study.openqasm import from_openqasm, to_openqasm
 from qcompile.study.spec import Spec, load_spec
 from qcompile.study.sweep import points_of
 from qcompile.text_files import read_text
@@ -25,10 +26,8 @@ def read_circuit(path: Path) -> QuantumCircuit:
     try:
         if path.suffix.lower() == ".qpy":
             circuits = qpy.load(io.BytesIO(path.read_bytes()))
-        elif "OPENQASM 2" in (text := read_text(path)):
-            circuits = [qasm2.loads(text, include_path=(), custom_instructions=qasm2.LEGACY_CUSTOM_INSTRUCTIONS)]
         else:
-            circuits = [qasm3.loads(text)]
+            circuits = [from_openqasm(read_text(path))]
     except InputError:
         raise
     except Exception as error:  # Each parser raises its own kinds.
@@ -40,7 +39,7 @@ def read_circuit(path: Path) -> QuantumCircuit:
 
 def circuit_bytes(circuit: QuantumCircuit, suffix: str) -> bytes:
     if suffix.lower() != ".qpy":
-        return str(qasm3.dumps(circuit)).encode()
+        return to_openqasm(circuit).encode()
     qpy.dump(circuit, file := io.BytesIO(), version=QPY_VERSION)
     return file.getvalue()
 

@@ -1,0 +1,55 @@
+"""Runs circuits with a gate that has a definition only once it is bound, such as that of `raw_feature_vector`."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from numpy.typing import DTypeLike
+from qiskit import QuantumCircuit
+
+from qcompile.engine.meaning import NeedsValuesError
+from qcompile.engine.simulate import Simulation, StateSimulation, spread_over_bits
+
+NO_VALUES = np.zeros((1, 0))  # the one row of a circuit that is bound
+
+
+def bound_rows(circuit: QuantumCircuit, values: np.ndarray) -> Iterator[QuantumCircuit]:
+    """The circuit with each row of values in turn."""
+    for row in values:
+        yield circuit.assign_parameters(row.tolist())
+
+
+class RowByRowSimulation:
+    """Stands in for a `Simulation`, and lowers the circuit anew for each row."""
+
+    def __init__(self, circuit: QuantumCircuit, precision: DTypeLike | None = None) -> None:
+        self._circuit = circuit.copy()
+        self._precision = precision
+        # What is measured does not depend on the values.
+        example = Simulation(circuit.assign_parameters([1.0] * circuit.num_parameters), precision)
+        self.measured = example.measured
+        self.bits = example.bits
+        self.kept = example.kept
+
+    def kept_probabilities(self, values: np.ndarray) -> np.ndarray:
+        """Over the measured qubits, `kept`."""
+        result = np.empty((len(values), 1 << len(self.kept)), self._precision or np.float32)
+        for index, bound in enumerate(bound_rows(self._circuit, values)):
+            result[index] = Simulation(bound, self._precision).kept_probabilities(NO_VALUES)[0]
+        return result
+
+    def probabilities(self, values: np.ndarray) -> np.ndarray:
+        """Over the classical bits."""
+        return spread_over_bits(self.kept_probabilities(values), self.kept, self.measured, self.bits)
+
+
+def state_function(circuit: QuantumCircuit) -> Callable[[np.ndarray], np.ndarray]:
+    """A function from rows of values to the circuit's states in float64, for a circuit of either kind."""
+
+    def row_by_row(values: np.ndarray) -> np.ndarray:
+        states = [StateSimulation(bound, np.float64).states(NO_VALUES) for bound in bound_rows(circuit, values)]
+        return np.concatenate(states)
+
+    try:
+        return StateSimulation(circuit, np.float64).states
+    except NeedsValuesError:
+        return row_by_row

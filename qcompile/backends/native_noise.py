@@ -1,10 +1,11 @@
 """A device's noise on the native engine. The channels are those that Aer builds from the same calibration."""
 
 import math
+from collections.abc import Sequence
 
-import networkx as nx
 import numpy as np
 from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter
 
 from qcompile.backends.base import Runner
 from qcompile.backends.device import Prepared
@@ -16,6 +17,7 @@ from qcompile.engine.densities import Densities
 from qcompile.engine.gates import Fixed, Gate, read_gates
 from qcompile.engine.noise import NoisyCircuit
 from qcompile.engine.trajectories import Trajectories
+from qcompile.errors import InputError
 from qcompile.machine import thread_count
 
 _WIDEST_DENSITY_MATRIX = 10
@@ -59,14 +61,16 @@ def _add_two_qubit_gate(noisy: NoisyCircuit, gate: Timed, strength: float) -> No
             noisy.gate(Fixed((on[0],), step.operation.to_matrix()))
 
 
-def _noisy_circuit(circuit: QuantumCircuit, layout: nx.Graph) -> NoisyCircuit:
-    pruned = Pruned.of(circuit, layout)
-    noisy = NoisyCircuit(len(pruned.layout), circuit.parameters)
+def _noisy_circuit(pruned: Pruned, parameters: Sequence[Parameter]) -> NoisyCircuit:
+    noisy = NoisyCircuit(len(pruned.layout), parameters)
     for gate in pruned.gates:
         qubits = [pruned.layout.nodes[qubit] for qubit in gate.qubits]
         for qubit, data, wait in zip(gate.qubits, qubits, gate.waits, strict=True):
             noisy.relax(qubit, *decays(data, wait))
-        if gate.instruction.name in ("measure", "delay"):
+        if gate.instruction.name == "measure":
+            continue
+        if gate.instruction.name == "reset":
+            noisy.relax(gate.qubits[0], 0.0, 0.0)  # To relax completely is to be reset.
             continue
         relaxations = [decays(data, gate.duration) for data in qubits]
         strength = depolarizing_strength(gate.error, relaxations)
@@ -102,8 +106,15 @@ class _DensityRunner(Runner):
 
 
 def noisy_runner(prepared: Prepared, shots: int) -> Runner:
+    """Our engine under the noise of the circuit's device: on a density matrix, or by trajectories if cheaper."""
     assert prepared.device
-    circuit = _noisy_circuit(prepared.circuit, prepared.device.layout)
+    pruned = Pruned.of(prepared.circuit, prepared.device.layout)
+    if pruned.measures_midway:
+        raise InputError(
+            "the circuit uses a qubit again after measuring it, which the native engine does not simulate: put aer: "
+            "in place of native: in the backend's name"
+        )
+    circuit = _noisy_circuit(pruned, prepared.circuit.parameters)
     if circuit.width <= _WIDEST_DENSITY_MATRIX and 4**circuit.width <= _ENTRIES_A_SHOT * shots:
-        return _DensityRunner(circuit, prepared.bit_flip_rates())
+        return _DensityRunner(circuit, pruned.bit_flip_rates)
     return _TrajectoryRunner(circuit, shots)

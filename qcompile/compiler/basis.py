@@ -11,12 +11,14 @@ from qiskit.circuit.library import RZGate, RZZGate, XGate, get_standard_gate_nam
 from qiskit.providers import QubitProperties
 from qiskit.transpiler import InstructionProperties, Target
 
+from qcompile.compiler.fences import has_fences
 from qcompile.engine.gates import is_symbolic
 from qcompile.errors import InputError, unknown
 from qcompile.layouts.devices import TWO_QUBIT_GATES
-from qcompile.layouts.graph import DEFAULT_BASIS
+from qcompile.layouts.graph import DEFAULT_BASIS, figure_of
 
 VIRTUAL_GATES = {"rz", "u1", "p"}  # done by turning the frame: no time and no error
+SCAFFOLD = "qcompile scaffold"  # the label of a barrier that is only there while Qiskit translates
 _ONE_QUBIT_DEFAULTS = DEFAULT_BASIS[1:]
 
 
@@ -41,22 +43,26 @@ def basis_of(graph: nx.Graph, given: Sequence[str] | str | None, fractional: boo
 
 
 def target_of(graph: nx.Graph, width: int, basis: Sequence[str], dynamic: bool = False) -> Target:
-    """Qubits and couplers that `graph` lacks, of a layout of `width` qubits, get no gate."""
+    """Qubits and couplers that `graph` lacks, of a layout of `width` qubits, get no gate.
+
+    A `dynamic` target also has resets, delays and control flow.
+    """
     coherence = [
         QubitProperties(*(graph.nodes.get(qubit, {}).get(key) for key in ("t1", "t2"))) for qubit in range(width)
     ]
     target, gates = Target(num_qubits=width, qubit_properties=coherence), get_standard_gate_name_mapping()
 
-    def properties(data: dict[str, Any], prefix: str = "") -> InstructionProperties:
-        return InstructionProperties(data.get(prefix + "duration"), data.get(prefix + "error"))
+    def properties(name: str, data: dict[str, Any]) -> InstructionProperties:
+        if name in VIRTUAL_GATES or name == "delay":
+            return InstructionProperties()
+        return InstructionProperties(figure_of(data, name, "duration"), figure_of(data, name, "error"))
 
     for name in *basis, "measure", *(("reset", "delay") if dynamic else ()):
         if gates[name].num_qubits == 1:
-            free, prefix = name in VIRTUAL_GATES or name == "delay", "readout_" * (name in ("measure", "reset"))
-            places = {(qubit,): properties({} if free else data, prefix) for qubit, data in graph.nodes(data=True)}
+            places = {(qubit,): properties(name, data) for qubit, data in graph.nodes(data=True)}
         else:
             places = {
-                (first, second): properties(data)
+                (first, second): properties(name, data)
                 for low, high, data in graph.edges(data=True)
                 for first, second in ((low, high), (high, low))
                 if name in ("cz", "rzz") or data.get("control", first) == first
@@ -68,19 +74,12 @@ def target_of(graph: nx.Graph, width: int, basis: Sequence[str], dynamic: bool =
     return target
 
 
-def without_symbolic_rzz(circuit: QuantumCircuit) -> QuantumCircuit:
-    """A device refuses an RZZ outside [0, π/2], and a symbolic angle may be anything."""
-    result = circuit.copy_empty_like()
-    for instruction in circuit.data:
-        if instruction.name == "rzz" and instruction.is_parameterized():
-            result.compose(instruction.operation.definition, instruction.qubits, inplace=True)
-        else:
-            result._append(instruction)
-    return result
-
-
 def tidied(circuit: QuantumCircuit, like: QuantumCircuit) -> QuantumCircuit:
-    """With `like`'s registers, each RZZ folded into [0, π/2], and RZs merged, symbolic ones too."""
+    """With `like`'s registers, each RZZ folded into [0, π/2], and RZs merged, symbolic ones too.
+
+    Barriers stay only if `like` has fences.
+    """
+    is_fenced = has_fences(like)
     result = QuantumCircuit(circuit.num_qubits, name=like.name)
     result.add_bits(like.clbits)
     for register in like.cregs:
@@ -106,7 +105,7 @@ def tidied(circuit: QuantumCircuit, like: QuantumCircuit) -> QuantumCircuit:
             for gate, on in *flip, (RZZGate(abs(folded)), qubits), *flip:
                 result.append(gate, on, copy=False)
             angles.update(dict.fromkeys(qubits, angle - folded))
-        elif instruction.name != "barrier":
+        elif instruction.name != "barrier" or (is_fenced and instruction.label != SCAFFOLD):
             release(qubits)
             result._append(instruction.replace(qubits=qubits, clbits=[clbit_of[bit] for bit in instruction.clbits]))
     release(list(angles))

@@ -51,7 +51,7 @@ class Patch:
         self.weights = weights = weights_for(dense, len(wires), len(couplers))
         self.moves = [Move(*ends) for pair in couplers for ends in (pair, pair[::-1])]
         self.moves += [Move(*pair, diagonal=True) for pair in couplers]
-        self.move_costs = np.array([chip.gate_costs[move[:2]] for move in self.moves])
+        self.move_costs = np.array([chip.move_cost(move) for move in self.moves])
         self.idle_cost = sum(chip.idle_costs[wire] for wire in wires)
         extra = (self.move_costs - self.move_costs.min()) * self._score_of(1) // GATE
         self._table = np.array(

@@ -59,6 +59,13 @@ def as_steps(segment: Segment, width: int) -> Steps:
     return Steps(width, [Coupling(*term) for term in segment.angles.items()]) if isinstance(segment, Block) else segment
 
 
+def has_fixed_rotations(segments: list[Segment]) -> bool:
+    """Whether any coupling has an angle that one fractional gate can make, and one CZ cannot."""
+    steps = [step for segment in segments for step in as_steps(segment, 0).items]
+    angles = [step.angle for step in steps if isinstance(step, Coupling)]
+    return any(direct_cost(angle) == 2 and not is_symbolic(angle) for angle in angles)
+
+
 def pair_weights(segment: Segment) -> Counter[Pair]:
     """The two-qubit gates that each pair takes where nothing is shared or routed."""
     weights: Counter[Pair] = Counter()

@@ -6,20 +6,22 @@ from dataclasses import dataclass
 import networkx as nx
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import ControlFlowOp
+from qiskit.circuit import ControlFlowOp, Measure, Reset
 
+from qcompile.compiler.fences import fence_counts, has_fences, inner_circuits
 from qcompile.compiler.parities import same_by_parities
 from qcompile.engine.angles import values_for
 from qcompile.engine.gates import NotUnitaryError
 from qcompile.engine.simulate import Simulation
-from qcompile.errors import RunError
+from qcompile.errors import InputError, RunError
+from qcompile.layouts.graph import has_live_rzz
 
 WIDEST_SIMULATED = 20
 _WIDEST_AT_A_PINCH = 24
 _ROWS = 3
 # Qiskit's synthesis rounds at 1e-9 in fidelity, which is about 3e-5 in amplitude for each gate.
 _LARGEST_DISTANCE = 2e-4
-_ALWAYS_ALLOWED = {"measure", "barrier", "delay", "reset"}
+_OUTSIDE_THE_BASIS = {"measure", "reset", "id"}  # A device has these without naming them.
 
 
 class CheckError(RunError):
@@ -44,21 +46,47 @@ def device_fault(
         name, on = instruction.name, [place[qubit] for qubit in instruction.qubits]
         if name in ("barrier", "delay"):
             continue
+        if name in graph.graph.get("unsupported", ()):
+            return _unsupported(name, graph)
         if instruction.is_control_flow() and isinstance(instruction.operation, ControlFlowOp):
             fault = next(
                 filter(None, (device_fault(body, graph, basis, on) for body in instruction.operation.blocks)), None
             )
             if fault:
                 return fault
-        elif name not in basis and name not in _ALWAYS_ALLOWED and name != "id":
+        elif name not in basis and name not in _OUTSIDE_THE_BASIS:
             return f"{name} is not in the basis {', '.join(basis)}"
+        elif not instruction.is_standard_gate() and not isinstance(instruction.operation, Measure | Reset):
+            return f"{name} is a gate of the circuit's own, which only borrows that name"
         elif not (graph.has_edge(*on) if len(on) == 2 else on[0] in graph):
             return f"{name} acts on {on}, which is no working {'coupler' if len(on) == 2 else 'qubit'}"
         elif len(on) == 2 and name not in ("cz", "rzz") and graph[on[0]][on[1]].get("control", on[0]) != on[0]:
             return f"{name} on {on} runs against its coupler's direction"
         elif name == "rzz" and (instruction.is_parameterized() or not 0 <= instruction.params[0] <= np.pi / 2):
             return f"rzz({instruction.params[0]}) may lie outside [0, π/2]"
+        elif name == "rzz" and not has_live_rzz(graph[on[0]][on[1]]):
+            return f"rzz is dead on the coupler {on}"
     return None
+
+
+def require_supported(circuit: QuantumCircuit, graph: nx.Graph) -> None:
+    """Raises `InputError` for a reset or control flow that the layout's device does not list, however deep it lies."""
+    lacking = graph.graph.get("unsupported", ())
+    for instruction in circuit.data if lacking else ():
+        if instruction.name in lacking:
+            raise InputError(f"{_unsupported(instruction.name, graph)}: choose a device that does, or do without it")
+        for body in inner_circuits(instruction):
+            require_supported(body, graph)
+
+
+def _unsupported(name: str, graph: nx.Graph) -> str:
+    return f"the circuit uses {name}, which {graph.name} does not support"
+
+
+def check_fences(original: QuantumCircuit, compiled: QuantumCircuit) -> None:
+    """Raises `CheckError` unless the compiled circuit has the barriers and delays of an original with fences."""
+    if has_fences(original) and fence_counts(compiled) != fence_counts(original):
+        raise CheckError("its barriers and delays are not the original's")
 
 
 def check_outcomes(

@@ -13,10 +13,12 @@ from qiskit import QuantumCircuit
 from qcompile import __version__, progress
 from qcompile.compiler import causes
 from qcompile.compiler.basis import basis_of, tidied
-from qcompile.compiler.check import CheckError, Verdict, check_outcomes, device_fault
+from qcompile.compiler.check import CheckError, Verdict, check_fences, check_outcomes, device_fault, require_supported
 from qcompile.compiler.contest import Contest
 from qcompile.compiler.cost import Cost, cost_of, modules_of
+from qcompile.compiler.delays import with_delays_in_ticks
 from qcompile.compiler.dense import WIDEST_FITTED
+from qcompile.compiler.fences import with_only_fences
 from qcompile.compiler.synthesis import EFFORTS
 from qcompile.engine.fingerprint import fingerprint
 from qcompile.engine.gates import NotUnitaryError, measures
@@ -27,6 +29,8 @@ from qcompile.layouts.load import LayoutLike, load_layout
 from qcompile.machine import cache_folder
 from qcompile.store.files import Store
 from qcompile.store.keys import key_of
+
+_CACHE_FORMAT = 2  # Raise it whenever the same request should compile to other gates.
 
 
 @dataclass(frozen=True)
@@ -148,7 +152,8 @@ def compile_circuit(
 
     `layout` is a networkx graph on 0…N−1, a file, a device's name, or a name such as "grid:4x5". `effort` is "quick" or
     "thorough". The basis is the device's, else cz, rz, sx and x; add "rzz" for fractional gates. A circuit with no
-    measurement is measured whole. Results are cached on disk.
+    measurement is measured whole. Nothing crosses a delay, or a barrier that more than measurements follow. Results
+    are cached on disk.
     """
     if not isinstance(circuit, QuantumCircuit) or not circuit.num_qubits:
         raise InputError(f"the circuit must be a QuantumCircuit with at least one qubit, not {circuit!r}")
@@ -156,7 +161,7 @@ def compile_circuit(
         raise unknown("effort", effort, ["quick", "thorough"])
     graph, seed = load_layout(layout), whole_number("the seed", seed, least=0)
     gates, working, original = basis_of(graph, basis), working_part(graph, circuit.num_qubits), circuit.copy()
-    measured = original if measures(original) else _measured_whole(original)
+    measured = _as_compiled(original, graph)
 
     def make() -> Result:
         cache, key = Store(cache_folder()), _cache_key(measured, graph, gates, effort, seed)
@@ -169,6 +174,13 @@ def compile_circuit(
         return result
 
     return Compiled(original, graph, gates, make)
+
+
+def _as_compiled(circuit: QuantumCircuit, graph: nx.Graph) -> QuantumCircuit:
+    """The circuit as the contest, the check and the cache's key all read it."""
+    measured = circuit if measures(circuit) else _measured_whole(circuit)
+    require_supported(measured, graph)
+    return with_delays_in_ticks(with_only_fences(measured), graph)
 
 
 def _measured_whole(circuit: QuantumCircuit) -> QuantumCircuit:
@@ -188,12 +200,15 @@ def _compiled(
     best, theirs = contest.winner()
     if fault := device_fault(best.circuit, working, basis):
         raise CheckError(fault)
+    check_fences(circuit, best.circuit)
     with progress.task("Checking the compiled circuit"):
         verdict = check_outcomes(circuit, best.circuit, contest.plain, best.end, decisive=best.method != theirs.method)
     return Result(best.circuit, best.start, best.end, best.method, best.cost, theirs.cost, verdict)
 
 
 def _cache_key(circuit: QuantumCircuit, graph: nx.Graph, basis: tuple[str, ...], effort: str, seed: int) -> str | None:
+    if circuit.has_control_flow_op():  # Its conditions could not be tied to another circuit's registers.
+        return None
     try:
         gates = fingerprint(circuit)
     except NotUnitaryError:
@@ -208,6 +223,7 @@ def _cache_key(circuit: QuantumCircuit, graph: nx.Graph, basis: tuple[str, ...],
         names=[parameter.name for parameter in circuit.parameters],
         effort=effort,
         seed=seed,
+        format=_CACHE_FORMAT,
         versions=[__version__, qiskit.__version__],
     )
 

@@ -3,31 +3,30 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import networkx as nx
 from qiskit import QuantumCircuit
-from qiskit.transpiler import TranspilerError, generate_preset_pass_manager
 
 from qcompile import progress
-from qcompile.compiler.basis import target_of, tidied, without_symbolic_rzz
-from qcompile.compiler.blocks import Block, Segment, as_steps, pair_weights, segments_of
+from qcompile.compiler.basis import tidied
+from qcompile.compiler.blocks import Block, Segment, as_steps, has_fixed_rotations, pair_weights, segments_of
 from qcompile.compiler.check import WIDEST_SIMULATED
 from qcompile.compiler.chip import LINK_FACTOR, Chip
 from qcompile.compiler.cost import Cost, cost_of, modules_of
 from qcompile.compiler.dense import without_dense
+from qcompile.compiler.fences import has_fences, measures_before_a_fence
 from qcompile.compiler.parities import with_rotations_apart
 from qcompile.compiler.routing import Routed, Router
 from qcompile.compiler.steps import Steps, is_dense
 from qcompile.compiler.synthesis import Effort
 from qcompile.compiler.timing import log_fidelity, schedule
+from qcompile.compiler.transpiler import Transpiler
 from qcompile.engine.gates import NotUnitaryError, read_gates
-from qcompile.errors import InputError
 
 # Qiskit's seeds differ by less than this, so with such a lead over one of them the others need not run.
 _SAFE_LEAD = 0.78
 _MOST_BLOCKS = 64
-_IN_PLACE = {"layout_method": "trivial", "routing_method": "none"}
 _GATES_FOR_ALL_SEEDS = 750
 
 
@@ -40,6 +39,15 @@ class Entry(NamedTuple):
     price: tuple[float, ...]
 
 
+def _final_measurements(circuit: QuantumCircuit) -> dict[int, int] | None:
+    """The qubit that each bit reads, if the circuit is unitary but for measurements that may all come last."""
+    try:
+        measured = read_gates(circuit).measured
+    except NotUnitaryError:
+        return None
+    return None if measures_before_a_fence(circuit) else measured
+
+
 class Contest:
     def __init__(
         self,
@@ -50,14 +58,19 @@ class Contest:
         effort: Effort,
         seed: int,
     ) -> None:
-        """`circuit` has its measurements."""
+        """`circuit` has its measurements and, if it has any fence, no other barrier."""
         self._circuit, self._layout, self._basis, self._effort, self._seed = circuit, layout, basis, effort, seed
-        self._chip = Chip(working, len(layout))
-        try:
-            self._measured: dict[int, int] | None = read_gates(circuit).measured
-        except NotUnitaryError:
-            self._measured = None
-        self._target = target_of(working, len(layout), basis, dynamic=self._measured is None)
+        self._working = working
+        self._measured = _final_measurements(circuit)
+        # An rzz inside control flow would escape being folded into the device's range.
+        gates = [gate for gate in basis if gate != "rzz" or not circuit.has_control_flow_op()]
+        dynamic = self._measured is None or "delay" in circuit.count_ops()
+        self._qiskit = Transpiler(working, len(layout), gates, dynamic=dynamic, fenced=has_fences(circuit))
+
+    @cached_property
+    def _chip(self) -> Chip:
+        fractional = "rzz" in self._basis and has_fixed_rotations(self._segments)
+        return Chip(self._working, len(self._layout), fractional)
 
     @cached_property
     def _steps(self) -> Steps:
@@ -86,30 +99,9 @@ class Contest:
             circuit.measure(end[qubit], bit)
         return circuit
 
-    def _transpiled(self, circuit: QuantumCircuit, level: int, seed: int, **options: str) -> QuantumCircuit:
-        def run(source: QuantumCircuit, **chosen: Any) -> QuantumCircuit:
-            try:
-                return generate_preset_pass_manager(seed_transpiler=seed, **chosen).run(source)
-            except TypeError:  # Above level 1, Qiskit trips over some angles whose parameters cancel.
-                return generate_preset_pass_manager(seed_transpiler=seed, **chosen | {"optimization_level": 1}).run(
-                    source
-                )
-
-        try:
-            done = run(circuit, optimization_level=level, target=self._target, **options)
-            if any(item.name == "rzz" and item.is_parameterized() for item in done.data):
-                lowered = run(without_symbolic_rzz(done), optimization_level=1, target=self._target, **_IN_PLACE)
-                lowered._layout = done.layout
-                return lowered
-            return done
-        except TranspilerError as error:
-            raise InputError(
-                f"Qiskit cannot put the circuit in the basis {', '.join(self._basis)}: {error.message[:200]}"
-            ) from error
-
     def _entry(self, circuit: QuantumCircuit, start: Sequence[int], end: Sequence[int], method: str) -> Entry:
         count = self._circuit.num_qubits
-        circuit = tidied(circuit, self._circuit) if self._measured else circuit
+        circuit = circuit if circuit.has_control_flow_op() else tidied(circuit, self._circuit)
         cost = cost_of(circuit, self._layout)
         gates = cost.two_qubit + (LINK_FACTOR - 1) * (cost.link_gates or 0)
         loss = -math.log(cost.fidelity) if cost.fidelity else 0
@@ -119,13 +111,8 @@ class Contest:
         return Entry(circuit, tuple(start[:count]), tuple(end[:count]), method, cost, price)
 
     def _by_qiskit(self, circuit: QuantumCircuit, seed: int) -> Entry:
-        done = self._transpiled(circuit, 3, seed)
-        start, end = (
-            (done.layout.initial_index_layout(True), done.layout.final_index_layout())
-            if done.layout
-            else [range(circuit.num_qubits)] * 2
-        )
-        return self._entry(done, start, end, "Qiskit's level 3")
+        done = self._qiskit.placed(circuit, 3, seed)
+        return self._entry(done.circuit, done.start, done.end, "Qiskit's level 3")
 
     def _finished(self, routed: Routed) -> list[Entry]:
         """In the basis: where it stands and, with error rates, on the best place that Qiskit finds for its shape."""
@@ -133,7 +120,7 @@ class Contest:
         used = sorted({circuit.find_bit(qubit).index for instruction in circuit.data for qubit in instruction.qubits})
         wide = len(used) > WIDEST_SIMULATED
         source = with_rotations_apart(circuit) if wide else circuit
-        done = self._transpiled(source, 1 if wide else 2, self._seed, **_IN_PLACE)
+        done = self._qiskit.in_place(source, 1 if wide else 2, self._seed)
         entries = [self._entry(done, routed.start, routed.end, method)]
         if self._chip.noisy and not wide and not self._chip.modules:
             idle = [wire for wire in routed.start[: self._circuit.num_qubits] if wire not in used]
@@ -145,16 +132,17 @@ class Contest:
                     instruction.clbits,
                     copy=False,
                 )
-            moved = self._transpiled(narrow, 2, self._seed)
-            start, end = (
-                dict(zip(used + idle, wires, strict=True))
-                for wires in (moved.layout.initial_index_layout(True), moved.layout.final_index_layout())
-            )
+            moved = self._qiskit.placed(narrow, 2, self._seed)
+            start = dict(zip(used + idle, moved.start, strict=True))
+            end = dict(zip(used + idle, moved.end, strict=True))
             count = self._circuit.num_qubits
             if all(wire in end for wire in routed.end[:count]):
                 entries.append(
                     self._entry(
-                        moved, [start[w] for w in routed.start[:count]], [end[w] for w in routed.end[:count]], method
+                        moved.circuit,
+                        [start[w] for w in routed.start[:count]],
+                        [end[w] for w in routed.end[:count]],
+                        method,
                     )
                 )
         return entries

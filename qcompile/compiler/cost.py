@@ -82,10 +82,12 @@ def cost_of(circuit: QuantumCircuit, graph: "nx.Graph | None" = None) -> Cost:
         crossing = sum(count for on, count in pairs.items() if module_of.get(on[0]) != module_of.get(on[-1]))
         return Cost(*plain, link_gates=crossing if module_of else None, estimated=estimated)
     from qcompile.compiler.timing import log_fidelity, schedule
-    from qcompile.layouts.graph import has_errors
+    from qcompile.layouts.graph import has_durations, has_errors
 
-    gates, duration = schedule(circuit, graph)
     on_links = sum(count for on, count in (+pairs).items() if graph.get_edge_data(*on, {}).get("link"))
+    if not (has_durations(graph) or has_errors(graph)):
+        return Cost(*plain, on_links)
+    gates, duration = schedule(circuit, graph)
     return Cost(*plain, on_links, duration or None, math.exp(log_fidelity(gates, graph)) if has_errors(graph) else None)
 
 

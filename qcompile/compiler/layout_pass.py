@@ -7,9 +7,10 @@ from qiskit.circuit import QuantumRegister
 from qiskit.converters import circuit_to_dag, dag_to_circuit
 from qiskit.transpiler import Layout, TransformationPass
 
-from qcompile.compiler.blocks import Block, segments_of
+from qcompile.compiler.blocks import Block, has_fixed_rotations, segments_of
 from qcompile.compiler.chip import Chip
 from qcompile.compiler.cost import cost_of, modules_of
+from qcompile.compiler.fractional import unfit_rzz_positions, with_ordinary_gates
 from qcompile.compiler.routing import Routed, Router
 from qcompile.compiler.steps import Steps
 from qcompile.compiler.synthesis import EFFORTS
@@ -29,12 +30,14 @@ class ParityLayout(TransformationPass):
         circuit = dag_to_circuit(dag)
         try:
             graph = load_layout(self._target if self._has_gates else self._coupling_map)
-            chip, segments = Chip(working_part(graph, circuit.num_qubits), len(graph)), segments_of(Steps.of(circuit))
+            working = working_part(graph, circuit.num_qubits)
+            segments = segments_of(Steps.of(circuit))
         except InputError:  # Control flow, or a layout in pieces: Qiskit's own passes run it or say why not.
             return dag
         if dag.num_vars or not any(isinstance(segment, Block) for segment in segments) or self._reuses_a_bit(circuit):
             return dag
         fractional = self._target is not None and "rzz" in self._target
+        chip = Chip(working, len(graph), fractional and has_fixed_rotations(segments))
         router = Router(
             segments,
             circuit.num_qubits,
@@ -45,9 +48,12 @@ class ParityLayout(TransformationPass):
             self._seed,
             fractional,
         )
+        candidates = router.candidates()
+        for index, found in enumerate(candidates if fractional else ()):
+            unfit = unfit_rzz_positions(found.circuit, working)
+            candidates[index] = found._replace(circuit=with_ordinary_gates(found.circuit, unfit))
         gates, routed = min(
-            ((self._gates(found.circuit, placed=True), found) for found in router.candidates()),
-            key=lambda pair: pair[0],
+            ((self._gates(found.circuit, placed=True), found) for found in candidates), key=lambda pair: pair[0]
         )
         return self._applied(dag, circuit, routed) if gates < self._gates(circuit, placed=False) else dag
 

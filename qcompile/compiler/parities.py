@@ -13,6 +13,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.synthesis import OneQubitEulerDecomposer
 
+from qcompile.compiler.basis import SCAFFOLD
 from qcompile.compiler.steps import QUARTER_TURN, quarter_turns
 
 Pauli = tuple[int, int, int]  # i^k · X^x · Z^z as (x, z, k), with x and z bit masks
@@ -132,5 +133,5 @@ def with_rotations_apart(circuit: QuantumCircuit) -> QuantumCircuit:
         for axis, angle in euler_turns(instruction.operation):
             getattr(result, f"r{axis}")(angle, instruction.qubits)
             if quarter_turns(angle) is None:
-                result.barrier(instruction.qubits)
+                result.barrier(instruction.qubits, label=SCAFFOLD)
     return result

@@ -10,6 +10,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit.library import CZGate, PhaseGate, RZGate, RZZGate
 
+from qcompile.compiler.fences import fence_positions
 from qcompile.engine.fusion import affecting
 from qcompile.engine.gates import definition_of, is_symbolic, own_matrix
 
@@ -107,16 +108,22 @@ class Steps:
         yield Coupling(tuple(sorted(qubits)), angle)
 
     def for_outcomes(self, measured: Iterable[int]) -> "Steps":
-        """Only the gates that can change the outcomes: none that act on |0⟩ or just before measurement by a phase."""
+        """Only the gates that can change the outcomes: none that act on |0⟩ or just before measurement by a phase.
+
+        Fences stay, and nothing is known across one: its qubits may be in any state after it, and are read before it.
+        """
+        names = [step.operation.name if isinstance(step, Other) else "rzz" for step in self.items]
+        fences = fence_positions([(name, step.qubits) for name, step in zip(names, self.items, strict=True)])
+        fenced = [qubit for position in fences for qubit in self.items[position].qubits]
         gates, mixed = [], set[int]()
-        for step in self.items:
-            if isinstance(step, Other) and step.operation.name in _KEPT - {"cx"}:
+        for position, step in enumerate(self.items):
+            if names[position] in ("measure", "barrier") and position not in fences:
                 continue
             if not step.diagonal:
                 mixed.update(step.qubits)
             if live := [qubit for qubit in step.qubits if qubit in mixed]:
                 gates.append(phase_step(live[0], step.angle) if isinstance(step, Coupling) and len(live) == 1 else step)
-        return Steps(self.width, affecting(gates, measured))
+        return Steps(self.width, affecting(gates, [*measured, *fenced]))
 
     def append_to(self, circuit: QuantumCircuit, wires: Sequence[int]) -> None:
         """With each coupling in its cheapest form."""

@@ -9,6 +9,9 @@ import networkx as nx
 from qiskit import QuantumCircuit
 
 from qcompile.compiler.basis import VIRTUAL_GATES
+from qcompile.compiler.delays import delay_seconds
+from qcompile.compiler.fences import IDLE
+from qcompile.layouts.graph import figure_of
 
 _ROUNDING = 1e-15  # seconds
 _READOUTS = ("measure", "reset")
@@ -26,17 +29,16 @@ def _figures(instruction: Any, qubits: tuple[int, ...], graph: nx.Graph) -> tupl
     if instruction.name in VIRTUAL_GATES or len(qubits) not in (1, 2):
         return 0.0, 0.0
     if instruction.name == "delay":
-        unit = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "ps": 1e-12}.get(
-            instruction.operation.unit, graph.graph.get("dt", 0)
-        )
-        return 0.0, float(instruction.params[0]) * unit
+        return 0.0, delay_seconds(instruction.operation, graph)
     data = graph.nodes[qubits[0]] if len(qubits) == 1 else graph.get_edge_data(*qubits, {})
-    prefix = "readout_" * (instruction.name in _READOUTS)
-    return data.get(prefix + "error", 0.0), data.get(prefix + "duration", 0.0)
+    return figure_of(data, instruction.name, "error") or 0.0, figure_of(data, instruction.name, "duration") or 0.0
 
 
 def schedule(circuit: QuantumCircuit, graph: nx.Graph) -> tuple[list[Timed], float]:
-    """Each gate as late as possible, so that qubits wait in |0⟩, where it is free. Also the duration, in seconds."""
+    """Each gate as late as possible, so that qubits wait in |0⟩, where it is free. Also the duration, in seconds.
+
+    Barriers and delays shape the schedule, and are not listed: a delay is in the wait before its qubit's next gate.
+    """
     index_of = {qubit: index for index, qubit in enumerate(circuit.qubits)}
     busy = [0.0] * circuit.num_qubits  # counted back from the end
     spans, known = [], dict[tuple[str, tuple[int, ...]], tuple[float, float]]()
@@ -53,13 +55,11 @@ def schedule(circuit: QuantumCircuit, graph: nx.Graph) -> tuple[list[Timed], flo
     def timed() -> Iterator[Timed]:
         ended: dict[int, float] = {}
         for instruction, qubits, error, duration, begin in reversed(spans):
-            if instruction.name != "barrier":
+            if instruction.name not in IDLE:
                 waits = tuple(
                     [wait if (wait := ended.get(qubit, begin) - begin) > _ROUNDING else 0 for qubit in qubits]
                 )
                 ended.update(dict.fromkeys(qubits, begin - duration))
-                if instruction.name == "delay":
-                    waits, duration = (waits[0] + duration,), 0.0
                 yield Timed(instruction, qubits, error, duration, waits)
 
     return list(timed()), max(busy, default=0.0)

@@ -14,12 +14,21 @@ from qcompile.layouts.graph import links_of
 MOST_QUBITS = 2_000
 MOST_COUPLERS = 100_000
 
-QUBIT_NUMBERS = ("error", "duration", "readout_error", "readout_duration", "t1", "t2")
-COUPLER_NUMBERS = ("error", "duration")
+QUBIT_NUMBERS = ("error", "duration", "readout_error", "readout_duration", "reset_duration", "t1", "t2")
+COUPLER_NUMBERS = ("error", "duration", "rzz_error", "rzz_duration")
+GRAPH_KEYS = ("basis", "unsupported", "dt", "delay_step", "shortest_delay")
 QUBIT_KEYS = (*QUBIT_NUMBERS, "pos", "module")
 COUPLER_KEYS = (*COUPLER_NUMBERS, "link", "control")
 # Far above any superconducting chip's figures in seconds, and below those figures in µs or ns.
-_LONGEST = {"duration": 0.01, "readout_duration": 0.1, "t1": 10, "t2": 10}
+_LONGEST = {
+    "dt": 1e-4,
+    "duration": 0.01,
+    "rzz_duration": 0.01,
+    "readout_duration": 0.1,
+    "reset_duration": 0.1,
+    "t1": 10,
+    "t2": 10,
+}
 # What a spreadsheet exports for a formula that failed, in any language: #DIV/0!, #NAME?, #¡VALOR!, #N/A, #NV.
 SPREADSHEET_ERROR = re.compile(r"#(?:[¡¿]?[A-ZÀ-ÞА-Я][A-ZÀ-ÞА-Я0/_.]+[!?]|N/[ABD]|NV|Н/Д|GETTING_DATA)")
 
@@ -48,10 +57,7 @@ def checked_layout(given: nx.Graph, name: str) -> nx.Graph:
             f"the layout {name} has {len(given)} qubits, which must be numbered 0 to {len(given) - 1}, and one is "
             f"{strays[0]!r}: renumber them, as networkx.convert_node_labels_to_integers does"
         )
-    graph = nx.Graph(name=name)
-    if "basis" in given.graph:
-        basis = given.graph["basis"]
-        graph.graph["basis"] = basis.replace(",", " ").split() if isinstance(basis, str) else list(basis)
+    graph = nx.Graph(name=name, **_graph_attributes(name, given.graph))
     for qubit in sorted(given):
         graph.add_node(int(qubit), **_attributes(f"qubit {qubit} of {name}", given.nodes[qubit], QUBIT_KEYS))
     couplers = {(int(min(ends)), int(max(ends))): data for *ends, data in given.edges(data=True)}
@@ -71,9 +77,25 @@ def refuse_unknown_keys(what: str, data: dict[str, Any], known: tuple[str, ...])
             raise InputError(f"{what}: {unknown('key', key, known)}")
 
 
+def _graph_attributes(name: str, data: dict[str, Any]) -> dict[str, Any]:
+    kept = {key: data[key] for key in GRAPH_KEYS if data.get(key) is not None}
+    for key, value in kept.items():
+        if key in ("basis", "unsupported"):
+            kept[key] = value.replace(",", " ").split() if isinstance(value, str) else list(value)
+        elif key == "dt":
+            if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+                raise InputError(f"the layout {name} has dt {value!r}: give a positive time in seconds")
+            kept[key] = float(value)
+        elif isinstance(value, Integral) and int(value) > 0:
+            kept[key] = int(value)
+        else:
+            raise InputError(f"the layout {name} has {key} {value!r}: give a positive whole number of dt")
+    return kept
+
+
 def _attributes(what: str, data: dict[str, Any], known: tuple[str, ...]) -> dict[str, Any]:
     kept = {key: value for key in known if (value := data.get(key)) is not None}
-    for key in kept.keys() & QUBIT_NUMBERS:
+    for key in kept.keys() & {*QUBIT_NUMBERS, *COUPLER_NUMBERS}:
         value, limit = kept[key], 1 if "error" in key else math.inf
         if not isinstance(value, Real) or not 0 <= value <= limit or value == math.inf or (key[0] == "t" and not value):  # type: ignore[operator]
             raise InputError(
@@ -132,7 +154,8 @@ def without_slips(graph: nx.Graph) -> nx.Graph:
 
 
 def _require_times_in_seconds(graph: nx.Graph) -> None:
-    parts = [(f"qubit {qubit}", data) for qubit, data in graph.nodes(data=True)]
+    parts = [("the clock", graph.graph)]
+    parts += [(f"qubit {qubit}", data) for qubit, data in graph.nodes(data=True)]
     parts += [(f"coupler {low}-{high}", data) for low, high, data in graph.edges(data=True)]
     for part, data in parts:
         for kind in filter(data.__contains__, _LONGEST):

@@ -10,6 +10,7 @@ import networkx as nx
 from qcompile.errors import InputError
 from qcompile.layouts.checks import (
     COUPLER_KEYS,
+    GRAPH_KEYS,
     QUBIT_KEYS,
     add_coupler,
     checked_layout,
@@ -39,8 +40,11 @@ def read_layout(path: Path) -> nx.Graph:
 def from_document(document: Any, name: str) -> nx.Graph:
     """A list of pairs, or a table of "nodes" and "edges", which networkx's node-link form also is."""
     document = {"edges": document} if isinstance(document, list) else dict(document)
-    refuse_unknown_keys(name, document, ("name", "basis", "nodes", "edges", "links", "directed", "multigraph", "graph"))
-    graph = nx.Graph(**{key: value for key, value in (document.get("graph", {}) | document).items() if key == "basis"})
+    refuse_unknown_keys(
+        name, document, ("name", *GRAPH_KEYS, "nodes", "edges", "links", "directed", "multigraph", "graph")
+    )
+    attributes = document.get("graph", {}) | document
+    graph = nx.Graph(**{key: attributes[key] for key in GRAPH_KEYS if key in attributes})
     require_size(name, len(document.get("nodes", ())), len(document.get("edges", ())))
     for node in document.get("nodes", ()):
         data = dict(node) if isinstance(node, dict) else {"id": node}

@@ -1,8 +1,10 @@
 """What a layout is: a networkx graph on the qubits 0…N−1, with these optional attributes.
 
-    graph    name; basis (gate names)
-    qubit    pos (x, y); module; error and duration of sx and x; readout_error, readout_duration; t1, t2
-    coupler  error, duration; link (it joins two modules); control (where the gate runs one way only)
+    graph    name; basis (gate names); unsupported (such of reset and control flow as the device does not list);
+             dt (the tick of its clock); delay_step and shortest_delay (in ticks)
+    qubit    pos (x, y); module; error and duration of sx and x; readout_error, readout_duration; reset_duration; t1, t2
+    coupler  error, duration; rzz_error, rzz_duration; link (it joins two modules); control (where the gate runs one
+             way only)
 
 Times are in seconds. A coupler with an error of 1 is dead.
 """
@@ -19,6 +21,9 @@ DEFAULT_BASIS = ("cz", "rz", "sx", "x")
 _DEAD_COUPLER = 0.75
 _DEAD_QUBIT = 0.5
 
+# Where an instruction's figures are, and then what stands in for them. A device resets a qubit by reading it.
+_PREFIXES = {"measure": ("readout_",), "reset": ("reset_", "readout_"), "rzz": ("rzz_", "")}
+
 
 def links_of(graph: nx.Graph) -> list[tuple[int, int]]:
     return [(low, high) for low, high, link in graph.edges(data="link") if link]
@@ -33,10 +38,31 @@ def chips_of(graph: nx.Graph) -> list[list[int]]:
 
 
 def has_errors(graph: nx.Graph) -> bool:
-    return any(error for *_, error in graph.edges(data="error")) or any(
+    """Whether the layout has any error rate or relaxation time."""
+    on_couplers = any(data.get("error") or data.get("rzz_error") for *_, data in graph.edges(data=True))
+    return on_couplers or any(
         data.get("error") or data.get("readout_error") or "t1" in data or "t2" in data
         for _, data in graph.nodes(data=True)
     )
+
+
+def has_durations(graph: nx.Graph) -> bool:
+    """Whether the layout says how long anything takes."""
+    parts = [*graph.nodes.values(), *graph.edges.values()]
+    return "dt" in graph.graph or any(key.endswith("duration") for data in parts for key in data)
+
+
+def figure_of(data: dict[str, Any], instruction: str, figure: str) -> float | None:
+    """The "error" or "duration" of an instruction, from the attributes of the qubit or coupler that it acts on."""
+    for prefix in _PREFIXES.get(instruction, ("",)):
+        if prefix + figure in data:
+            return float(data[prefix + figure])
+    return None
+
+
+def has_live_rzz(coupler: dict[str, Any]) -> bool:
+    """Whether `rzz` works on the coupler with these attributes. It may be dead where the ordinary gate is not."""
+    return (figure_of(coupler, "rzz", "error") or 0) < _DEAD_COUPLER
 
 
 def dead_couplers(graph: nx.Graph) -> list[tuple[int, int]]:
@@ -93,6 +119,16 @@ def confined(graph: nx.Graph, qubits: list[int]) -> nx.Graph:
     result.graph["name"] = f"{graph.name} (run.qubits)"
     nx.set_node_attributes(result, dict.fromkeys(set(graph) - set(qubits), 1.0), "error")
     return result
+
+
+def renumbered(graph: nx.Graph, qubits: list[int]) -> nx.Graph:
+    """A copy of the part of the layout on these qubits, which become 0, 1, 2… in the order given."""
+    number = {qubit: index for index, qubit in enumerate(qubits)}
+    part = nx.relabel_nodes(graph.subgraph(qubits), number)
+    for *_, data in part.edges(data=True):
+        if "control" in data:
+            data["control"] = number[data["control"]]
+    return part
 
 
 def to_document(graph: nx.Graph) -> dict[str, Any]:

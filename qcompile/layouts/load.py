@@ -16,7 +16,7 @@ LayoutLike = Any
 
 
 def load_layout(layout: LayoutLike) -> nx.Graph:
-    """From a networkx graph, a name such as "grid:4x5" or "torino", a file, or a Qiskit backend, target or map."""
+    """From a networkx graph, a name such as "grid:4x5" or "kingston", a file, or a Qiskit backend, target or map."""
     if isinstance(layout, nx.Graph):
         return without_slips(checked_layout(layout, layout.name or "given"))
     if hasattr(layout, "target"):

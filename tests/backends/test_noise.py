@@ -99,8 +99,6 @@ def without(kind, monkeypatch):
         pruned.gates[:] = [gate._replace(waits=(0,) * len(gate.waits)) for gate in pruned.gates]
         return pruned
 
-    if kind == "readout":  # A density matrix is misread by bit, and a trajectory by qubit.
-        monkeypatch.setattr("qcompile.backends.device.Prepared.bit_flip_rates", lambda self: np.zeros(4))
     monkeypatch.setattr(
         *{
             "one-qubit depolarising": (NoisyCircuit, "depolarize", lambda *arguments: None),

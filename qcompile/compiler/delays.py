@@ -1,0 +1,59 @@
+"""How long a delay lasts on a layout, and the nearest length that a device can wait."""
+
+import math
+
+import networkx as nx
+from qiskit import QuantumCircuit
+from qiskit.circuit import ControlFlowOp, Delay
+
+from qcompile.engine.gates import is_symbolic
+from qcompile.errors import InputError
+
+_SECONDS = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "ps": 1e-12}
+
+
+def delay_seconds(delay: Delay, graph: nx.Graph) -> float:
+    """The delay's length in seconds. Raises `InputError` if it is in `dt` and the layout does not say what that is."""
+    _require_fixed(delay)
+    length = float(delay.duration)
+    if delay.unit != "dt":
+        return length * _SECONDS[delay.unit]
+    if "dt" not in graph.graph:
+        raise InputError(
+            f"the circuit has a delay of {length:g} dt, and the layout {graph.name} does not say how long dt is: give "
+            "the delay a unit, as in delay(50, unit='us'), or give the layout a dt in seconds"
+        )
+    return length * graph.graph["dt"]
+
+
+def with_delays_in_ticks(circuit: QuantumCircuit, graph: nx.Graph) -> QuantumCircuit:
+    """A copy with each delay at the nearest whole `dt` that the layout allows. With no `dt`, delays stay as written."""
+    result = circuit.copy_empty_like()
+    for instruction in circuit.data:
+        if instruction.name == "delay":
+            instruction = instruction.replace(operation=_in_ticks(instruction.operation, graph))
+        elif instruction.is_control_flow() and isinstance(instruction.operation, ControlFlowOp):
+            bodies = [with_delays_in_ticks(body, graph) for body in instruction.operation.blocks]
+            instruction = instruction.replace(operation=instruction.operation.replace_blocks(bodies))
+        result._append(instruction)
+    return result
+
+
+def _in_ticks(delay: Delay, graph: nx.Graph) -> Delay:
+    _require_fixed(delay)
+    if "dt" not in graph.graph:
+        return delay
+    ticks = delay_seconds(delay, graph) / graph.graph["dt"]
+    step = graph.graph.get("delay_step", 1)
+    fewest_steps = math.ceil(graph.graph.get("shortest_delay", 1) / step) if ticks else 0
+    return Delay(step * max(round(ticks / step), fewest_steps), "dt")
+
+
+def _require_fixed(delay: Delay) -> None:
+    if delay.unit == "expr" or is_symbolic(delay.duration):
+        raise InputError(
+            f"the circuit has a delay of {delay.duration}, and a delay needs a fixed length on a chip: assign it a "
+            "number first, with one circuit for each length"
+        )
+    if not math.isfinite(delay.duration):
+        raise InputError(f"the circuit has a delay of {delay.duration}: give it a finite length")

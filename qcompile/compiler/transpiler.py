@@ -1,0 +1,81 @@
+"""Qiskit's preset passes, run for the working part of a layout."""
+
+from collections.abc import Sequence
+
+import networkx as nx
+from qiskit import QuantumCircuit, QuantumRegister
+from qiskit.transpiler import StagedPassManager, Target, TranspilerError, generate_preset_pass_manager
+
+from qcompile.compiler.basis import target_of
+from qcompile.compiler.fractional import unfit_rzz_positions, with_ordinary_gates, with_rzz_as_made
+from qcompile.compiler.routing import Routed
+from qcompile.errors import InputError
+from qcompile.layouts.graph import renumbered
+
+_IN_PLACE = {"layout_method": "trivial", "routing_method": "none"}
+
+
+class Transpiler:
+    """Puts circuits in a layout's basis. Those that it returns are as wide as the layout."""
+
+    def __init__(self, working: nx.Graph, width: int, basis: Sequence[str], *, dynamic: bool, fenced: bool) -> None:
+        """`working` is part of a layout of `width` qubits. The flags say what the circuits may hold."""
+        self._working, self._width, self._basis, self._fenced = working, width, basis, fenced
+        priced = with_rzz_as_made(working)
+        self._target = target_of(priced, width, basis, dynamic)
+        self._placing_target = self._target
+        self._wires = list(range(width))  # the layout's number for each qubit of the placing target
+        # Sabre takes a target's couplers to number its places for a gate less its qubits, and panics if that is
+        # negative. So it is shown a small part of a large chip as a chip of its own.
+        if len(self._target.qargs) < width:
+            self._wires = sorted(working)
+            self._placing_target = target_of(renumbered(priced, self._wires), len(self._wires), basis, dynamic)
+
+    def in_place(self, circuit: QuantumCircuit, level: int, seed: int) -> QuantumCircuit:
+        """Translate and optimise a circuit that is already routed."""
+        translated = self._run(circuit, self._target, level, seed, _IN_PLACE)
+        return self._without_unfit_rzz(translated, seed)
+
+    def placed(self, circuit: QuantumCircuit, level: int, seed: int) -> Routed:
+        """Place, route, translate and optimise a circuit."""
+        done = self._run(circuit, self._placing_target, level, seed, {})
+        start = done.layout.initial_index_layout(True) if done.layout else range(circuit.num_qubits)
+        end = done.layout.final_index_layout() if done.layout else start
+        if done.num_qubits < self._width:
+            done = self._widened(done)
+        return Routed(
+            self._without_unfit_rzz(done, seed),
+            tuple(self._wires[qubit] for qubit in start),
+            tuple(self._wires[qubit] for qubit in end),
+        )
+
+    def _widened(self, circuit: QuantumCircuit) -> QuantumCircuit:
+        wide = QuantumCircuit(QuantumRegister(self._width, "q"), circuit.clbits, *circuit.cregs, name=circuit.name)
+        return wide.compose(circuit, self._wires[: circuit.num_qubits])
+
+    def _without_unfit_rzz(self, circuit: QuantumCircuit, seed: int) -> QuantumCircuit:
+        unfit = unfit_rzz_positions(circuit, self._working)
+        if not unfit:
+            return circuit
+        # A higher level would join the CNOTs into an rzz again.
+        return self._run(with_ordinary_gates(circuit, unfit), self._target, 1, seed, _IN_PLACE)
+
+    def _run(
+        self, circuit: QuantumCircuit, target: Target, level: int, seed: int, options: dict[str, str]
+    ) -> QuantumCircuit:
+        try:
+            try:
+                return self._passes(target, level, seed, options).run(circuit)
+            except TypeError:  # Above level 1, Qiskit trips over some angles whose parameters cancel.
+                return self._passes(target, 1, seed, options).run(circuit)
+        except TranspilerError as error:
+            raise InputError(
+                f"Qiskit cannot put the circuit in the basis {', '.join(self._basis)}: {error.message[:200]}"
+            ) from error
+
+    def _passes(self, target: Target, level: int, seed: int, options: dict[str, str]) -> StagedPassManager:
+        passes = generate_preset_pass_manager(level, target=target, seed_transpiler=seed, **options)
+        if self._fenced:
+            # Where it may route, Qiskit's first stage drops a swap and relabels all that follows, across any barrier.
+            passes.init = generate_preset_pass_manager(level, target=target, seed_transpiler=seed, **_IN_PLACE).init
+        return passes

@@ -8,6 +8,7 @@ from qcompile.compiler.cost import Cost, apportioned, cost_of, dense_two_qubit_g
 from qcompile.compiler.dense import WIDEST_FITTED, brick_gates, fewest_gates
 from qcompile.compiler.steps import Steps, is_dense
 from qcompile.engine.gates import NotUnitaryError, read_gates
+from qcompile.engine.meaning import unambiguous
 
 ROUTING = "routing"
 
@@ -32,7 +33,7 @@ def stages_of(circuit: QuantumCircuit) -> dict[str, QuantumCircuit]:
 def unrouted_gates(circuit: QuantumCircuit) -> int:
     """The two-qubit gates it takes with full coupling and nothing shared between couplings."""
     try:
-        steps = Steps.of(circuit)
+        steps = Steps.of(unambiguous(circuit))
     except NotUnitaryError:
         return cost_of(circuit).two_qubit
     widths = [len(step.qubits) for step in steps.items if is_dense(step)]
@@ -76,7 +77,7 @@ def lower_bound(circuit: QuantumCircuit, fractional: bool = False) -> int | None
         measured = read_gates(circuit).measured.values()
     except NotUnitaryError:
         return None
-    steps = Steps.of(circuit).for_outcomes(measured)
+    steps = Steps.of(unambiguous(circuit)).for_outcomes(measured)
     bound, everything = sum(fewest_gates(len(step.qubits)) for step in steps.items if is_dense(step)), nx.Graph()
     for segment in segments_of(steps):
         everything.add_edges_from(pair_weights(segment))

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import networkx as nx
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import ControlFlowOp, Measure, Reset
+from qiskit.circuit import ControlFlowOp
 
-from qcompile.compiler.fences import fence_counts, has_fences, inner_circuits
+from qcompile.compiler.fences import fence_counts, has_fences
 from qcompile.compiler.parities import same_by_parities
 from qcompile.engine.angles import values_for
 from qcompile.engine.gates import NotUnitaryError
+from qcompile.engine.meaning import Role, role_of
 from qcompile.engine.simulate import Simulation
 from qcompile.errors import InputError, RunError
 from qcompile.layouts.graph import has_live_rzz
@@ -44,7 +45,8 @@ def device_fault(
     place = dict(zip(circuit.qubits, wires or range(circuit.num_qubits), strict=True))
     for instruction in circuit.data:
         name, on = instruction.name, [place[qubit] for qubit in instruction.qubits]
-        if name in ("barrier", "delay"):
+        role = role_of(instruction)
+        if role in (Role.BARRIER, Role.DELAY):
             continue
         if name in graph.graph.get("unsupported", ()):
             return _unsupported(name, graph)
@@ -56,7 +58,7 @@ def device_fault(
                 return fault
         elif name not in basis and name not in _OUTSIDE_THE_BASIS:
             return f"{name} is not in the basis {', '.join(basis)}"
-        elif not instruction.is_standard_gate() and not isinstance(instruction.operation, Measure | Reset):
+        elif role is Role.DEFINED:
             return f"{name} is a gate of the circuit's own, which only borrows that name"
         elif not (graph.has_edge(*on) if len(on) == 2 else on[0] in graph):
             return f"{name} acts on {on}, which is no working {'coupler' if len(on) == 2 else 'qubit'}"
@@ -72,11 +74,12 @@ def device_fault(
 def require_supported(circuit: QuantumCircuit, graph: nx.Graph) -> None:
     """Raises `InputError` for a reset or control flow that the layout's device does not list, however deep it lies."""
     lacking = graph.graph.get("unsupported", ())
-    for instruction in circuit.data if lacking else ():
+    for instruction in circuit.data:
         if instruction.name in lacking:
             raise InputError(f"{_unsupported(instruction.name, graph)}: choose a device that does, or do without it")
-        for body in inner_circuits(instruction):
-            require_supported(body, graph)
+        if instruction.is_control_flow():
+            for body in instruction.operation.blocks:
+                require_supported(body, graph)
 
 
 def _unsupported(name: str, graph: nx.Graph) -> str:

@@ -15,13 +15,14 @@ from qcompile.compiler import causes
 from qcompile.compiler.basis import basis_of, tidied
 from qcompile.compiler.check import CheckError, Verdict, check_fences, check_outcomes, device_fault, require_supported
 from qcompile.compiler.contest import Contest
-from qcompile.compiler.cost import Cost, cost_of, modules_of
+from qcompile.compiler.cost import Cost, cost_of, is_dense_unitary, modules_of
 from qcompile.compiler.delays import with_delays_in_ticks
 from qcompile.compiler.dense import WIDEST_FITTED
 from qcompile.compiler.fences import with_only_fences
 from qcompile.compiler.synthesis import EFFORTS
 from qcompile.engine.fingerprint import fingerprint
 from qcompile.engine.gates import NotUnitaryError, measures
+from qcompile.engine.meaning import unambiguous
 from qcompile.engine.rewriting import with_parameters
 from qcompile.errors import InputError, RunError, unknown, whole_number
 from qcompile.layouts.graph import to_document, working_part
@@ -137,7 +138,7 @@ class Compiled:
 
 
 def _widest_unitary(circuit: QuantumCircuit) -> int:
-    return max((len(item.qubits) for item in circuit.data if item.name == "unitary"), default=0)
+    return max((len(item.qubits) for item in circuit.data if is_dense_unitary(item)), default=0)
 
 
 def compile_circuit(
@@ -178,7 +179,8 @@ def compile_circuit(
 
 def _as_compiled(circuit: QuantumCircuit, graph: nx.Graph) -> QuantumCircuit:
     """The circuit as the contest, the check and the cache's key all read it."""
-    measured = circuit if measures(circuit) else _measured_whole(circuit)
+    plain = unambiguous(circuit)
+    measured = plain if measures(plain) else _measured_whole(plain)
     require_supported(measured, graph)
     return with_delays_in_ticks(with_only_fences(measured), graph)
 

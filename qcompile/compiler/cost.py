@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from qiskit import QuantumCircuit
-from qiskit.circuit import ControlFlowOp
+from qiskit.circuit import CircuitInstruction, ControlFlowOp
+from qiskit.circuit.library import UnitaryGate
 
-from qcompile.engine.gates import definition_of
+from qcompile.engine.meaning import Role, definition_of, role_of
 
 if TYPE_CHECKING:
     import networkx as nx
 
-_NOT_GATES = {"barrier", "delay", "measure", "reset", "global_phase", "store"}
+_NOT_GATES = (Role.BARRIER, Role.DELAY, Role.MEASURE, Role.RESET)
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,19 @@ def dense_two_qubit_gates(qubits: int) -> int:
     return (22 * 4**qubits - 72 * 2**qubits + 80) // 48 if qubits > 2 else 3
 
 
+def is_dense_unitary(instruction: CircuitInstruction) -> bool:
+    """Whether the instruction is a gate given by its matrix, and not just named like one."""
+    return instruction.name == "unitary" and isinstance(instruction.operation, UnitaryGate)
+
+
 def counted_gates(circuit: QuantumCircuit, qubits: list[int] | None = None) -> Iterator[tuple[list[int], int]]:
     """Each gate's qubits, and how many gates it stands for. A composite gate counts as what is in it."""
     place = dict(zip(circuit.qubits, qubits or range(circuit.num_qubits), strict=True))
     for instruction in circuit.data:
         on = [place[qubit] for qubit in instruction.qubits]
-        if instruction.name in _NOT_GATES or not on:
+        if role_of(instruction) in _NOT_GATES or not on:
             continue
-        if instruction.name == "unitary":
+        if is_dense_unitary(instruction):
             yield on, dense_two_qubit_gates(len(on)) if len(on) > 1 else 1
         elif len(on) <= 2 and instruction.is_standard_gate():
             yield on, 1

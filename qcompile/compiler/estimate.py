@@ -11,6 +11,7 @@ from qcompile.compiler.fractional import unfit_rzz_positions
 from qcompile.compiler.routing import Router
 from qcompile.compiler.steps import Steps
 from qcompile.compiler.synthesis import ROUGH
+from qcompile.engine.meaning import unambiguous
 from qcompile.layouts.graph import working_part
 
 
@@ -19,7 +20,8 @@ class Estimator:
         self._chip, self._fractional = Chip(working_part(layout, 1), len(layout), fractional), fractional
 
     def two_qubit(self, circuit: QuantumCircuit) -> int:
-        segments = segments_of(without_dense(Steps.of(circuit).for_outcomes(range(circuit.num_qubits))))
+        steps = Steps.of(unambiguous(circuit)).for_outcomes(range(circuit.num_qubits))
+        segments = segments_of(without_dense(steps))
         if not any(map(pair_weights, segments)):
             return 0
         router = Router(segments, circuit.num_qubits, 0, self._chip, modules_of(circuit), ROUGH, 0, self._fractional)

@@ -1,6 +1,7 @@
 """Fences: the barriers and delays that the compiler keeps, and that no gate may cross.
 
 A barrier that only measurements follow is no fence, since `measure_all` puts one into nearly every circuit.
+The circuits here have been through `unambiguous`, so names can be trusted and no fence hides in a composite gate.
 """
 
 from collections import Counter
@@ -8,7 +9,6 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 from qiskit import QuantumCircuit
-from qiskit.circuit import CircuitInstruction, ControlFlowOp
 
 IDLE = ("barrier", "delay")
 
@@ -28,20 +28,19 @@ def fence_positions(operations: Sequence[tuple[str, Iterable[Hashable]]]) -> set
 
 
 def with_only_fences(circuit: QuantumCircuit) -> QuantumCircuit:
-    """The circuit with its fences out of any composite gate, and no other barrier. One with no fence stays as it is."""
-    opened = _opened(circuit)
-    fences = _fences_of(opened)
+    """The circuit with no barrier but its fences. One with no fence stays as it is."""
+    fences = _fences_of(circuit)
     if not fences:
         return circuit
-    result = opened.copy_empty_like()
-    for position, instruction in enumerate(opened.data):
+    result = circuit.copy_empty_like()
+    for position, instruction in enumerate(circuit.data):
         if instruction.name != "barrier" or position in fences:
             result._append(instruction)
     return result
 
 
 def has_fences(circuit: QuantumCircuit) -> bool:
-    """Whether there is a fence outside the circuit's composite gates."""
+    """Whether the circuit has a delay, or a barrier that more than measurements follow."""
     return bool(_fences_of(circuit))
 
 
@@ -65,36 +64,3 @@ def fence_counts(circuit: QuantumCircuit) -> Counter[tuple[Any, ...]]:
 
 def _fences_of(circuit: QuantumCircuit) -> set[int]:
     return fence_positions([(instruction.name, instruction.qubits) for instruction in circuit.data])
-
-
-def _opened(circuit: QuantumCircuit) -> QuantumCircuit:
-    """With each composite gate that holds a barrier or a delay replaced by its definition."""
-    if not any(map(_hides_idling, circuit.data)):
-        return circuit
-    result = circuit.copy_empty_like()
-    for instruction in circuit.data:
-        if _hides_idling(instruction):
-            inner = _opened(instruction.operation.definition)
-            result.compose(inner, instruction.qubits, instruction.clbits, inplace=True)
-        else:
-            result._append(instruction)
-    return result
-
-
-def _hides_idling(instruction: CircuitInstruction) -> bool:
-    if instruction.is_control_flow():
-        return False
-    parts = [part for body in inner_circuits(instruction) for part in body.data]
-    return any(part.name in IDLE or _hides_idling(part) for part in parts)
-
-
-def inner_circuits(instruction: CircuitInstruction) -> Sequence[QuantumCircuit]:
-    """The bodies of control flow, or the definition of a composite gate."""
-    # Asking a unitary for its definition would synthesise it.
-    if instruction.is_standard_gate() or instruction.name == "unitary":
-        return []
-    operation = instruction.operation
-    if isinstance(operation, ControlFlowOp):
-        return operation.blocks
-    definition = getattr(operation, "definition", None)
-    return [] if definition is None else [definition]

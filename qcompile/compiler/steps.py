@@ -12,7 +12,7 @@ from qiskit.circuit.library import CZGate, PhaseGate, RZGate, RZZGate
 
 from qcompile.compiler.fences import fence_positions
 from qcompile.engine.fusion import affecting
-from qcompile.engine.gates import definition_of, is_symbolic, own_matrix
+from qcompile.engine.meaning import definition_of, is_symbolic, own_matrix, unambiguous
 
 QUARTER_TURN = math.pi / 2
 _EXACT = 1e-9
@@ -70,6 +70,8 @@ class Steps:
 
     @classmethod
     def of(cls, circuit: QuantumCircuit) -> "Steps":
+        """Raises `NotUnitaryError` for any reset, since steps may follow other gates."""
+        circuit = unambiguous(circuit, from_zero=False)
         steps = cls(circuit.num_qubits)
         steps.items = _with_cnot_pairs_joined(
             steps, steps._read(circuit, range(circuit.num_qubits), range(circuit.num_clbits))
@@ -91,9 +93,7 @@ class Steps:
                 yield from self._diagonal(on, np.angle(matrix.diagonal()).tolist())
             elif len(on) == 1 and (standard or operation.name == "unitary"):
                 yield Other(on, operation, (), diagonal or operation.name in _PHASE_GATES)
-            elif (operation.name in _KEPT and (standard or operation.name != "cx")) or (
-                operation.name == "unitary" and len(on) > 2
-            ):
+            elif operation.name in _KEPT or (operation.name == "unitary" and len(on) > 2):
                 yield Other(on, operation, bits)
             else:
                 yield from self._read(definition_of(operation), on, bits)

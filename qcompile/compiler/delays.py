@@ -27,10 +27,7 @@ def delay_seconds(delay: Delay, graph: nx.Graph) -> float:
 
 
 def with_delays_in_ticks(circuit: QuantumCircuit, graph: nx.Graph) -> QuantumCircuit:
-    """A copy with each delay at the nearest whole `dt` that the layout allows.
-
-    On a layout with no `dt`, those that name another unit come out in seconds, as they would from Qiskit.
-    """
+    """A copy with each delay at the nearest whole `dt` that the layout allows. With no `dt`, delays stay as written."""
     result = circuit.copy_empty_like()
     for instruction in circuit.data:
         if instruction.name == "delay":
@@ -45,7 +42,7 @@ def with_delays_in_ticks(circuit: QuantumCircuit, graph: nx.Graph) -> QuantumCir
 def _in_ticks(delay: Delay, graph: nx.Graph) -> Delay:
     _require_fixed(delay)
     if "dt" not in graph.graph:
-        return delay if delay.unit == "dt" else Delay(delay_seconds(delay, graph), "s")
+        return delay
     ticks = delay_seconds(delay, graph) / graph.graph["dt"]
     step = graph.graph.get("delay_step", 1)
     fewest_steps = math.ceil(graph.graph.get("shortest_delay", 1) / step) if ticks else 0

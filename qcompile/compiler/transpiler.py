@@ -75,6 +75,7 @@ class Transpiler:
 
     def _passes(self, target: Target, level: int, seed: int, options: dict[str, str]) -> StagedPassManager:
         passes = generate_preset_pass_manager(level, target=target, seed_transpiler=seed, **options)
+        passes.scheduling = None  # All that it would do is change the delays' units.
         if self._fenced:
             # Where it may route, Qiskit's first stage drops a swap and relabels all that follows, across any barrier.
             passes.init = generate_preset_pass_manager(level, target=target, seed_transpiler=seed, **_IN_PLACE).init

@@ -1,0 +1,66 @@
+"""Fences: the barriers and delays that the compiler keeps, and that no gate may cross.
+
+A barrier that only measurements follow is no fence, since `measure_all` puts one into nearly every circuit.
+The circuits here have been through `unambiguous`, so names can be trusted and no fence hides in a composite gate.
+"""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+from qiskit import QuantumCircuit
+
+IDLE = ("barrier", "delay")
+
+
+def fence_positions(operations: Sequence[tuple[str, Iterable[Hashable]]]) -> set[int]:
+    """Which of the operations, each a name and its qubits, are fences."""
+    fences = set()
+    unfinished: set[Hashable] = set()  # qubits on which more than measurements is still to come
+    for position in reversed(range(len(operations))):
+        name, qubits = operations[position]
+        if name == "measure" or (name == "barrier" and unfinished.isdisjoint(qubits)):
+            continue
+        if name in IDLE:
+            fences.add(position)
+        unfinished.update(qubits)
+    return fences
+
+
+def with_only_fences(circuit: QuantumCircuit) -> QuantumCircuit:
+    """The circuit with no barrier but its fences. One with no fence stays as it is."""
+    fences = _fences_of(circuit)
+    if not fences:
+        return circuit
+    result = circuit.copy_empty_like()
+    for position, instruction in enumerate(circuit.data):
+        if instruction.name != "barrier" or position in fences:
+            result._append(instruction)
+    return result
+
+
+def has_fences(circuit: QuantumCircuit) -> bool:
+    """Whether the circuit has a delay, or a barrier that more than measurements follow."""
+    return bool(_fences_of(circuit))
+
+
+def measures_before_a_fence(circuit: QuantumCircuit) -> bool:
+    """Then its measurements cannot all be moved to the end."""
+    fences = _fences_of(circuit)
+    measured: set[Hashable] = set()
+    for position, instruction in enumerate(circuit.data):
+        if instruction.name == "measure":
+            measured.update(instruction.qubits)
+        elif position in fences and not measured.isdisjoint(instruction.qubits):
+            return True
+    return False
+
+
+def fence_counts(circuit: QuantumCircuit) -> Counter[tuple[Any, ...]]:
+    """How many barriers of each width, and delays of each length, there are."""
+    idle = [instruction for instruction in circuit.data if instruction.name in IDLE]
+    return Counter((instruction.name, len(instruction.qubits), *instruction.params) for instruction in idle)
+
+
+def _fences_of(circuit: QuantumCircuit) -> set[int]:
+    return fence_positions([(instruction.name, instruction.qubits) for instruction in circuit.data])

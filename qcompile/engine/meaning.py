@@ -331,8 +331,8 @@ def _base_of(operation: ControlledGate | AnnotatedOperation) -> Any:
 
 def _borrows_a_name(operation: Any) -> bool:
     """Whether a user's gate, or any gate inside it, has a name that Qiskit takes for one of its own."""
-    is_qiskits = type(operation).__module__.startswith("qiskit.")
-    if is_qiskits and type(operation) not in (Gate, Instruction, ControlledGate, AnnotatedOperation):
+    kind = getattr(operation, "base_class", type(operation))  # A shared gate, such as x, has a hidden subclass.
+    if kind.__module__.startswith("qiskit.") and kind not in (Gate, Instruction, ControlledGate, AnnotatedOperation):
         return False
     if isinstance(operation, ControlledGate | AnnotatedOperation):
         return _borrows_a_name(_base_of(operation))

@@ -78,7 +78,7 @@ def _vector_elements(circuit: QuantumCircuit) -> dict[Parameter, ParameterVector
         if match:
             families[match["vector"]][parameter] = int(match["index"])
 
-    elements = {}
+    elements: dict[Parameter, ParameterVectorElement] = {}
     for name, indices in families.items():
         vector = ParameterVector(name, max(indices.values()) + 1)
         repeats_an_index = len(set(indices.values())) < len(indices)

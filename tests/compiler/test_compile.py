@@ -21,13 +21,6 @@ from qcompile.layouts.devices import fake_backend
 from qcompile.layouts.graph import dead_couplers
 
 
-@pytest.fixture
-def hasty(monkeypatch, tmp_path):
-    """Little effort, for tests of rightness, and a cache of its own."""
-    monkeypatch.setitem(synthesis.EFFORTS, "quick", synthesis.Effort(100_000, 4, 30, 2, 2))
-    monkeypatch.setenv("QRUN_CACHE", str(tmp_path / "cache"))
-
-
 def couplers_used(circuit):
     return {
         tuple(sorted(circuit.find_bit(qubit).index for qubit in item.qubits))

@@ -62,12 +62,24 @@ def with_sortable_names(circuit: QuantumCircuit) -> QuantumCircuit:
             name = f"_{vector}_{parameter.index:0{widest_index[vector]}}_"
         else:
             name = parameter.name
-        names.append(re.sub(r"\W", "_", name))
-    if names != sorted(set(names)):
-        # Plain names stand among the vectors, whose leading underscore would move them.
-        digits = len(str(len(names) - 1))
-        names = [f"p{column:0{digits}}_{name.strip('_')}" for column, name in enumerate(names)]
+        names.append(_as_identifier(name))
+    if names != sorted(set(names)):  # Plain names stand among the vectors, whose leading underscore would move them.
+        return with_numbered_names(circuit)
     return with_parameters(circuit, [Parameter(name) for name in names])
+
+
+def with_numbered_names(circuit: QuantumCircuit) -> QuantumCircuit:
+    """The circuit with its column before each parameter's name, as in `p03_x_2`."""
+    digits = len(str(circuit.num_parameters - 1))
+    numbered = []
+    for column, parameter in enumerate(circuit.parameters):
+        name = _as_identifier(parameter.name).strip("_")
+        numbered.append(Parameter(f"p{column:0{digits}}_{name}"))
+    return with_parameters(circuit, numbered)
+
+
+def _as_identifier(name: str) -> str:
+    return re.sub(r"\W", "_", name)
 
 
 def _vector_elements(circuit: QuantumCircuit) -> dict[Parameter, ParameterVectorElement]:

@@ -30,13 +30,13 @@ def in_simple_gates(circuit: QuantumCircuit, *, from_zero: bool = True) -> Quant
 
     Pass `from_zero=False` for a part that follows other gates, where no qubit is fresh.
     """
-    circuit = unambiguous(circuit, from_zero=from_zero)
-    if set(circuit.count_ops()) <= {*_SIMPLE_GATES, "barrier", "unitary"}:
+    plain = unambiguous(circuit, from_zero=from_zero)
+    if plain is circuit and set(circuit.count_ops()) <= {*_SIMPLE_GATES, "barrier", "unitary"}:
         return circuit
     others = {"unitary": UnitaryGate, "break_loop": BreakLoopOp, "continue_loop": ContinueLoopOp}
     others |= get_control_flow_name_mapping()
     target = Target.from_configuration([*_SIMPLE_GATES, *others], custom_name_mapping=others)
-    return transpile(circuit, target=target, optimization_level=0, qubits_initially_zero=from_zero)
+    return transpile(plain, target=target, optimization_level=0, qubits_initially_zero=from_zero)
 
 
 def with_parameters(circuit: QuantumCircuit, parameters: Sequence[Parameter]) -> QuantumCircuit:

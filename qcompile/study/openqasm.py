@@ -9,12 +9,13 @@ from qiskit import QuantumCircuit, qasm2, qasm3
 from qiskit_qasm3_import import convert
 
 from qcompile.engine.meaning import unambiguous
-from qcompile.engine.parameter_names import restore_vectors, with_sortable_names
+from qcompile.engine.parameter_names import restore_vectors, with_numbered_names, with_sortable_names
 
 # Strings are matched too, since a comment's marks inside one start no comment.
 _STRING_OR_COMMENT = re.compile(r'(?P<string>"[^"\n]*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _VERSION = re.compile(r"\s*OPENQASM\s+(?P<major>[0-9]+)")
 _VERSION_2_LIBRARY = re.compile(r'\binclude\s*"qelib1\.inc"')
+_INPUT = re.compile(r"^input \S+ (\w+);", re.MULTILINE)
 _GATE_DEFINITION = re.compile(r"\bgate\s+(\w+)")
 
 
@@ -33,7 +34,12 @@ def to_openqasm(circuit: QuantumCircuit) -> str:
     """An OpenQASM 3 program from which Qiskit's own reader, too, gets the same gates and order of parameters."""
     # That reader mixes up the arguments of a defined gate, so definitions are written out.
     plain = unambiguous(circuit, from_zero=False)
-    return str(qasm3.dumps(with_sortable_names(plain)))
+    text = str(qasm3.dumps(with_sortable_names(plain)))
+    inputs = _INPUT.findall(text)
+    if inputs == sorted(inputs):
+        return text
+    # The writer has changed a name that the language uses itself, such as that of the gate t.
+    return str(qasm3.dumps(with_numbered_names(plain)))
 
 
 def _from_version_2(text: str, code: str) -> QuantumCircuit:

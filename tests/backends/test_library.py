@@ -46,12 +46,17 @@ def forms_of(name):
     return [bound, symbolic] if symbolic.num_parameters else [bound]
 
 
-@pytest.mark.parametrize("name", [name for name in member_names() if name not in (*NOT_UNITARY, UNDEFINED)])
+def is_unitary_and_fits(name):
+    """Only the templates have a width of their own. Every other member is built to fit."""
+    if name.startswith(("template_", "clifford_")):
+        return example(name, symbolic=False).num_qubits <= WIDEST
+    return name not in (*NOT_UNITARY, UNDEFINED)
+
+
+@pytest.mark.parametrize("name", list(filter(is_unitary_and_fits, member_names())))
 def test_every_route_agrees_with_statevector(name):
     for member in forms_of(name):
-        if member.num_qubits > WIDEST:
-            assert name.startswith(("template_", "clifford_")), "choose arguments that need fewer qubits"
-            continue
+        assert member.num_qubits <= WIDEST, "choose arguments that need fewer qubits"
         circuit = between_rotations(member)
         values = random_values(circuit, 2 if circuit.num_parameters else 1, seed=1)
         bound_rows = [circuit.assign_parameters(row) for row in values]

@@ -5,6 +5,7 @@ from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
 from qiskit.circuit import Parameter
 from qiskit.circuit.library import efficient_su2
 from qiskit.primitives import BaseSamplerV2, StatevectorSampler
+from qiskit_machine_learning.neural_networks import SamplerQNN
 
 from qcompile import InputError, Sampler
 
@@ -54,3 +55,32 @@ def test_exact_mode_gives_probabilities_and_sees_a_changed_circuit():
 def test_a_circuit_that_measures_nothing_is_refused():
     with pytest.raises(InputError, match="measure_all"):
         Sampler().run([QuantumCircuit(2)])
+
+
+@pytest.mark.parametrize("exact", [True, False])
+@pytest.mark.parametrize(
+    "registers", [{"c": 2}, {"out": 2}, {"meas": 2}, {"values": 2}, {"low": 1, "high": 1}, {"c": 1, "flag": 1}], ids=str
+)
+def test_a_sampler_qnn_gives_each_row_its_own_result_whatever_the_registers_are_called(registers, exact):
+    x, weight = Parameter("x"), Parameter("w")
+    circuit = QuantumCircuit(QuantumRegister(2), *(ClassicalRegister(size, name) for name, size in registers.items()))
+    circuit.ry(x + weight, 0)
+    circuit.x(1)
+    circuit.measure([0, 1], [0, 1])
+    sampler = Sampler(exact=exact, default_shots=20_000, seed=0)
+    network = SamplerQNN(circuit=circuit, input_params=[x], weight_params=[weight], sampler=sampler)
+    rows, tolerance = np.array([[0.2], [1.5], [2.6]]), 1e-12 if exact else 0.02
+    angles = rows[:, 0] + 0.3
+
+    expected = np.column_stack([np.zeros((3, 2)), np.cos(angles / 2) ** 2, np.sin(angles / 2) ** 2])
+    np.testing.assert_allclose(network.forward(rows, [0.3]), expected, atol=tolerance)
+    np.testing.assert_allclose(network.backward(rows, [0.3])[1][:, 3, 0], np.sin(angles) / 2, atol=tolerance)
+
+
+def test_a_register_that_nothing_is_measured_into_does_not_shift_a_sampler_qnns_outcomes():
+    x = Parameter("x")
+    circuit = QuantumCircuit(QuantumRegister(1), ClassicalRegister(1, "spare"), ClassicalRegister(1, "out"))
+    circuit.ry(x, 0)
+    circuit.measure(0, 1)
+    network = SamplerQNN(circuit=circuit, input_params=[x], weight_params=[], sampler=Sampler(exact=True))
+    np.testing.assert_allclose(network.forward([[np.pi / 3], [np.pi]], []), [[0.75, 0.25], [0, 1]], atol=1e-12)

@@ -19,11 +19,10 @@ def fence_positions(operations: Sequence[tuple[str, Iterable[Hashable]]]) -> set
     unfinished: set[Hashable] = set()  # qubits on which more than measurements is still to come
     for position in reversed(range(len(operations))):
         name, qubits = operations[position]
-        if name == "measure" or (name == "barrier" and unfinished.isdisjoint(qubits)):
-            continue
-        if name in IDLE:
+        if name == "delay" or (name == "barrier" and not unfinished.isdisjoint(qubits)):
             fences.add(position)
-        unfinished.update(qubits)
+        if name not in ("measure", "barrier", "id"):
+            unfinished.update(qubits)
     return fences
 
 

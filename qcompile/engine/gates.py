@@ -1,5 +1,6 @@
 """Reads any Qiskit circuit as fixed matrices, symbolic rotations and final measurements."""
 
+import cmath
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -152,7 +153,8 @@ def _walk(circuit: QuantumCircuit, qubits: Sequence[int], clbits: Sequence[int],
 
 
 def _fixed(qubits: tuple[int, ...], matrix: np.ndarray, name: str) -> Fixed:
-    if not np.isfinite(matrix.sum()):
+    # This runs for every gate of every fingerprint, and costs less than NumPy's sum and isfinite.
+    if not cmath.isfinite(np.vdot(matrix, matrix)):
         raise InputError(f"the circuit's {name} gate has an angle that is not a finite number")
     return Fixed(qubits, matrix)
 

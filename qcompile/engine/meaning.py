@@ -18,7 +18,6 @@ from qiskit.circuit import (
     ControlFlowOp,
     ControlledGate,
     Delay,
-    Gate,
     Instruction,
     Measure,
     ParameterExpression,
@@ -31,6 +30,7 @@ from qiskit.circuit.library import (
     HamiltonianGate,
     Initialize,
     LinearFunction,
+    MCMTGate,
     MCXGate,
     PauliEvolutionGate,
     PermutationGate,
@@ -47,6 +47,7 @@ from qcompile.engine.evolution import is_exact
 from qcompile.engine.preparation import checked_preparation
 from qcompile.errors import InputError
 
+_STANDARD_GATES = get_standard_gate_name_mapping()
 _WIDEST_MATRIX = 3
 _WIDEST_EXPONENTIAL = 10
 # The transpiler has better circuits for these than their definitions, and each of those is the same unitary.
@@ -59,7 +60,7 @@ _SYNTHESISED = {
 }
 # The names that Qiskit acts on when it controls, inverts or raises a gate.
 _RESERVED_NAMES = {
-    *get_standard_gate_name_mapping(),
+    *_STANDARD_GATES,
     *_SYNTHESISED,
     *("barrier", "unitary", "annotated", "mcmt", "mcphase", "PauliEvolution"),
     *("FullAdder", "HalfAdder", "IntComp", "ModularAdder", "Multiplier", "WeightedSum"),
@@ -80,6 +81,8 @@ class Role(Enum):
 
 
 _CONTROL_FLOW_TYPES = (ControlFlowOp, Store, BreakLoopOp, ContinueLoopOp)
+# Exactly these types, since another subclass of ControlledGate may lay out its qubits in its own way.
+_MODIFIED_TYPES = (ControlledGate, MCMTGate, AnnotatedOperation)
 _ROLE_TYPES = (
     (Role.MEASURE, Measure),
     (Role.BARRIER, Barrier),
@@ -176,7 +179,7 @@ def definition_of(operation: Any) -> QuantumCircuit:
         )
     if _is_raw_feature_vector(operation):
         return _amplitude_encoding(operation)
-    if isinstance(operation, ControlledGate | AnnotatedOperation) and _borrows_a_name(_base_of(operation)):
+    if type(operation) in _MODIFIED_TYPES and _borrows_a_name(_base_of(operation)):
         operation = _on_a_plain_base(operation)
     if not isinstance(operation, Instruction) or isinstance(operation, PermutationGate):
         return _synthesised(operation)
@@ -233,6 +236,10 @@ def _written_out(circuit: QuantumCircuit, fresh: set[Qubit]) -> QuantumCircuit:
         if role is Role.DEFINED and not _is_read_rightly(instruction.operation):
             replacements[index] = _definition_written_out(instruction, fresh)
             continue
+        if instruction.is_standard_gate() and instruction.operation.name != instruction.name:
+            # A standard gate that was given another name keeps its meaning, but Aer would go by the name.
+            standard = _STANDARD_GATES[instruction.name].base_class(*instruction.params)
+            replacements[index] = instruction.replace(operation=standard)
         if role is Role.CONTROL_FLOW and isinstance(instruction.operation, ControlFlowOp):
             blocks = instruction.operation.blocks
             written = [_written_out(block, set()) for block in blocks]
@@ -331,12 +338,9 @@ def _base_of(operation: ControlledGate | AnnotatedOperation) -> Any:
 
 def _borrows_a_name(operation: Any) -> bool:
     """Whether a user's gate, or any gate inside it, has a name that Qiskit takes for one of its own."""
-    kind = getattr(operation, "base_class", type(operation))  # A shared gate, such as x, has a hidden subclass.
-    if kind.__module__.startswith("qiskit.") and kind not in (Gate, Instruction, ControlledGate, AnnotatedOperation):
-        return False
-    if isinstance(operation, ControlledGate | AnnotatedOperation):
+    if type(operation) in _MODIFIED_TYPES:
         return _borrows_a_name(_base_of(operation))
-    if not isinstance(operation, Instruction):
+    if not isinstance(operation, Instruction) or operation.base_class.__module__.startswith("qiskit.circuit.library"):
         return False
     if operation.name in _RESERVED_NAMES:
         return True
@@ -351,6 +355,8 @@ def _on_a_plain_base(operation: ControlledGate | AnnotatedOperation) -> Any:
     base = written.to_gate()
     if isinstance(operation, AnnotatedOperation):
         return AnnotatedOperation(base, operation.modifiers)
+    if isinstance(operation, MCMTGate):
+        return MCMTGate(base, operation.num_ctrl_qubits, operation.num_target_qubits, operation.ctrl_state)
     return base.control(operation.num_ctrl_qubits, ctrl_state=operation.ctrl_state, annotated=False)
 
 

@@ -5,7 +5,15 @@ import pytest
 from helpers import statevector_outcomes
 from qiskit import QuantumCircuit, qpy
 from qiskit.circuit import Gate, Instruction, Parameter, ParameterVector
-from qiskit.circuit.library import MCXGate, PauliEvolutionGate, StatePreparation, real_amplitudes
+from qiskit.circuit.library import (
+    MCMTGate,
+    MCXGate,
+    PauliEvolutionGate,
+    RXGate,
+    RYGate,
+    StatePreparation,
+    real_amplitudes,
+)
 from qiskit.quantum_info import Operator, Statevector
 from qiskit.synthesis import MatrixExponential, QDrift, SuzukiTrotter
 from qiskit_library import NONCOMMUTING
@@ -74,6 +82,19 @@ def assert_every_route_gives(expected, circuit, values):
 def test_a_gate_runs_as_its_own_definition_whatever_it_is_called(name, wrapping):
     borrowed, honest = (holding(WRAPPINGS[wrapping](body(each).to_gate())) for each in (name, "own"))
     assert_every_route_gives(statevector_outcomes(honest, [[0.7]])[0], borrowed, [0.7])
+
+
+def test_a_borrowed_name_on_several_targets():
+    own = QuantumCircuit(1, name="z")
+    own.ry(ANGLE, 0)
+    expected = Statevector(holding(MCMTGate(RYGate(0.7), 2, 2, ctrl_state=1))).probabilities()
+    assert_every_route_gives(expected, holding(MCMTGate(own.to_gate(), 2, 2, ctrl_state=1)), [0.7])
+
+
+def test_a_standard_gate_keeps_its_meaning_under_another_name():
+    renamed = RXGate(ANGLE)
+    renamed.name = "ry"
+    assert_every_route_gives(Statevector(holding(RXGate(0.7))).probabilities(), holding(renamed), [0.7])
 
 
 @pytest.mark.parametrize("backend", NOISY)

@@ -1,6 +1,6 @@
 """Qiskit's preset passes, run for the working part of a layout."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import networkx as nx
 from qiskit import QuantumCircuit, QuantumRegister
@@ -23,22 +23,23 @@ class Transpiler:
         self._working, self._width, self._basis, self._fenced = working, width, basis, fenced
         priced = with_rzz_as_made(working)
         self._target = target_of(priced, width, basis, dynamic)
+        self._compact_target = target_of(renumbered(priced, sorted(working)), len(working), basis, dynamic)
         self._placing_target = self._target
         self._wires = list(range(width))  # the layout's number for each qubit of the placing target
-        # Sabre takes a target's couplers to number its places for a gate less its qubits, and panics if that is
-        # negative. So it is shown a small part of a large chip as a chip of its own.
+        # Sabre counts couplers as the target's qargs minus its qubits, and panics if that is negative. So a small part
+        # of a large chip is shown to it as a chip of its own.
         if len(self._target.qargs) < width:
             self._wires = sorted(working)
-            self._placing_target = target_of(renumbered(priced, self._wires), len(self._wires), basis, dynamic)
+            self._placing_target = self._compact_target
 
     def in_place(self, circuit: QuantumCircuit, level: int, seed: int) -> QuantumCircuit:
         """Translate and optimise a circuit that is already routed."""
-        translated = self._run(circuit, self._target, level, seed, _IN_PLACE)
+        translated = self._run(circuit, self._in_place_passes, level, seed)
         return self._without_unfit_rzz(translated, seed)
 
     def placed(self, circuit: QuantumCircuit, level: int, seed: int) -> Routed:
         """Place, route, translate and optimise a circuit."""
-        done = self._run(circuit, self._placing_target, level, seed, {})
+        done = self._run(circuit, self._placing_passes, level, seed)
         start = done.layout.initial_index_layout(True) if done.layout else range(circuit.num_qubits)
         end = done.layout.final_index_layout() if done.layout else start
         if done.num_qubits < self._width:
@@ -58,25 +59,34 @@ class Transpiler:
         if not unfit:
             return circuit
         # A higher level would join the CNOTs into an rzz again.
-        return self._run(with_ordinary_gates(circuit, unfit), self._target, 1, seed, _IN_PLACE)
+        return self._run(with_ordinary_gates(circuit, unfit), self._in_place_passes, 1, seed)
+
+    def _in_place_passes(self, level: int, seed: int) -> StagedPassManager:
+        return _preset(self._target, level, seed, **_IN_PLACE)
+
+    def _placing_passes(self, level: int, seed: int) -> StagedPassManager:
+        passes = _preset(self._placing_target, level, seed)
+        # The first stage comes before placement, yet it looks for gates on the target's first qubits, which may be left
+        # out. And where it may route, it drops a swap and relabels all that follows, across any barrier.
+        options = _IN_PLACE if self._fenced else {}
+        passes.init = _preset(self._compact_target, level, seed, **options).init
+        return passes
 
     def _run(
-        self, circuit: QuantumCircuit, target: Target, level: int, seed: int, options: dict[str, str]
+        self, circuit: QuantumCircuit, passes_for: Callable[[int, int], StagedPassManager], level: int, seed: int
     ) -> QuantumCircuit:
         try:
             try:
-                return self._passes(target, level, seed, options).run(circuit)
+                return passes_for(level, seed).run(circuit)
             except TypeError:  # Above level 1, Qiskit trips over some angles whose parameters cancel.
-                return self._passes(target, 1, seed, options).run(circuit)
+                return passes_for(1, seed).run(circuit)
         except TranspilerError as error:
             raise InputError(
                 f"Qiskit cannot put the circuit in the basis {', '.join(self._basis)}: {error.message[:200]}"
             ) from error
 
-    def _passes(self, target: Target, level: int, seed: int, options: dict[str, str]) -> StagedPassManager:
-        passes = generate_preset_pass_manager(level, target=target, seed_transpiler=seed, **options)
-        passes.scheduling = None  # All that it would do is change the delays' units.
-        if self._fenced:
-            # Where it may route, Qiskit's first stage drops a swap and relabels all that follows, across any barrier.
-            passes.init = generate_preset_pass_manager(level, target=target, seed_transpiler=seed, **_IN_PLACE).init
-        return passes
+
+def _preset(target: Target, level: int, seed: int, **options: str) -> StagedPassManager:
+    passes = generate_preset_pass_manager(level, target=target, seed_transpiler=seed, **options)
+    passes.scheduling = None  # All that it would do is change the delays' units.
+    return passes

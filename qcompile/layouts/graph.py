@@ -20,6 +20,7 @@ DEFAULT_BASIS = ("cz", "rz", "sx", "x")
 # From here on a gate leaves no trace of its input, or a readout none of the state.
 _DEAD_COUPLER = 0.75
 _DEAD_QUBIT = 0.5
+_MOST_NAMED = 3  # dead couplers in a message
 
 # Where an instruction's figures are, and then what stands in for them. A device resets a qubit by reading it.
 _PREFIXES = {"measure": ("readout_",), "reset": ("reset_", "readout_"), "rzz": ("rzz_", "")}
@@ -92,22 +93,32 @@ def working_part(graph: nx.Graph, needed: int) -> nx.Graph:
     alive = alive_part(graph)
     largest: set[int] = max(nx.connected_components(alive), key=len, default=set())
     if len(largest) < needed:
-        raise _in_pieces(graph, len(graph) - len(alive), len(largest), needed)
+        raise _in_pieces(graph, alive, len(largest), needed)
     alive.remove_nodes_from(set(alive) - largest)
     return alive
 
 
-def _in_pieces(graph: nx.Graph, dead_qubits: int, largest: int, needed: int) -> InputError:
+def _in_pieces(graph: nx.Graph, alive: nx.Graph, largest: int, needed: int) -> InputError:
+    """Dead couplers count only between qubits that may be used."""
+    usable = graph.subgraph(alive)
+    dead = sorted(sorted(ends) for ends in dead_couplers(usable))
+    left_out = len(graph) - len(alive)
     causes = []
-    if dead := len(dead_couplers(graph)):
-        causes.append(f"{dead} of its {graph.number_of_edges()} couplers are dead (error {_DEAD_COUPLER} or more)")
-    if dead_qubits:
-        causes.append(f"{dead_qubits} of its {len(graph)} qubits are left out or dead (error {_DEAD_QUBIT} or more)")
+    if dead:
+        some = ", ".join(f"{low}-{high}" for low, high in dead[:_MOST_NAMED]) + ", …" * (len(dead) > _MOST_NAMED)
+        causes.append(
+            f"{len(dead)} of its {usable.number_of_edges()} couplers are dead (error {_DEAD_COUPLER} or more: {some})"
+        )
+    if left_out:
+        causes.append(f"{left_out} of its {len(graph)} qubits are left out or dead (error {_DEAD_QUBIT} or more)")
+        advice = "Use qubits that working couplers join"
+    elif dead:
+        advice = "Check that the errors are rates, not fidelities, percentages or weights"
+    else:
+        advice = "Add couplers"
     return InputError(
         f"the layout {graph.name} is in pieces{', as ' * bool(causes)}{' and '.join(causes)}: the largest has "
-        f"{largest} qubits, and the circuit has {needed}. "
-        f"{'Check that the errors are rates, not fidelities, percentages or weights' if dead else 'Add couplers'}, "
-        "or choose a smaller circuit"
+        f"{largest} qubits, and the circuit has {needed}. {advice}, or choose a smaller circuit"
     )
 
 

@@ -122,7 +122,7 @@ def test_aer_reads_a_qubit_midway_with_its_readout_error(chip):
 
 
 def test_the_native_engine_names_the_one_that_measures_midway(chip):
-    with pytest.raises(InputError, match="again after measuring it.*put aer:"):
+    with pytest.raises(InputError, match=r"again after measuring it.*put aer:"):
         execute(measured_twice(), backend=f"native:{chip(dt=DT)}")
 
 

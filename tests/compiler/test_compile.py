@@ -12,7 +12,7 @@ from qiskit.transpiler import CouplingMap
 from qiskit_ibm_runtime.utils.validations import validate_isa_circuits
 
 from qcompile import InputError, compile_circuit, load_layout, reservoir_circuit
-from qcompile.compiler import beam, contest, synthesis
+from qcompile.compiler import beam, contest
 from qcompile.compiler.check import CheckError, check_outcomes
 from qcompile.compiler.cost import cost_of
 from qcompile.compiler.parities import same_by_parities

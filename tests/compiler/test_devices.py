@@ -107,6 +107,22 @@ def test_a_circuit_that_needs_routing_stays_on_a_few_chosen_qubits(device, qubit
     assert_same_outcomes(compiled, circuit)
 
 
+@pytest.mark.parametrize("qubits", [range(80, 85), range(20, 100)])
+def test_a_toffoli_compiles_where_the_first_qubits_are_left_out(qubits):
+    circuit = QuantumCircuit(3)
+    circuit.h(range(3))
+    circuit.rccx(2, 0, 1)
+    circuit.ccz(0, 1, 2)
+    circuit.ccx(0, 1, 2)
+    circuit.ry(0.4, range(3))
+    assert_same_outcomes(get_backend("native:aachen", qubits=qubits).prepare(circuit).circuit, circuit)
+
+
+def test_chosen_qubits_with_a_dead_coupler_between_them_are_refused_with_its_name():
+    with pytest.raises(InputError, match=r"1 of its 3 couplers are dead .*139-155.*Use qubits that working couplers"):
+        get_backend("native:fez", qubits=[139, 153, 154, 155]).prepare(reservoir_circuit([4]))
+
+
 def test_one_chosen_qubit():
     circuit = QuantumCircuit(1)
     circuit.h(0)

@@ -1,6 +1,7 @@
 """Qiskit's preset passes, run for the working part of a layout."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import networkx as nx
 from qiskit import QuantumCircuit, QuantumRegister
@@ -39,7 +40,7 @@ class Transpiler:
 
     def placed(self, circuit: QuantumCircuit, level: int, seed: int) -> Routed:
         """Place, route, translate and optimise a circuit."""
-        done = self._run(circuit, self._placing_passes, level, seed)
+        done = self._run(circuit, partial(self._placing_passes, circuit), level, seed)
         start = done.layout.initial_index_layout(True) if done.layout else range(circuit.num_qubits)
         end = done.layout.final_index_layout() if done.layout else start
         if done.num_qubits < self._width:
@@ -64,13 +65,19 @@ class Transpiler:
     def _in_place_passes(self, level: int, seed: int) -> StagedPassManager:
         return _preset(self._target, level, seed, **_IN_PLACE)
 
-    def _placing_passes(self, level: int, seed: int) -> StagedPassManager:
+    def _placing_passes(self, circuit: QuantumCircuit, level: int, seed: int) -> StagedPassManager:
         passes = _preset(self._placing_target, level, seed)
-        # The first stage comes before placement, yet it looks for gates on the target's first qubits, which may be left
-        # out. And where it may route, it drops a swap and relabels all that follows, across any barrier.
-        options = _IN_PLACE if self._fenced else {}
-        passes.init = _preset(self._compact_target, level, seed, **options).init
+        if self._fenced:
+            # Where it may route, the first stage drops a swap and relabels all that follows, across any barrier.
+            passes.init = _preset(self._compact_target, level, seed, **_IN_PLACE).init
+        elif self._has_wide_gate_on_left_out_qubits(circuit):
+            # That stage comes before placement, yet it builds a wide gate from what the qubits of those numbers offer.
+            passes.init = _preset(self._compact_target, level, seed).init
         return passes
+
+    def _has_wide_gate_on_left_out_qubits(self, circuit: QuantumCircuit) -> bool:
+        wide = [item for item in circuit.data if len(item.qubits) > 2 and item.name != "barrier"]
+        return any(circuit.find_bit(qubit).index not in self._working for item in wide for qubit in item.qubits)
 
     def _run(
         self, circuit: QuantumCircuit, passes_for: Callable[[int, int], StagedPassManager], level: int, seed: int

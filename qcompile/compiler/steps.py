@@ -10,8 +10,9 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit.library import CZGate, PhaseGate, RZGate, RZZGate
 
+from qcompile.compiler.fences import fence_positions
 from qcompile.engine.fusion import affecting
-from qcompile.engine.gates import definition_of, is_symbolic, own_matrix
+from qcompile.engine.meaning import definition_of, is_symbolic, own_matrix, unambiguous
 
 QUARTER_TURN = math.pi / 2
 _EXACT = 1e-9
@@ -69,6 +70,8 @@ class Steps:
 
     @classmethod
     def of(cls, circuit: QuantumCircuit) -> "Steps":
+        """Raises `NotUnitaryError` for any reset, since steps may follow other gates."""
+        circuit = unambiguous(circuit, from_zero=False)
         steps = cls(circuit.num_qubits)
         steps.items = _with_cnot_pairs_joined(
             steps, steps._read(circuit, range(circuit.num_qubits), range(circuit.num_clbits))
@@ -90,9 +93,7 @@ class Steps:
                 yield from self._diagonal(on, np.angle(matrix.diagonal()).tolist())
             elif len(on) == 1 and (standard or operation.name == "unitary"):
                 yield Other(on, operation, (), diagonal or operation.name in _PHASE_GATES)
-            elif (operation.name in _KEPT and (standard or operation.name != "cx")) or (
-                operation.name == "unitary" and len(on) > 2
-            ):
+            elif operation.name in _KEPT or (operation.name == "unitary" and len(on) > 2):
                 yield Other(on, operation, bits)
             else:
                 yield from self._read(definition_of(operation), on, bits)
@@ -107,16 +108,22 @@ class Steps:
         yield Coupling(tuple(sorted(qubits)), angle)
 
     def for_outcomes(self, measured: Iterable[int]) -> "Steps":
-        """Only the gates that can change the outcomes: none that act on |0⟩ or just before measurement by a phase."""
+        """Only the gates that can change the outcomes: none that act on |0⟩ or just before measurement by a phase.
+
+        Fences stay, and nothing is known across one: its qubits may be in any state after it, and are read before it.
+        """
+        names = [step.operation.name if isinstance(step, Other) else "rzz" for step in self.items]
+        fences = fence_positions([(name, step.qubits) for name, step in zip(names, self.items, strict=True)])
+        fenced = [qubit for position in fences for qubit in self.items[position].qubits]
         gates, mixed = [], set[int]()
-        for step in self.items:
-            if isinstance(step, Other) and step.operation.name in _KEPT - {"cx"}:
+        for position, step in enumerate(self.items):
+            if names[position] in ("measure", "barrier") and position not in fences:
                 continue
             if not step.diagonal:
                 mixed.update(step.qubits)
             if live := [qubit for qubit in step.qubits if qubit in mixed]:
                 gates.append(phase_step(live[0], step.angle) if isinstance(step, Coupling) and len(live) == 1 else step)
-        return Steps(self.width, affecting(gates, measured))
+        return Steps(self.width, affecting(gates, [*measured, *fenced]))
 
     def append_to(self, circuit: QuantumCircuit, wires: Sequence[int]) -> None:
         """With each coupling in its cheapest form."""

@@ -1,8 +1,10 @@
 """What a layout is: a networkx graph on the qubits 0…N−1, with these optional attributes.
 
-    graph    name; basis (gate names)
-    qubit    pos (x, y); module; error and duration of sx and x; readout_error, readout_duration; t1, t2
-    coupler  error, duration; link (it joins two modules); control (where the gate runs one way only)
+    graph    name; basis (gate names); unsupported (such of reset and control flow as the device does not list);
+             dt (the tick of its clock); delay_step and shortest_delay (in ticks)
+    qubit    pos (x, y); module; error and duration of sx and x; readout_error, readout_duration; reset_duration; t1, t2
+    coupler  error, duration; rzz_error, rzz_duration; link (it joins two modules); control (where the gate runs one
+             way only)
 
 Times are in seconds. A coupler with an error of 1 is dead.
 """
@@ -18,6 +20,10 @@ DEFAULT_BASIS = ("cz", "rz", "sx", "x")
 # From here on a gate leaves no trace of its input, or a readout none of the state.
 _DEAD_COUPLER = 0.75
 _DEAD_QUBIT = 0.5
+_MOST_NAMED = 3  # dead couplers in a message
+
+# Where an instruction's figures are, and then what stands in for them. A device resets a qubit by reading it.
+_PREFIXES = {"measure": ("readout_",), "reset": ("reset_", "readout_"), "rzz": ("rzz_", "")}
 
 
 def links_of(graph: nx.Graph) -> list[tuple[int, int]]:
@@ -33,10 +39,31 @@ def chips_of(graph: nx.Graph) -> list[list[int]]:
 
 
 def has_errors(graph: nx.Graph) -> bool:
-    return any(error for *_, error in graph.edges(data="error")) or any(
+    """Whether the layout has any error rate or relaxation time."""
+    on_couplers = any(data.get("error") or data.get("rzz_error") for *_, data in graph.edges(data=True))
+    return on_couplers or any(
         data.get("error") or data.get("readout_error") or "t1" in data or "t2" in data
         for _, data in graph.nodes(data=True)
     )
+
+
+def has_durations(graph: nx.Graph) -> bool:
+    """Whether the layout says how long anything takes."""
+    parts = [*graph.nodes.values(), *graph.edges.values()]
+    return "dt" in graph.graph or any(key.endswith("duration") for data in parts for key in data)
+
+
+def figure_of(data: dict[str, Any], instruction: str, figure: str) -> float | None:
+    """The "error" or "duration" of an instruction, from the attributes of the qubit or coupler that it acts on."""
+    for prefix in _PREFIXES.get(instruction, ("",)):
+        if prefix + figure in data:
+            return float(data[prefix + figure])
+    return None
+
+
+def has_live_rzz(coupler: dict[str, Any]) -> bool:
+    """Whether `rzz` works on the coupler with these attributes. It may be dead where the ordinary gate is not."""
+    return (figure_of(coupler, "rzz", "error") or 0) < _DEAD_COUPLER
 
 
 def dead_couplers(graph: nx.Graph) -> list[tuple[int, int]]:
@@ -66,22 +93,32 @@ def working_part(graph: nx.Graph, needed: int) -> nx.Graph:
     alive = alive_part(graph)
     largest: set[int] = max(nx.connected_components(alive), key=len, default=set())
     if len(largest) < needed:
-        raise _in_pieces(graph, len(graph) - len(alive), len(largest), needed)
+        raise _in_pieces(graph, alive, len(largest), needed)
     alive.remove_nodes_from(set(alive) - largest)
     return alive
 
 
-def _in_pieces(graph: nx.Graph, dead_qubits: int, largest: int, needed: int) -> InputError:
+def _in_pieces(graph: nx.Graph, alive: nx.Graph, largest: int, needed: int) -> InputError:
+    """Dead couplers count only between qubits that may be used."""
+    usable = graph.subgraph(alive)
+    dead = sorted(sorted(ends) for ends in dead_couplers(usable))
+    left_out = len(graph) - len(alive)
     causes = []
-    if dead := len(dead_couplers(graph)):
-        causes.append(f"{dead} of its {graph.number_of_edges()} couplers are dead (error {_DEAD_COUPLER} or more)")
-    if dead_qubits:
-        causes.append(f"{dead_qubits} of its {len(graph)} qubits are left out or dead (error {_DEAD_QUBIT} or more)")
+    if dead:
+        some = ", ".join(f"{low}-{high}" for low, high in dead[:_MOST_NAMED]) + ", …" * (len(dead) > _MOST_NAMED)
+        causes.append(
+            f"{len(dead)} of its {usable.number_of_edges()} couplers are dead (error {_DEAD_COUPLER} or more: {some})"
+        )
+    if left_out:
+        causes.append(f"{left_out} of its {len(graph)} qubits are left out or dead (error {_DEAD_QUBIT} or more)")
+        advice = "Use qubits that working couplers join"
+    elif dead:
+        advice = "Check that the errors are rates, not fidelities, percentages or weights"
+    else:
+        advice = "Add couplers"
     return InputError(
         f"the layout {graph.name} is in pieces{', as ' * bool(causes)}{' and '.join(causes)}: the largest has "
-        f"{largest} qubits, and the circuit has {needed}. "
-        f"{'Check that the errors are rates, not fidelities, percentages or weights' if dead else 'Add couplers'}, "
-        "or choose a smaller circuit"
+        f"{largest} qubits, and the circuit has {needed}. {advice}, or choose a smaller circuit"
     )
 
 
@@ -93,6 +130,16 @@ def confined(graph: nx.Graph, qubits: list[int]) -> nx.Graph:
     result.graph["name"] = f"{graph.name} (run.qubits)"
     nx.set_node_attributes(result, dict.fromkeys(set(graph) - set(qubits), 1.0), "error")
     return result
+
+
+def renumbered(graph: nx.Graph, qubits: list[int]) -> nx.Graph:
+    """A copy of the part of the layout on these qubits, which become 0, 1, 2… in the order given."""
+    number = {qubit: index for index, qubit in enumerate(qubits)}
+    part = nx.relabel_nodes(graph.subgraph(qubits), number)
+    for *_, data in part.edges(data=True):
+        if "control" in data:
+            data["control"] = number[data["control"]]
+    return part
 
 
 def to_document(graph: nx.Graph) -> dict[str, Any]:

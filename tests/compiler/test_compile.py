@@ -12,20 +12,13 @@ from qiskit.transpiler import CouplingMap
 from qiskit_ibm_runtime.utils.validations import validate_isa_circuits
 
 from qcompile import InputError, compile_circuit, load_layout, reservoir_circuit
-from qcompile.compiler import beam, contest, synthesis
+from qcompile.compiler import beam, contest
 from qcompile.compiler.check import CheckError, check_outcomes
 from qcompile.compiler.cost import cost_of
 from qcompile.compiler.parities import same_by_parities
 from qcompile.compiler.steps import Steps
 from qcompile.layouts.devices import fake_backend
 from qcompile.layouts.graph import dead_couplers
-
-
-@pytest.fixture
-def hasty(monkeypatch, tmp_path):
-    """Little effort, for tests of rightness, and a cache of its own."""
-    monkeypatch.setitem(synthesis.EFFORTS, "quick", synthesis.Effort(100_000, 4, 30, 2, 2))
-    monkeypatch.setenv("QRUN_CACHE", str(tmp_path / "cache"))
 
 
 def couplers_used(circuit):

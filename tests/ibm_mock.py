@@ -13,6 +13,7 @@ import ibm_fleet
 import numpy as np
 from ibm_quantum_schemas.common.tensor import CompressedTensorModel
 from ibm_quantum_schemas.executor.version_2_0.models import ParamsModel
+from qiskit_aer.primitives import SamplerV2 as AerSampler
 from qiskit_ibm_runtime.fake_provider.executor.broadcast_sample import broadcast_sample
 from qiskit_ibm_runtime.quantum_program.converters import quantum_program_from_2_0
 
@@ -155,11 +156,9 @@ class Mock(ThreadingHTTPServer):
         if hasattr(item, "samplex"):
             extra = broadcast_sample(item.samplex.finalize(), item.samplex_arguments, item.shape, generator)
         values = extra.pop("parameter_values") if extra else item.circuit_arguments
+        kind = AerSampler if "reset" in item.circuit.count_ops() else Sampler
         data = (
-            Sampler(seed=job["number"])
-            .run([(item.circuit, values.astype(float))], shots=program.shots)
-            .result()[0]
-            .data
+            kind(seed=job["number"]).run([(item.circuit, values.astype(float))], shots=program.shots).result()[0].data
         )
         bits = {name: register.to_bool_array(order="little") for name, register in data.items()}
         for bit, chance in self.flips.items():

@@ -62,7 +62,7 @@ def compile_command(
 
     \b
     Example:
-      qrun compile --layout line:10 --layout grid:4x5 --layout torino
+      qrun compile --layout line:10 --layout grid:4x5 --layout fez
     """
     refuse_overwriting(output, spec_file)
     with showing_progress():

@@ -9,6 +9,7 @@ from qiskit import QuantumCircuit
 
 from qcompile.backends.device import Device, Options, Origin, Prepared
 from qcompile.engine.fingerprint import fingerprint
+from qcompile.engine.rewriting import storable
 from qcompile.store.files import DamagedFileError, Store, StoredFile
 from qcompile.store.ledger import Ledger
 
@@ -52,7 +53,7 @@ class Acquisition:
         if not goes_on and not paid:
             self._drop_counts()  # They may come from another calibration or compiled circuit than is pinned now.
         for name in lacking:
-            self.store.write_circuit(circuits[name], *self.folder, name, durable=paid)
+            self.store.write_circuit(storable(circuits[name]), *self.folder, name, durable=paid)
         if not goes_on:
             request = {"rows": len(values), "parameters": [parameter.name for parameter in circuit.parameters]}
             checksums = {name: self.store.checksum(*self.folder, name) for name in circuits}

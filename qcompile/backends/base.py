@@ -76,7 +76,7 @@ class Backend(ABC):
 
     def identity_as_typed(self) -> dict[str, Any]:
         """What names OQMD's weights, and the acquisitions of format 1."""
-        chip = self.chip.identity | self.chip.profile if self.chip else {}
+        chip = self.chip.as_typed if self.chip else {}
         return {"name": self.name, **changed_options(self.options)} | chip
 
     def prepare(self, circuit: QuantumCircuit) -> Prepared:
@@ -142,7 +142,7 @@ class ChipSource(ABC):
         self.shots: int | None = DEFAULT_SHOTS
         self.identity: dict[str, Any] = {}  # what decides an acquisition beside the name, such as a file's content
         self.place = ""  # what follows the engine in the backend's one name
-        self.profile: dict[str, Any] = {}  # the engine and device of the profile that names it, if one does
+        self.as_typed: dict[str, Any] = {}  # what stands for `identity` beside the name as typed
         self.pinned: Prepared | None = None  # a compiled circuit that it runs in place of compiling that one again
 
     @abstractmethod

@@ -14,6 +14,15 @@ from qcompile.store.keys import key_of
 from qcompile.store.runs import find_run, point_file, split_point
 
 
+def _with_format_1_figures(layout: nx.Graph) -> nx.Graph:
+    """Only those that went into the names of format 1."""
+    older = layout.copy()
+    for figures in older.graph, *older.nodes.values(), *older.edges.values():
+        for key in "dt", "delay_step", "shortest_delay", "unsupported", "reset_duration", "rzz_error", "rzz_duration":
+            figures.pop(key, None)
+    return older
+
+
 class GivenChip(ChipSource):
     """A layout, a profile or a stored calibration. Its content decides the acquisition, since a file can change."""
 
@@ -21,6 +30,7 @@ class GivenChip(ChipSource):
         super().__init__()
         self._device, self.shots, self.pinned = device, shots or (DEFAULT_SHOTS if device.noisy else None), pinned
         self.identity = {"layout": key_of(**to_document(device.layout))}
+        self.as_typed = {"layout": key_of(**to_document(_with_format_1_figures(device.layout)))}
         self.place = "calibration" if device.noisy else ""
 
     def device(self, circuit: QuantumCircuit) -> Device:

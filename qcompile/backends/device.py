@@ -137,6 +137,7 @@ def prepare(circuit: QuantumCircuit, device: Device | None, options: Options) ->
     from qcompile.compiler.basis import basis_of
     from qcompile.compiler.check import device_fault
     from qcompile.compiler.compile import compile_circuit
+    from qcompile.compiler.delays import has_delay_in_seconds, with_delays_in_ticks
     from qcompile.layouts.graph import alive_part, confined
 
     device.require_rep_delay(options.rep_delay)
@@ -145,6 +146,8 @@ def prepare(circuit: QuantumCircuit, device: Device | None, options: Options) ->
     if circuit.num_qubits == len(device.layout):
         usable = alive_part(confined(device.layout, list(options.qubits)) if options.qubits else device.layout)
         if circuit.num_clbits and not device_fault(circuit, usable, basis):
-            return Prepared(circuit, device, None, origin, options.for_compiling())
+            # The client sends QPY, which would turn 5 µs into 5 dt.
+            in_ticks = with_delays_in_ticks(circuit, device.layout) if has_delay_in_seconds(circuit) else circuit
+            return Prepared(in_ticks, device, None, origin, options.for_compiling())
     compiled = compile_circuit(circuit, device.require_fits(circuit, options), effort=options.effort, basis=basis)
     return Prepared(compiled.circuit, device, compiled.placement, origin, options.for_compiling())

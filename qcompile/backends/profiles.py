@@ -62,10 +62,15 @@ class Profile(Settings):
         coupler = {"error": errors.two_qubit, "duration": seconds.two_qubit}
         link = {"error": errors.link, "duration": seconds.link}
         for _, data in layout.nodes(data=True):
+            if seconds.readout:
+                data.pop("reset_duration", None)
             data.update({key: value for key, value in qubit.items() if value is not None})
         for *_, data in layout.edges(data=True):
             for figures in (coupler, link) if data.get("link") else (coupler,):
-                data.update({key: value for key, value in figures.items() if value is not None})
+                given = {key: value for key, value in figures.items() if value is not None}
+                data.update(given)
+                for key in given:  # They then hold for rzz too.
+                    data.pop(f"rzz_{key}", None)
         return Device(layout, noisy=has_errors(layout))
 
 

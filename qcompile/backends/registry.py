@@ -16,6 +16,7 @@ from qcompile import progress
 from qcompile.backends.base import Backend, ChipSource, Simulator
 from qcompile.backends.device import LONGEST_REP_DELAY, Options, Prepared
 from qcompile.backends.native import NativeBackend
+from qcompile.engine.parameter_names import warn_if_reordered
 from qcompile.errors import InputError, unknown
 from qcompile.store.files import Store, StoreLike
 from qcompile.store.ledger import Ledger
@@ -118,7 +119,7 @@ def _from_profile(engine: str, path: Path, given: Options, store: StoreLike) -> 
     options = replace(given, **{key: own[key] for key in own if getattr(given, key) == getattr(Options, key)})
     if profile.device:
         chip = _chip(engine, profile.device, options, store)
-        chip.shots, chip.profile = profile.shots or chip.shots, {"engine": engine, "device": profile.device}
+        chip.shots, chip.as_typed = profile.shots or chip.shots, {"engine": engine, "device": profile.device}
     elif engine == "ibm":
         raise InputError(f"{path} names a layout, and the ibm engine needs a device")
     else:
@@ -156,5 +157,6 @@ def execute(
     with a device, or a `layout`, compiles the circuit first. A real device needs the object from `get_backend`.
     """
     job = get_backend(backend, layout=layout).job(circuit, values, shots, seed)
+    warn_if_reordered(circuit)
     with progress.task("Running the circuit", len(job.values)) as advance:
         return job.array(advance)

@@ -211,8 +211,6 @@ def _compiled(
 def _cache_key(circuit: QuantumCircuit, graph: nx.Graph, basis: tuple[str, ...], effort: str, seed: int) -> str | None:
     if circuit.has_control_flow_op():  # Its conditions could not be tied to another circuit's registers.
         return None
-    if any(item.name == "delay" and item.operation.unit != "dt" for item in circuit.data):  # QPY drops the unit.
-        return None
     try:
         gates = fingerprint(circuit)
     except NotUnitaryError:

@@ -7,6 +7,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import ControlFlowOp, Delay
 
 from qcompile.engine.gates import is_symbolic
+from qcompile.engine.meaning import Role, role_of, unambiguous
 from qcompile.errors import InputError
 
 _SECONDS = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "ps": 1e-12}
@@ -24,6 +25,17 @@ def delay_seconds(delay: Delay, graph: nx.Graph) -> float:
             "the delay a unit, as in delay(50, unit='us'), or give the layout a dt in seconds"
         )
     return length * graph.graph["dt"]
+
+
+def has_delay_in_seconds(circuit: QuantumCircuit) -> bool:
+    """Whether any delay, however deep it lies, has a unit that QPY would lose."""
+    for instruction in unambiguous(circuit).data:
+        operation = instruction.operation
+        if role_of(instruction) is Role.DELAY and operation.unit not in ("dt", "expr"):
+            return True
+        if instruction.is_control_flow() and any(map(has_delay_in_seconds, operation.blocks)):
+            return True
+    return False
 
 
 def with_delays_in_ticks(circuit: QuantumCircuit, graph: nx.Graph) -> QuantumCircuit:

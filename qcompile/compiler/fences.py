@@ -1,29 +1,17 @@
 """Fences: the barriers and delays that the compiler keeps, and that no gate may cross.
 
-A barrier that only measurements follow is no fence, since `measure_all` puts one into nearly every circuit.
 The circuits here have been through `unambiguous`, so names can be trusted and no fence hides in a composite gate.
 """
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable
 from typing import Any
 
 from qiskit import QuantumCircuit
 
+from qcompile.engine.fence_rule import fence_positions
+
 IDLE = ("barrier", "delay")
-
-
-def fence_positions(operations: Sequence[tuple[str, Iterable[Hashable]]]) -> set[int]:
-    """Which of the operations, each a name and its qubits, are fences."""
-    fences = set()
-    unfinished: set[Hashable] = set()  # qubits on which more than measurements is still to come
-    for position in reversed(range(len(operations))):
-        name, qubits = operations[position]
-        if name == "delay" or (name == "barrier" and not unfinished.isdisjoint(qubits)):
-            fences.add(position)
-        if name not in ("measure", "barrier", "id"):
-            unfinished.update(qubits)
-    return fences
 
 
 def with_only_fences(circuit: QuantumCircuit) -> QuantumCircuit:

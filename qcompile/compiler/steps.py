@@ -10,7 +10,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit.library import CZGate, PhaseGate, RZGate, RZZGate
 
-from qcompile.compiler.fences import fence_positions
+from qcompile.engine.fence_rule import fence_positions
 from qcompile.engine.fusion import affecting
 from qcompile.engine.meaning import definition_of, is_symbolic, own_matrix, unambiguous
 

@@ -12,6 +12,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import BoxOp, ControlFlowOp, ForLoopOp, Parameter
 
 from qcompile.engine.classical import classical_part
+from qcompile.engine.fence_rule import fence_positions
 from qcompile.engine.gates import Event, Fixed, Gate, Step, gate_list, outcome_bits, read_steps
 from qcompile.engine.meaning import NeedsValuesError, NotUnitaryError, Role, is_symbolic
 from qcompile.store.keys import array_key, key_of
@@ -68,15 +69,9 @@ def _of_every_step(circuit: QuantumCircuit, steps: Sequence[Step], points: list[
 def _idle_barriers(steps: Sequence[Step]) -> set[int]:
     """The indices of the barriers that only measurements follow on their qubits, such as that of `measure_all`."""
     barriers = [index for index, step in enumerate(steps) if isinstance(step, Event) and step.role is Role.BARRIER]
-    idle = set()
-    used_later: set[int] = set()
-    for index in reversed(range(min(barriers, default=len(steps)), len(steps))):
-        step = steps[index]
-        if not isinstance(step, Event) or step.role not in (Role.BARRIER, Role.MEASURE):
-            used_later.update(step.qubits)
-        elif step.role is Role.BARRIER and used_later.isdisjoint(step.qubits):
-            idle.add(index)
-    return idle
+    first = min(barriers, default=len(steps))
+    named = [(step.role.name.lower() if isinstance(step, Event) else "gate", step.qubits) for step in steps[first:]]
+    return set(barriers) - {first + position for position in fence_positions(named)}
 
 
 class _Digest:

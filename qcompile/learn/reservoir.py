@@ -136,7 +136,7 @@ class ReservoirClassifier(ReportsEta, Classifier):
         """Train the readout on the job's outcomes or, for a run that was cut short, on its `counted` rows alone."""
         noisy = job.prepared.device is not None and job.prepared.device.noisy
         if (self.mitigate or self.device_rows is not None) and not noisy:
-            raise InputError("mitigate and device_rows need a backend with a device's noise, such as native:torino")
+            raise InputError("mitigate and device_rows need a backend with a device's noise, such as native:fez")
         run_rows, run = self._run_rows(labels)
         if counted is None:
             chunks = _rereadable(job)

@@ -121,18 +121,24 @@ class Store:
     def write_circuit(self, circuit: "QuantumCircuit", *parts: str, durable: bool = False) -> None:
         from qiskit import qpy
 
+        from qcompile.store.qpy_delays import with_delays_noted
+
         with atomic_file(self.path(*parts), durable) as file:
-            qpy.dump(circuit, file, version=QPY_VERSION)
+            qpy.dump(with_delays_noted(circuit), file, version=QPY_VERSION)
 
     def read_circuit(self, *parts: str) -> "QuantumCircuit":
         from qiskit import qpy
 
+        from qcompile.store.qpy_delays import restore_delays
+
         path = self.path(*parts)
         try:
             with path.open("rb") as file:
-                return qpy.load(file)[0]
+                circuit = qpy.load(file)[0]
         except Exception as error:  # QPY raises whatever its parser met.
             raise DamagedFileError(path, error) from error
+        restore_delays(circuit)
+        return circuit
 
     def is_whole(self, *parts: str) -> bool:
         """Whether a JSON, NumPy or QPY file can be read. One that many points share is read once while it stays."""

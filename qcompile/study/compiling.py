@@ -12,7 +12,7 @@ from qcompile.circuits.oqmd import CONTROL, OQMDParts
 from qcompile.compiler.basis import basis_of
 from qcompile.compiler.compile import Compiled, compile_circuit
 from qcompile.compiler.cost import cost_of
-from qcompile.engine.meaning import Role, role_of, unambiguous
+from qcompile.compiler.delays import has_delay_in_seconds
 from qcompile.errors import InputError
 from qcompile.store.files import QPY_VERSION, Store
 from qcompile.study.openqasm import from_openqasm, to_openqasm
@@ -43,21 +43,11 @@ def circuit_bytes(circuit: QuantumCircuit, suffix: str) -> bytes:
     """The content of a file with this suffix: QPY, or else OpenQASM 3."""
     if suffix.lower() != ".qpy":
         return to_openqasm(circuit).encode()
-    if _has_delay_in_seconds(circuit):
+    if has_delay_in_seconds(circuit):
         raise InputError("QPY reads every delay back as one in dt, and this circuit has one in seconds: write .qasm")
     file = io.BytesIO()
     qpy.dump(circuit, file, version=QPY_VERSION)
     return file.getvalue()
-
-
-def _has_delay_in_seconds(circuit: QuantumCircuit) -> bool:
-    for instruction in unambiguous(circuit).data:
-        operation = instruction.operation
-        if role_of(instruction) is Role.DELAY and operation.unit not in ("dt", "expr"):
-            return True
-        if instruction.is_control_flow() and any(map(_has_delay_in_seconds, operation.blocks)):
-            return True
-    return False
 
 
 def _overhead(parts: OQMDParts) -> list[dict[str, Any]]:

@@ -1,9 +1,13 @@
 """Instances, devices that come and go, and requests that fail."""
 
+import ibm_fleet
 import numpy as np
 import pytest
 from helpers import random_values, statevector_outcomes
 from ibm_fleet import Instance
+from qiskit import QuantumCircuit, qasm3
+from qiskit.circuit.library import real_amplitudes
+from qiskit_machine_learning.circuit.library import raw_feature_vector
 
 import qcompile
 from qcompile import InputError, RunError, execute, get_backend, reservoir_circuit
@@ -147,3 +151,51 @@ def test_decoupling_leaves_unused_qubits_alone(mock):
     sent = mock.jobs[0]["program"].items[0].circuit
     pulsed = {qubit for item in sent.data if item.name not in ("delay", "barrier") for qubit in item.qubits}
     assert len(pulsed) == 4 and "delay" in sent.count_ops()
+
+
+def flip_and_reset():
+    circuit = QuantumCircuit(2)
+    circuit.x(0)
+    circuit.cx(0, 1)
+    circuit.reset(0)
+    circuit.measure_all()
+    return circuit
+
+
+def test_a_later_reset_runs_with_a_store_and_on_a_device_that_has_one(mock, store):
+    for name in "aer", "ibm:fez", "aer:fez":
+        for _ in range(2):
+            found = execute(flip_and_reset(), None, get_backend(name, budget=20, store=store), shots=500, seed=0)
+            assert found[0, 0b10] > 0.9
+    with pytest.raises(InputError, match="uses reset, which ibm_miami does not support"):
+        execute(flip_and_reset(), None, get_backend("ibm:miami", budget=20))
+    assert len(mock.jobs) == 1
+
+
+@pytest.mark.parametrize("qubits", [1, 156], ids=["to compile", "ready to run"])
+def test_a_delay_reaches_the_device_at_its_length_and_is_priced(mock, qubits):
+    circuit = QuantumCircuit(qubits, 1)
+    circuit.x(0)
+    circuit.delay(200.5, 0, "us")
+    circuit.measure(0, 0)
+    backend = get_backend("ibm:fez", budget=20)
+    price = backend.price(backend.job(circuit, None, 4000, None))
+    execute(circuit, None, backend, shots=4000)
+    [job] = mock.jobs
+    [delay] = job["program"].items[0].circuit.get_instructions("delay")
+    assert delay.params[0] * ibm_fleet.configuration("fez")["dt"] * 1e-9 == pytest.approx(200.5e-6, rel=1e-3)
+    assert price.qpu_seconds == pytest.approx(job["likely"], rel=0.02)
+    assert backend.job(circuit, None, 4000, None).acquisition.circuit() == circuit
+    execute(circuit, None, get_backend("ibm:fez"), shots=4000)
+    assert len(mock.jobs) == 1
+
+
+def test_amplitude_encoding_runs_with_a_store(store):
+    found = execute(raw_feature_vector(4), [[3, 0, 0, 4]], get_backend("native", store=store), shots=9000, seed=0)
+    np.testing.assert_allclose(found, [[0.36, 0, 0, 0.64]], atol=0.03)
+
+
+def test_columns_that_openqasm_has_reordered_are_pointed_out():
+    loaded = qasm3.loads(qasm3.dumps(real_amplitudes(3, reps=3)))
+    with pytest.warns(UserWarning, match="OpenQASM 3 has put"):
+        execute(loaded, np.zeros(12))

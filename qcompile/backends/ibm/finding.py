@@ -59,7 +59,7 @@ class LiveChip(ChipSource):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The client's objects hold the token, so a copy finds its device anew."""
-        return LiveChip, (self._name, self._options), {"shots": self.shots, "profile": self.profile}
+        return LiveChip, (self._name, self._options), {"shots": self.shots, "as_typed": self.as_typed}
 
     def device(self, circuit: QuantumCircuit) -> Device:
         return self.find(self._name, circuit.num_qubits).device

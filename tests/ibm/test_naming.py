@@ -110,7 +110,7 @@ def test_the_least_busy_devices_counts_serve_its_own_name(mock):
 )
 def test_counts_that_format_1_paid_for_stay_found(mock, change):
     """The store is that of release 0.2.0, for ibm:ibm_manila and run.seed 3."""
-    shutil.copytree(ROOT / "tests/records/format-1-paid", "old")
+    shutil.copytree(ROOT / "tests/ibm/format-1-store", "old")
     old = qcompile.load_run("last", "old")
     record = qcompile.submit(old.spec, change, store="old")
     assert record.state == "done" and not mock.jobs
@@ -120,7 +120,7 @@ def test_counts_that_format_1_paid_for_stay_found(mock, change):
 
 
 def test_format_1_jobs_that_were_stopped_are_sent_again_behind_a_pilot(mock):
-    shutil.copytree(ROOT / "tests/records/format-1-paid", "old")
+    shutil.copytree(ROOT / "tests/ibm/format-1-store", "old")
     [entry] = (path for path in Path("old/ledger").iterdir() if '"chunk": 1' in path.read_text())
     entry.write_text(entry.read_text().replace('"done"', '"failed"'))
     old = qcompile.load_run("last", "old")

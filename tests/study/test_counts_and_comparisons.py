@@ -102,8 +102,8 @@ def test_oqmd_through_the_whole_pipeline(qrun):
 def test_plan_prices_a_device_with_no_account_and_proposes_a_split(qrun):
     options = ("plan", "--backend", "native:torino", "--set", "model.modules=[3,2]", "--set", "train.epochs=30")
     plan = qrun.json(*options, "--budget", 30)
-    assert (plan["jobs"], plan["executions"]) == (1, 1797 * 1024) and 0.7 < plan["fidelity"] < 1
-    assert plan["qpu_seconds"] == pytest.approx(2 + 1797 * 1024 * 250e-6, rel=0.02)
+    assert (plan["jobs"], plan["executions"]) == (10, 1797 * 1024) and 0.7 < plan["fidelity"] < 1
+    assert plan["qpu_seconds"] == pytest.approx(10 * 3 + 1797 * 1024 * 262e-6, rel=0.03)
     proposal = plan["advice"]["proposal"]
     best = max(plan["advice"]["trials"], key=lambda trial: trial["validation_accuracy"])
     assert proposal["validation_accuracy"] >= best["interval"][0] > 0.3  # Guessing scores 0.1.

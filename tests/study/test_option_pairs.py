@@ -96,6 +96,8 @@ TOO_WEAK = [
     MODULO | {"model.feature_map": "zz", "model.ansatz_reps": None},  # its default
     MODULO | {"model.feature_map": "zz", "model.qubits": 2},
     MODULO | {"train.optimizer": "ADAM", "train.iterations": 120},
+    # Here scikit-learn too reaches only 71% on Qiskit's probabilities: the random module hides the first component.
+    {"model.dynamics": "cue", "model.links": "none", "data.columns": VALUES["data.columns"][0]},
 ]
 ROWS = 90
 MARGIN = 0.25

@@ -9,7 +9,7 @@ from qcompile.backends.ibm.device_account import DeviceAccount
 from qcompile.backends.ibm.rows import RowOrder, stretches
 from qcompile.backends.ibm.sending import Sender
 from qcompile.backends.ibm.service import Clock, Instance
-from qcompile.backends.ibm.spending import Funds, Spending
+from qcompile.backends.ibm.spending import Funds, NextJob, Spending
 from qcompile.backends.pricing import Price, Tariff
 from qcompile.compiler.basis import basis_of
 from qcompile.compiler.check import device_fault
@@ -48,15 +48,18 @@ class Purchase:
     def _unsent(self) -> list[range]:
         return stretches(self._rows.unsent(self._attempts()))
 
-    def _spending(self, unsent: list[range]) -> Spending:
+    def _own_and_the_runs_attempts(self) -> list[Attempt]:
         known = {attempt.tag: attempt for attempt in self._attempts() + self._ledger.attempts()}
-        attempts = sorted(known.values(), key=lambda attempt: attempt.time)
-        return Spending(self._tariff, list(map(len, unsent)), len(self._job.values), attempts, Clock.now())
+        return sorted(known.values(), key=lambda attempt: attempt.time)
+
+    def _spending(self, unsent: list[range], now: float) -> Spending:
+        lengths = [len(stretch) for stretch in unsent]
+        return Spending(self._tariff, lengths, len(self._job.values), self._own_and_the_runs_attempts(), now)
 
     def price(self, tried: int = 0) -> Price:
         """What the rows that have no job yet will cost. See `Tariff.price` for `tried`."""
         unsent = self._unsent()
-        return self._spending(unsent).price(tried) if unsent else Price()
+        return self._spending(unsent, Clock.now()).price(tried) if unsent else Price()
 
     def pin(self) -> None:
         """Put all that the jobs' results will need on disk."""
@@ -143,7 +146,7 @@ class Purchase:
         )
 
     def _out_of_funds(self) -> OverBudgetError:
-        spending = self._spending(self._unsent())
+        spending = self._spending(self._unsent(), Clock.now())
         needed = spending.price().least_budget
         if self._rows.counted.any():
             cause = f"{self._device} bills more than was planned. " * spending.forecast.exceeds_list_price
@@ -164,9 +167,8 @@ class Purchase:
     def _seconds_left(self) -> float | None:
         return None if self._ledger.budget is None else self._tracker.service.seconds_left(self._payer())
 
-    def _funds(self, instance_seconds: float | None) -> Funds:
-        now = Clock.now()
-        open_attempts = [attempt for attempt in self._ledger.attempts() if attempt.is_open(now)]
+    def _funds(self, instance_seconds: float | None, now: float) -> Funds:
+        open_attempts = [attempt for attempt in self._own_and_the_runs_attempts() if attempt.is_open(now)]
         room = self._ledger.room(now)
         if instance_seconds is not None:
             room = min(room, instance_seconds - sum(attempt.held(now) for attempt in open_attempts))
@@ -183,15 +185,16 @@ class Purchase:
             instance_seconds = self._seconds_left()
             found = self._account.live.find(self._device)
             with Sender(self._tracker, found, self._job.prepared.circuit, self._shots, self._account.options) as sender:
-                while self._send_next(sender, self._funds(instance_seconds)):
-                    pass
-        return any(attempt.is_open(Clock.now()) for attempt in self._attempts() + self._ledger.attempts())
+                while True:
+                    now = Clock.now()
+                    unsent = self._unsent()
+                    funds = self._funds(instance_seconds, now)
+                    job = self._spending(unsent, now).next_job(funds) if unsent else None
+                    if not job:
+                        return funds.has_open_jobs
+                    self._send(sender, job, unsent)
 
-    def _send_next(self, sender: Sender, funds: Funds) -> bool:
-        unsent = self._unsent()
-        job = self._spending(unsent).next_job(funds) if unsent else None
-        if not job:
-            return False
+    def _send(self, sender: Sender, job: NextJob, unsent: list[range]) -> None:
         self._check_and_pin()
         payer = self._payer()
         order = Attempt(
@@ -211,7 +214,6 @@ class Purchase:
         has_followers = not job.is_pilot and job.rows < sum(map(len, unsent))
         with progress.task(f"Sending a {'pilot ' * job.is_pilot}job to {self._device}, on the instance {payer}"):
             self._account.sent_tags.add(sender.send(order, values, has_followers).tag)
-        return True
 
     def _check_and_pin(self) -> None:
         """The client sends anything, and the service would charge for finding out."""

@@ -32,6 +32,9 @@ def _print_record(record: "Record") -> None:
     for note in record.manifest["notes"]:
         say(f"Note: {note}")
     print_tables([*data_tables(record), *record_tables(record)])
+    for result in record.results:
+        if "counted_rows" in result:
+            say(f"Training and testing used only the {result['counted_rows']:,} rows that have counts.")
     if record.state == "waiting":
         say(
             f"The device has the jobs: see qrun status {record.id}. qrun resume {record.id} collects them, and sends "

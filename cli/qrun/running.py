@@ -40,7 +40,7 @@ def _ask(prepared: Any, price: Any, budget: float) -> bool:
     with paused(), contextlib.redirect_stdout(sys.stderr):
         _print_plan(found)
         return click.confirm(
-            f"Spend about {price.least_budget} QPU seconds, and at most {budget:.0f} on this run in all?", err=True
+            f"Spend about {price.billed_seconds} QPU seconds, and at most {budget:.0f} on this run in all?", err=True
         )
 
 

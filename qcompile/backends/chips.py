@@ -6,6 +6,7 @@ from qiskit import QuantumCircuit
 from qcompile.backends.acquisition import Acquisition
 from qcompile.backends.base import ChipSource
 from qcompile.backends.device import DEFAULT_SHOTS, Device, Prepared
+from qcompile.backends.fleet import family_of
 from qcompile.errors import InputError, unknown
 from qcompile.layouts import devices
 from qcompile.layouts.graph import to_document
@@ -44,6 +45,8 @@ class Snapshot(ChipSource):
         super().__init__()
         self._name = devices.device_name(name)
         self.place = self._name
+        if self._name not in devices.device_names() and family_of(name):
+            raise InputError(f"the client has no snapshot of {name}: add @live for its calibration, with your account")
         if self._name not in devices.device_names():
             raise InputError(f"{unknown('device', name, devices.device_names())} For one with no snapshot, add @live")
 

@@ -1,5 +1,6 @@
 """Names an acquisition by what decides its counts, and finds those that are stored under another name."""
 
+import math
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -69,12 +70,15 @@ def _holds_counts_for(stored: Acquisition, job: "Job") -> bool:
     description = stored.description()
     backend = description["backend"]
     device = device_name(description["device"]["layout"]["name"])
-    asked_for = device_name(backend.get("device") or backend["name"].partition(":")[2])
     options = Options(**{key: value for key, value in backend.items() if hasattr(Options, key)})
-    wanted = dict(job.identity["backend"])
+
+    def deciding(options: Options) -> dict[str, Any]:
+        is_default = options.rep_delay is None or math.isclose(options.rep_delay, description["device"]["rep_delay"])
+        return deciding_options(replace(options, rep_delay=None) if is_default else options, device, is_real=True)
+
     return (
-        wanted.pop("name").removeprefix("ibm:") in (device, asked_for)
-        and wanted == deciding_options(options, device, is_real=True)
+        job.backend.place in (f"ibm:{device}", "ibm:least-busy")
+        and deciding(job.backend.options) == deciding(options)
         and _circuit_that_ran(stored) == job.identity["circuit"]
     )
 
@@ -89,8 +93,8 @@ def _ran_another_circuit(stored: Acquisition, job: "Job") -> bool:
 def acquisition_for(job: "Job", store: Store) -> Acquisition:
     """Where the job's counts are stored, or will be.
 
-    Format 1 named an acquisition by its backend as typed and by its seed, even on a real device. A run on the least
-    busy device also holds counts of the device that it chose.
+    Format 1 named an acquisition by its backend as typed and by its seed, even on a real device. Counts from the least
+    busy device serve its own name too, and those from any device serve a run that asks for the least busy.
     """
     backend = job.backend
     named = Acquisition(store, key_of(**job.identity))

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_right
 from collections import Counter
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 from qcompile.backends.device import Options, Prepared
 from qcompile.backends.fleet import HERON, family_of
@@ -12,6 +12,9 @@ from qcompile.errors import InputError
 
 JOB_OVERHEAD = 3.0  # seconds
 _MARGIN = 1.02  # on the shots' time, for which bills differ by about a microsecond a shot
+LEAST_SLACK = 1.1  # No job's cap is less than this many times its list price.
+_BUDGET_MARGIN = 1.25
+_LEAST_MARGIN = 20  # seconds
 
 # The service's limits on a job.
 MOST_EXECUTIONS = 10_000_000  # rows × shots
@@ -32,18 +35,43 @@ _STRETCH = 1.15  # A job grows this much if that saves another job's overhead.
 
 @dataclass(frozen=True)
 class Price:
-    """What some jobs cost. `least_budget` has each job's seconds rounded up, as the service bills them."""
+    """What some jobs cost."""
 
     jobs: int = 0
     executions: int = 0
     qpu_seconds: float = 0.0
-    least_budget: int = 0
+    billed_seconds: int = 0  # with each job's rounded up, as the service bills them
+    spare_seconds: int = 0  # that a last job needs beyond its price. Those before it borrow theirs from later ones.
+
+    @property
+    def least_budget(self) -> int:
+        """Enough if every bill is as planned."""
+        return self.billed_seconds + self.spare_seconds
+
+    @property
+    def advised_budget(self) -> int:
+        """With room for higher bills, and in a short run for a pilot job's."""
+        if not self.jobs:
+            return 0
+        return max(math.ceil(_BUDGET_MARGIN * self.qpu_seconds), self.least_budget + _LEAST_MARGIN)
 
     def __add__(self, other: "Price") -> "Price":
-        return Price(*(ours + theirs for ours, theirs in zip(astuple(self), astuple(other), strict=True)))
+        return Price(
+            self.jobs + other.jobs,
+            self.executions + other.executions,
+            self.qpu_seconds + other.qpu_seconds,
+            self.billed_seconds + other.billed_seconds,
+            max(self.spare_seconds, other.spare_seconds),
+        )
 
     def __mul__(self, times: int) -> "Price":
-        return Price(*(figure * times for figure in astuple(self)))
+        return Price(
+            self.jobs * times,
+            self.executions * times,
+            self.qpu_seconds * times,
+            self.billed_seconds * times,
+            self.spare_seconds,
+        )
 
 
 def whole_seconds(seconds: float) -> int:
@@ -143,7 +171,10 @@ class Tariff:
 
     def price_of(self, sizes: list[int], seconds: list[float]) -> Price:
         """The sum over jobs of these sizes, which take these seconds."""
-        return Price(len(sizes), sum(sizes) * self.shots, sum(seconds), sum(map(whole_seconds, seconds)))
+        bills = [whole_seconds(each) for each in seconds]
+        least_caps = [whole_seconds(LEAST_SLACK * self.seconds(size)) for size in sizes]
+        spare = max([0, *(cap - bill for cap, bill in zip(least_caps, bills, strict=True))])
+        return Price(len(sizes), sum(sizes) * self.shots, sum(seconds), sum(bills), spare)
 
     def price(self, rows: int, tried: int = 0) -> Price:
         """Of a whole request, with its pilot job unless one of `tried` rows comes before it."""

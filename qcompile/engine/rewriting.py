@@ -6,12 +6,14 @@ from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import (
     BreakLoopOp,
     ContinueLoopOp,
+    Gate,
     Instruction,
     Parameter,
     ParameterVector,
     get_control_flow_name_mapping,
 )
-from qiskit.circuit.library import UnitaryGate
+from qiskit.circuit.library import PauliEvolutionGate, UnitaryGate
+from qiskit.synthesis import MatrixExponential
 from qiskit.transpiler import Target
 
 from qcompile.engine.angles import AngleColumns, LinearAngles
@@ -59,7 +61,25 @@ def storable(circuit: QuantumCircuit) -> QuantumCircuit:
             bare = Instruction(instruction.name, len(instruction.qubits), len(instruction.clbits), instruction.params)
             result = circuit.copy() if result is circuit else result
             result.data[index] = instruction.replace(operation=bare)
-    return result
+    return unambiguous(result) if _has_matrix_exponential(result) else result
+
+
+def _has_matrix_exponential(circuit: QuantumCircuit) -> bool:
+    """QPY has no form for an evolution with that synthesis, however deep it lies."""
+    for instruction in circuit.data:
+        if instruction.is_standard_gate():
+            continue
+        operation = getattr(instruction.operation, "base_gate", instruction.operation)
+        if isinstance(operation, PauliEvolutionGate):
+            if isinstance(operation.synthesis, MatrixExponential):
+                return True
+        elif (
+            type(operation) in (Gate, Instruction)
+            and operation.definition
+            and _has_matrix_exponential(operation.definition)
+        ):
+            return True
+    return False
 
 
 class OwnAngles:

@@ -76,6 +76,7 @@ def train_from(
     optimizer: str,
     iterations: int,
     monitor: int,
+    is_paid: bool,
     advance: Advance,
 ) -> Fit:
     history = {0: start}
@@ -85,7 +86,7 @@ def train_from(
         if not step % monitor:
             history[step] = point
 
-    optimum = minimize(optimizer, objective, start, iterations, seed, watch, table)
+    optimum = minimize(optimizer, objective, start, iterations, seed, watch, table, is_paid)
     advance(iterations - optimum.steps)
     history[optimum.steps] = optimum.point
     points = np.array(list(history.values()))

@@ -65,8 +65,15 @@ class _Descent:
     """Counts the steps and keeps the point. An optimiser sees only the entries before `held`, which stay fixed."""
 
     def __init__(
-        self, objective: Objective, start: np.ndarray, budget: int, watch: Callable[[int, np.ndarray], None]
+        self,
+        objective: Objective,
+        start: np.ndarray,
+        budget: int,
+        watch: Callable[[int, np.ndarray], None],
+        is_paid: bool,
     ) -> None:
+        self._is_paid = is_paid
+        self._best_seen = start
         self._objective = objective
         self._watch = watch
         self.point = start
@@ -103,8 +110,14 @@ class _Descent:
         return loss
 
     def with_gradient(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        if self._is_paid and self.evaluations >= self.budget:  # A line search would go on past the plan's price.
+            self.point = self._best_seen
+            raise _BudgetSpent
         self.evaluations += 1
-        return self._objective.with_gradient(point)
+        loss, gradient = self._objective.with_gradient(point)
+        if self._is_paid and loss < self._lowest:
+            self._lowest, self._best_seen = loss, point.copy()
+        return loss, gradient
 
     def losses(self, moved: np.ndarray) -> Any:
         """Of one point or of a batch, as SPSA asks."""
@@ -122,9 +135,13 @@ def minimize(
     seed: int | None,
     watch: Callable[[int, np.ndarray], None],
     table: TableFit | None = None,
+    is_paid: bool = False,
 ) -> Optimum:
-    """`watch` is told each step's number and point, and cannot change the course. With `table`, it goes in rounds."""
-    descent = _Descent(objective, start, iterations, watch)
+    """`watch` is told each step's number and point, and cannot change the course. With `table`, it goes in rounds.
+
+    Where each call `is_paid`, `iterations` caps the calls too.
+    """
+    descent = _Descent(objective, start, iterations, watch, is_paid)
     if table:
         _in_rounds(name, descent, seed, table)
     else:

@@ -147,7 +147,12 @@ class OQMDClassifier(Classifier):
             for rows in (labels.training, labels.held_out)
         )
         assert exact
-        settings = optimizer_name(self.optimizer), self.iterations, self.monitor
+        settings = (
+            optimizer_name(self.optimizer),
+            self.iterations,
+            self.monitor,
+            get_backend(self.train_backend).is_paid,
+        )
         fits = []
         with progress.task("Training the classifier", self.seeds * self.iterations) as advance, one_blas_thread():
             for start in range(self.seeds):

@@ -97,8 +97,7 @@ def plan_tables(plan: dict[str, Any]) -> list[Table]:
         "executions": plan["executions"] and f"{plan['executions']:,}",
         "QPU seconds": plan["qpu_seconds"]
         and f"{math.ceil(plan['qpu_seconds']):,} ({duration_text(plan['qpu_seconds'])})",
-        "least budget": plan["least_budget"] > plan["qpu_seconds"] + 1
-        and f"{plan['least_budget']:,}, as each job's bill is rounded up",
+        "budget to give": plan["jobs"] and f"{plan['advised_budget']:,} s, or at least {plan['least_budget']:,}",
         "paid by": "; ".join(dict.fromkeys(map(_payer_text, plan["billing"]))),
         "memory": f"about {size_text(plan['memory_bytes'])}",
         "time on this machine": "local_seconds" in plan and f"about {duration_text(plan['local_seconds'])}",

@@ -27,7 +27,7 @@ class State(StrEnum):
 
 
 class OverBudgetError(InputError):
-    pass
+    """There are too few QPU seconds for the rest of the work."""
 
 
 @dataclass
@@ -50,6 +50,7 @@ class Attempt:
     row_seconds: float = 0.0  # the list price of a row
     instance: str | None = None
     ended: float | None = None  # when it was first seen to have ended
+    is_pilot: bool = False
     was_stopped: bool = False  # at its cap
 
     @property
@@ -71,8 +72,14 @@ class Attempt:
         return self.state == State.SENT or awaits_bill
 
     def held(self, now: float) -> float:
-        """The part of a budget that it takes. While it is open, that is the most that it could cost."""
-        return max(self.charge, self.cap) if self.is_open(now) or self.state == State.SENDING else self.charge
+        """The part of a budget that it takes. Until it is billed, that is the most that it could cost.
+
+        A pilot's cap is far above its price, and would leave no room for the run if its bill never came.
+        """
+        is_overdue_pilot = self.is_pilot and self.state == State.DONE and not self.is_open(now)
+        if self.usage is not None or not self.charge or is_overdue_pilot:
+            return self.charge
+        return max(self.charge, self.cap)
 
 
 class Ledger:
@@ -115,21 +122,19 @@ class Ledger:
         """What is left of the budget if every open job runs until it is stopped."""
         return (self.budget or 0) - sum(attempt.held(now) for attempt in self.attempts())
 
-    def require(self, seconds: float) -> None:
-        """Raise `OverBudgetError` unless the budget has these seconds left."""
-        if self.budget is None or self.spent() + seconds > self.budget + 1e-9:
-            raise self.refusal(seconds)
+    def has_left(self, seconds: float) -> bool:
+        """Whether there is a budget, with these seconds to spend."""
+        return self.budget is not None and self.spent() + seconds <= self.budget + 1e-9
 
-    def refusal(self, seconds: float, what: str = "this") -> OverBudgetError:
-        """Says that `what` takes more seconds than the budget has."""
-        needs = f"{what} would take about {seconds:.0f} QPU seconds"
+    def refusal(self, needs: str, least: float, advised: float) -> OverBudgetError:
+        """Says what the work `needs`, and names budgets that would leave it the `least` and the `advised` seconds."""
         if self.budget is None:
             return OverBudgetError(f"{needs}, and no budget is set: pass --budget SECONDS, or budget= to get_backend")
         spent = self.spent()
         way_out = "go on with" if spent else "use fewer rows or shots, or"
         return OverBudgetError(
             f"{needs}, and the budget of {self.budget:g} has {max(0, self.budget - spent):.0f} left: {way_out} a "
-            f"budget of {math.ceil(spent + seconds)} or more"
+            f"budget of {math.ceil(spent + advised)}, or at least {math.ceil(spent + least)}"
         )
 
     def locked(self) -> AbstractContextManager[None]:

@@ -1,9 +1,10 @@
 """A run's jobs on a real device: how they stand, and cancelling them."""
 
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-from qcompile.errors import InputError
+from qcompile.errors import InputError, RunError
 from qcompile.store.ledger import Attempt, Ledger, State
 from qcompile.study.record import Record
 
@@ -26,9 +27,15 @@ def _tracker(ledger: Ledger) -> Any:
 
 
 def status(record: Record) -> dict[str, Any]:
-    """The service is asked only about jobs that are out, and nothing is changed."""
+    """The service is asked only about jobs that are out or unbilled. Nothing is changed but bills that have come."""
     ledger = Ledger(record.store, account=record.id)
     attempts = _attempts(record, ledger)
+    unbilled = [attempt for attempt in attempts if attempt.usage is None and attempt.ended]
+    if unbilled:
+        tracker = _tracker(ledger)
+        with suppress(InputError, RunError):  # With no account, or no store to write to, the estimates stand.
+            for attempt in unbilled:
+                tracker.refresh(attempt)
     jobs = [asdict(attempt) for attempt in attempts]
     if any(attempt.state == State.SENT for attempt in attempts):
         tracker = _tracker(ledger)

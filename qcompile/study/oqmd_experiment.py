@@ -206,7 +206,7 @@ class OQMDExperiment(Experiment):
         return self._job_for([fit.point for fit in self.fits])
 
     def planned_jobs(self) -> list[tuple[Job, int]]:
-        """Training is priced at one call for each step. A line search makes more, and an early end fewer."""
+        """Training is priced at one call for each step. A real device gets no more, and an early end makes fewer."""
         if self._stored_fits(self.fits_key):
             return [(self.job, 1)]
         # Stand-in weights, which differ from point to point as the trained ones will.

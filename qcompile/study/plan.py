@@ -1,7 +1,6 @@
 """What a submit would cost, found without running it."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -48,7 +47,12 @@ def plan_of(prepared: PreparedRun, timed: bool = True) -> dict[str, Any]:
                 devices.add(device.name)
     experiments = [prepared.experiment(index) for index in _spread(list(range(len(prepared.points))), 200)]
     data = max(facts.columns * len(facts.labels.codes) for facts in prepared.facts.values())
-    found = asdict(price) | {
+    found = {
+        "jobs": price.jobs,
+        "executions": price.executions,
+        "qpu_seconds": price.qpu_seconds,
+        "least_budget": price.least_budget,
+        "advised_budget": price.advised_budget,
         "points": len(prepared.points),
         "points_to_run": len(waiting),
         "real_device": bool(prepared.paid),

@@ -18,8 +18,6 @@ from qcompile.study.record import Record, load_run
 from qcompile.study.resuming import prepared_again, require_encodings
 from qcompile.study.spec import SpecLike, load_spec
 
-BUDGET_MARGIN = 1.25  # A job may run longer than its estimate, so an offer asks for this much of it.
-
 # Shown the run, its price and a budget that would cover it; says whether to go ahead.
 Approve = Callable[[PreparedRun, Price, float], bool]
 
@@ -50,14 +48,19 @@ def submit(
     finished run as a new record.
     """
     started, prepared = time.perf_counter(), PreparedRun(load_spec(spec, overrides), Store(store))
-    while again and (prepared.store.find_json("runs", prepared.id, "manifest.json") or {}).get("state") in (
-        "done",
-        "cancelled",
-    ):
+    while again and _has_ended(prepared):
         prepared = PreparedRun(
             load_spec(prepared.spec, {"run.repeat": prepared.spec.run.repeat + 1}), prepared.store, prepared.bench
         )
     return execute_run(prepared, prepared.id, How(**how), started)
+
+
+def _has_ended(prepared: PreparedRun) -> bool:
+    """Whether the run has ended or, if it is new, would only reuse counts that another run paid for."""
+    manifest = prepared.store.find_json("runs", prepared.id, "manifest.json")
+    if manifest:
+        return manifest["state"] in ("done", "cancelled")
+    return bool(prepared.paid) and not prepared.unpaid_jobs()
 
 
 def resume(run: str, *, store: StoreLike = None, **how: Any) -> Record:
@@ -85,17 +88,15 @@ def _arrange_budget(prepared: PreparedRun, run: str, how: How) -> None:
     has_begun = bool(ledger.attempts())  # Then the results of its jobs are worth fetching, whatever the rest costs.
     if unpaid and not has_begun:
         _require_instance_time(billing_of(unpaid), price)
-    if unpaid:
-        try:
-            ledger.require(price.least_budget)
-        except OverBudgetError:
-            offer = math.ceil(ledger.spent() + max(BUDGET_MARGIN * price.qpu_seconds, price.least_budget + 1))
-            if how.budget is None and how.approve:
-                if not how.approve(prepared, price, offer):
-                    raise InputError("the plan was declined, so nothing was sent") from None
-                ledger.budget = offer
-            elif not has_begun:
-                raise
+    if unpaid and not ledger.has_left(price.least_budget):
+        offer = math.ceil(ledger.spent() + price.advised_budget)
+        if how.budget is None and how.approve:
+            if not how.approve(prepared, price, offer):
+                raise InputError("the plan was declined, so nothing was sent")
+            ledger.budget = offer
+        elif not has_begun:
+            needs = f"this needs room for {price.least_budget} QPU seconds"
+            raise ledger.refusal(needs, price.least_budget, price.advised_budget)
     if ledger.budget is not None:
         ledger.grant(ledger.budget)
 
@@ -104,21 +105,26 @@ def _require_instance_time(billing: list[dict[str, Any]], price: Price) -> None:
     limits = {payer["instance"]: payer["seconds_left"] for payer in billing}
     if None not in limits.values() and sum(limits.values()) < price.least_budget:
         raise InputError(
-            f"this would take about {price.least_budget} QPU seconds, and your IBM instance has "
-            f"{sum(limits.values()):.0f} left: use fewer rows or shots"
+            f"this needs room for {price.least_budget} QPU seconds, and your IBM instance has "
+            f"{sum(limits.values()):.0f} left: use fewer rows or shots, or another run.instance"
         )
 
 
-def _explain_stop(error: OverBudgetError, prepared: PreparedRun, run: str) -> None:
-    """The error knows only of the acquisition that met it."""
+def _stop_of_the_whole_run(error: OverBudgetError, prepared: PreparedRun, run: str) -> OverBudgetError:
+    """The error knows only of the acquisition that met it, and a sweep or a training has more."""
     ledger = prepared.bench.ledger
     unpaid = prepared.unpaid_jobs()
     rest = sum((price for _, price in unpaid), Price())
-    if rest.jobs and (len(prepared.points) > 1 or len(unpaid) > 1):
-        error.add_note(f"The whole run needs a budget of about {math.ceil(ledger.spent() + rest.least_budget)}")
+    if len(unpaid) > 1 and not ledger.has_left(rest.least_budget):
+        needs = f"what was bought is stored, and the rest of the run would take up to {rest.least_budget} QPU seconds"
+        error = ledger.refusal(needs, rest.least_budget, rest.advised_budget)
     error.add_note(f"Go on with qrun resume {run} --budget SECONDS")
-    if ledger.spent():
+    trains_on_device = any(
+        backend.is_paid for index in prepared.paid for backend in prepared.experiment(index).backends()[1:]
+    )
+    if ledger.spent() and not trains_on_device:
         error.add_note(f"To use the rows that are stored: qrun resume {run} --partial")
+    return error
 
 
 def execute_run(
@@ -163,8 +169,7 @@ def execute_run(
             raise
         except OverBudgetError as error:
             save("failed")
-            _explain_stop(error, prepared, run)
-            raise
+            raise _stop_of_the_whole_run(error, prepared, run) from None
         except Exception as error:
             error.add_note(f"Go on with qrun resume {run}")
             save("failed")

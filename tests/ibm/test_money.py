@@ -35,7 +35,7 @@ def submit_within(spec, budget):
     try:
         return qcompile.submit(spec, budget=budget)
     except InputError as stop:
-        assert "rows are stored, and the rest would take about" in str(stop)
+        assert "rows are stored, and the rest would take" in str(stop)
         return load_run("last")
 
 
@@ -90,20 +90,24 @@ def test_a_run_that_cannot_finish_stops_after_its_pilot_and_is_usable(mock, qrun
     assert f"bills more than was planned. {pilot['rows']} of 150 rows are stored" in message
     assert "--partial" in message and "--budget" in message
     assert qrun.json("resume", "last", "--partial")["results"][0]["counted_rows"] == pilot["rows"]
-    asked = int(message.partition("a budget of ")[2].split()[0])
+    asked = int(message.partition("a budget of ")[2].split(",")[0])
     assert qrun.json("resume", "last", "--budget", asked)["state"] == "done"
     assert mock.charged <= asked
 
 
-def test_a_stopped_job_is_split(mock):
-    values, backend = random_values(CIRCUIT, 150), get_backend("ibm:manila", budget=900)
+def change_the_rate_after_the_pilot(mock, overrun):
     submit = mock.submit
 
-    def slow_after_the_pilot(*request):
-        mock.overrun = 2.5 if mock.jobs else 1
+    def at_the_rate(*request):
+        mock.overrun = overrun if mock.jobs else 1
         return submit(*request)
 
-    mock.submit = slow_after_the_pilot
+    mock.submit = at_the_rate
+
+
+def test_a_stopped_job_is_split(mock):
+    values, backend = random_values(CIRCUIT, 150), get_backend("ibm:manila", budget=900)
+    change_the_rate_after_the_pilot(mock, 2.5)
     mock.late = 2
     with pytest.raises(RunError, match=r"stopped it for running too long.*in smaller jobs"):
         execute(CIRCUIT, values, backend, shots=1000)
@@ -119,9 +123,10 @@ def test_a_sweep_has_one_pilot_and_keeps_the_points_that_it_could_pay_for(mock):
     mock.overrun = 1.25
     with pytest.raises(InputError) as stop:
         qcompile.submit(spec, budget=plan["least_budget"])
-    assert "The whole run needs a budget of about" in " ".join(stop.value.__notes__)
     assert len(load_run("last").results) == 2
     assert plan["jobs"] == 4 and mock.charged <= plan["least_budget"] and mock.wasted == 0
+    asked = int(str(stop.value).rpartition("at least ")[2])
+    assert len(qcompile.resume("last", budget=asked).results) == 3
 
 
 def test_the_advice_fits_its_budget(mock):
@@ -148,3 +153,49 @@ def test_a_shorter_delay_is_a_quarter_of_the_price_on_miami(mock):
     with pytest.raises(InputError, match="such as 250e-6 for 250 µs"):
         qcompile.submit(spec | {"run.rep_delay": 250})
     assert not mock.jobs
+
+
+@pytest.mark.parametrize("optimizer", ["L-BFGS-B", "CG", "SLSQP", "TNC"])
+def test_training_on_a_device_keeps_to_its_plan(mock, optimizer):
+    spec = {"data.source": "iris", "model.kind": "oqmd", "train.optimizer": optimizer, "train.iterations": 4}
+    spec |= {"data.train_rows": 30, "train.backend": "ibm:manila", "train.shots": 50}
+    plan = qcompile.plan(spec)
+    assert qcompile.submit(spec, budget=plan["least_budget"]).state == "done"
+    assert sum(job["executions"] for job in mock.jobs) <= plan["executions"]
+
+
+def test_a_last_job_that_runs_a_tenth_long_is_not_lost(mock):
+    spec = IRIS | {"run.backend": "ibm:manila", "run.shots": 1500}
+    change_the_rate_after_the_pilot(mock, 1.1)
+    assert qcompile.submit(spec, budget=qcompile.plan(spec)["least_budget"]).state == "done"
+
+
+@pytest.mark.parametrize("shots", [40, 100, 300, 500])
+@pytest.mark.parametrize("bill", list(BILLS)[1:])
+def test_the_advised_budget_has_room_for_a_short_run(mock, shots, bill):
+    mock.overrun, mock.row_seconds = BILLS[bill]
+    spec = IRIS | {"run.backend": "ibm:manila", "run.shots": shots}
+    record = submit_within(spec, qcompile.plan(spec)["advised_budget"])
+    assert mock.wasted == 0 and (record.state == "done" or bill == "threefold")
+
+
+@pytest.mark.parametrize("overrun", [1.1, 1.25])
+def test_bills_that_stay_pending_do_not_let_a_run_pass_its_budget(mock, qrun, overrun):
+    mock.overrun, mock.billing_pending = overrun, True
+    spec = IRIS | {"run.backend": "ibm:manila", "run.shots": 1500, "sweep": {"model.theta_c": [0.3, 0.5, 0.7]}}
+    budget = qcompile.plan(spec)["least_budget"]
+    with pytest.raises(InputError):
+        qcompile.submit(spec, budget=budget)
+    pilots_excess = mock.jobs[0]["seconds"] - mock.jobs[0]["likely"]
+    assert 0 < mock.charged <= budget + pilots_excess
+    mock.billing_pending = False
+    assert qrun.json("status", "last")["qpu_seconds"] == mock.charged
+
+
+def test_again_buys_new_counts_whatever_else_changed(mock):
+    spec = IRIS | {"run.backend": "ibm:manila", "run.shots": 20}
+    qcompile.submit(spec, budget=9)
+    qcompile.submit(spec | {"run.seed": 4})
+    assert len(mock.jobs) == 1
+    qcompile.submit(spec | {"run.seed": 5}, budget=9, again=True)
+    assert len(mock.jobs) == 2

@@ -99,9 +99,11 @@ def test_a_profile_that_is_edited_to_another_engine_shares_nothing(store):
     assert get_backend("line.toml", store=store).job(circuit_with(), [0.5], 100, 0).acquisition.key != before
 
 
-def test_the_least_busy_devices_counts_serve_its_own_name(mock):
-    counts = [execute(circuit_with(), [0.5], get_backend(name, budget=9)) for name in ("ibm:least-busy", "ibm:fez")]
-    np.testing.assert_array_equal(*counts)
+@pytest.mark.parametrize("names", [("ibm:least-busy", "ibm:fez"), ("ibm:fez", "ibm:least-busy")])
+def test_the_least_busy_device_is_also_its_own_name(mock, names):
+    first = execute(circuit_with(), [0.5], get_backend(names[0], budget=9))
+    second = execute(circuit_with(), [0.5], get_backend(names[1], budget=9, rep_delay=250e-6))
+    np.testing.assert_array_equal(first, second)
     assert len(mock.jobs) == 1
 
 

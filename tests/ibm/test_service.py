@@ -6,7 +6,9 @@ import pytest
 from helpers import random_values, statevector_outcomes
 from ibm_fleet import Instance
 from qiskit import QuantumCircuit, qasm3
-from qiskit.circuit.library import real_amplitudes
+from qiskit.circuit.library import PauliEvolutionGate, real_amplitudes
+from qiskit.quantum_info import SparsePauliOp, Statevector
+from qiskit.synthesis import MatrixExponential
 from qiskit_machine_learning.circuit.library import raw_feature_vector
 
 import qcompile
@@ -35,7 +37,7 @@ def payers(mock):
 
 def test_a_paid_instance_is_never_chosen_unasked(two_instances):
     qcompile.submit(RUN, budget=20)
-    qcompile.submit(RUN | {"run.backend": "ibm:least-busy"}, budget=20)
+    qcompile.submit(RUN | {"run.backend": "ibm:least-busy", "run.shots": 21}, budget=20)
     assert payers(two_instances) == ["own", "own"]
     assert two_instances.jobs[1]["request"]["backend"] == "ibm_kingston"
     with pytest.raises(InputError, match=r"lab \(pay-as-you-go plan, paid\).*run\.instance=lab"):
@@ -199,3 +201,31 @@ def test_columns_that_openqasm_has_reordered_are_pointed_out():
     loaded = qasm3.loads(qasm3.dumps(real_amplitudes(3, reps=3)))
     with pytest.warns(UserWarning, match="OpenQASM 3 has put"):
         execute(loaded, np.zeros(12))
+
+
+def test_a_resume_does_not_move_to_a_paid_instance(two_instances, monkeypatch):
+    two_instances.held = True
+    waiting = qcompile.submit(RUN | {"run.shots": 500}, budget=99, detach=True)
+    two_instances.held = False
+    monkeypatch.setenv("QISKIT_IBM_INSTANCE", two_instances.instances[0].crn)
+    with pytest.raises(InputError, match="began on the instance own"):
+        qcompile.resume(waiting.id)
+    qcompile.submit(RUN | {"run.shots": 500, "run.instance": "own"}, budget=99)
+    assert payers(two_instances) == ["own", "own"]
+
+
+def test_a_free_instance_that_is_spent_gives_way_to_another(two_instances):
+    two_instances.instances.insert(0, Instance("spent", usage={"usage_limit_reached": True}))
+    qcompile.submit(RUN, budget=20)
+    assert payers(two_instances) == ["own"]
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_an_exact_evolution_is_stored_and_sent(mock, nested):
+    circuit = QuantumCircuit(2)
+    circuit.append(PauliEvolutionGate(SparsePauliOp(["XI", "ZX"]), 0.6, synthesis=MatrixExponential()), [0, 1])
+    expected = Statevector(circuit).probabilities()
+    if nested:
+        circuit = QuantumCircuit(2).compose(circuit, wrap=True)
+    found = execute(circuit, None, get_backend("ibm:manila", budget=20), shots=5000)
+    np.testing.assert_allclose(found[0], expected, atol=0.03)

@@ -141,28 +141,43 @@ class Purchase:
         lacking = len(self._job.values) - self._rows.counted.sum()
         return RunError(
             f"job {attempt.job} on {attempt.device} {attempt.state}{cause}. {lacking:,} of {len(self._job.values):,} "
-            f"rows lack counts, and the others are stored: resume to send those"
+            f"rows lack counts: resume to send those"
             f"{' in smaller jobs' if attempt.was_stopped else ''}"
         )
 
     def _out_of_funds(self) -> OverBudgetError:
         spending = self._spending(self._unsent(), Clock.now())
-        needed = spending.price().least_budget
+        price = spending.price()
+        needs = f"this needs room for {price.least_budget} QPU seconds"
         if self._rows.counted.any():
-            cause = f"{self._device} bills more than was planned. " * spending.forecast.exceeds_list_price
-            rest = f"{cause}{self._rows.counted.sum():,} of {len(self._job.values):,} rows are stored, and the rest"
-        else:
-            rest = "this"
+            stored = f"{self._rows.counted.sum():,} of {len(self._job.values):,} rows are stored"
+            needs = f"{stored}, and the rest would take up to {price.least_budget} QPU seconds"
+            if spending.forecast.exceeds_list_price:
+                needs = f"{self._device} bills more than was planned. {needs}"
+        room = self._ledger.room(Clock.now())
         left = self._seconds_left()
-        if left is not None and left < self._ledger.room(Clock.now()):
+        if left is not None and left < room:
             return OverBudgetError(
-                f"{rest} would take about {needed} QPU seconds, and your IBM instance has {left:.0f} left: use fewer "
-                "rows or shots, or go on once it has more"
+                f"{needs}, and your IBM instance has {left:.0f} left: use fewer rows or shots or another run.instance, "
+                "or go on once it has more"
             )
-        return self._ledger.refusal(needed, rest)
+        if self._ledger.has_left(price.least_budget) and room < price.least_budget:
+            return OverBudgetError(
+                f"{needs}. IBM has not billed the earlier jobs yet, so the most that they could cost stays reserved: "
+                "go on once it has"
+            )
+        return self._ledger.refusal(needs, price.least_budget, price.advised_budget)
 
     def _payer(self) -> Instance:
-        return self._account.live.payer(self._device)
+        """A budget that began on one instance does not follow the saved account to a paid one."""
+        payer = self._account.live.payer(self._device)
+        earlier = {attempt.instance for attempt in self._ledger.attempts() if attempt.instance}
+        if earlier and payer.name not in earlier and not payer.is_free and not self._account.options.instance:
+            raise InputError(
+                f"this run began on the instance {', '.join(sorted(earlier))}, and {payer} would pay now: submit it "
+                "again with run.instance set to the one that you mean. Its counts are kept"
+            )
+        return payer
 
     def _seconds_left(self) -> float | None:
         return None if self._ledger.budget is None else self._tracker.service.seconds_left(self._payer())
@@ -180,7 +195,7 @@ class Purchase:
             return False
         with self._ledger.locked():
             for attempt in self._ledger.attempts():
-                if attempt.acquisition != self._key and attempt.is_open(Clock.now()):
+                if attempt.acquisition != self._key and attempt.usage is None:
                     self._tracker.refresh(attempt)
             instance_seconds = self._seconds_left()
             found = self._account.live.find(self._device)
@@ -209,6 +224,7 @@ class Purchase:
             kind=self._tariff.kind,
             row_seconds=self._tariff.row_seconds,
             instance=payer.name,
+            is_pilot=job.is_pilot,
         )
         values = self._job.prepared_values[self._rows.rows_of(order)]
         has_followers = not job.is_pilot and job.rows < sum(map(len, unsent))

@@ -7,7 +7,7 @@ from qiskit import QuantumCircuit
 
 from qcompile.backends.base import ChipSource
 from qcompile.backends.device import Device, Options
-from qcompile.backends.fleet import is_retired
+from qcompile.backends.fleet import family_of, is_retired
 from qcompile.backends.ibm.service import Instance, NoAccountError, Service
 from qcompile.errors import InputError, unknown
 from qcompile.layouts.devices import backend_layout, device_name, rep_delay
@@ -77,7 +77,7 @@ class LiveChip(ChipSource):
         instance = self.find(name).instance
         if not self._may_pay(instance):
             raise InputError(
-                f"no free instance of your account has {name}, and {instance} has: to pay with it, set "
+                f"no free instance of your account has {name}, and {instance} has: to pay with it, submit with "
                 f"run.instance={instance.name}"
             )
         return instance
@@ -112,9 +112,13 @@ class LiveChip(ChipSource):
         return bool(instance.is_free or was_chosen or len(self.service.instances) == 1)
 
     def _offers(self) -> list[Offer]:
-        """Those of instances that may pay come first."""
+        """Those of instances that may pay come first, and of these, those that have seconds left."""
+
+        def rank(instance: Instance) -> tuple[bool, bool]:
+            return not self._may_pay(instance), self.service.seconds_left(instance) == 0
+
         offers = []
-        for instance in sorted(self._candidates, key=lambda instance: not self._may_pay(instance)):
+        for instance in sorted(self._candidates, key=rank) if len(self._candidates) > 1 else self._candidates:
             for entry in self.service.ask("listing the devices", self.service.api(instance).list_backends):
                 is_online = entry["status"]["name"] == "online"
                 offers.append(Offer(instance, entry["name"], is_online, entry["qubits"], entry["queue_length"]))
@@ -133,8 +137,8 @@ class LiveChip(ChipSource):
         if is_retired(name):
             raise _retired(name)
         instances = ", ".join(instance.name for instance in self._candidates)
-        if not offers:
-            raise InputError(f"your instance {instances} lists no device: set run.instance to another, or try later")
+        if not offers or family_of(name):
+            raise InputError(f"your instance {instances} does not list {name}: set run.instance to one that does")
         names = dict.fromkeys(device_name(offer.name) for offer in offers)
         raise InputError(f"{unknown('device', name, names)} (as listed by the instance {instances}; see run.instance)")
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qcompile.backends.pricing import Tariff, whole_seconds
+from qcompile.backends.pricing import LEAST_SLACK, Tariff, whole_seconds
 from qcompile.store.ledger import Attempt, State
 
 _LEAST_OVERHEAD = 2.0  # seconds a job, as IBM documents it
@@ -60,6 +60,11 @@ class Forecast:
         return _Bill(attempt.rows / dearer, attempt.charge, listed)
 
     @property
+    def has_bills(self) -> bool:
+        """Whether the service has said what any job of this kind cost."""
+        return bool(self._bills)
+
+    @property
     def exceeds_list_price(self) -> bool:
         """Whether a job has cost more than was planned."""
         return bool(self._stops) or any(bill.seconds > whole_seconds(bill.listed) for bill in self._bills)
@@ -83,8 +88,12 @@ class Forecast:
         return min(self.most(rows), self._tariff.seconds(rows) + max([0.0, *excesses]))
 
     def rows_within(self, seconds: float, rows: int) -> int:
-        """How many of these rows a job may have, if it is not to exceed the seconds."""
-        return bisect_right(range(1, rows + 1), seconds, key=lambda count: round(self.most(count), 6))
+        """How many of these rows a job may have, if it is not to exceed the seconds even on a slow day."""
+
+        def on_a_slow_day(count: int) -> float:
+            return round(max(self.most(count), LEAST_SLACK * self._tariff.seconds(count)), 6)
+
+        return bisect_right(range(1, rows + 1), seconds, key=on_a_slow_day)
 
 
 def _upper_bound(bills: list[_Bill], rows: int) -> float:

@@ -75,7 +75,8 @@ class Spending:
         stage = self._unsent[0], self._total, self.forecast.tried
         is_pilot = self._tariff.is_pilot(*stage)
         sizes = self._job_sizes(0)
-        if (is_pilot and self._awaits_a_bill) or sum(map(self.forecast.least, sizes)) > funds.room + 1e-6:
+        goes_alone = is_pilot or not self.forecast.has_bills  # With no bill to go by, only one job is risked at a time.
+        if (goes_alone and self._awaits_a_bill) or sum(map(self.forecast.least, sizes)) > funds.room + 1e-6:
             return None
 
         rows = sizes[0]

@@ -1,14 +1,18 @@
 """Instances, devices that come and go, and requests that fail."""
 
+import os
+
 import ibm_fleet
 import numpy as np
 import pytest
 from helpers import random_values, statevector_outcomes
 from ibm_fleet import Instance
+from ibm_mock import TOKEN
 from qiskit import QuantumCircuit, qasm3
 from qiskit.circuit.library import PauliEvolutionGate, real_amplitudes
 from qiskit.quantum_info import SparsePauliOp, Statevector
 from qiskit.synthesis import MatrixExponential
+from qiskit_ibm_runtime import QiskitRuntimeService
 from qiskit_machine_learning.circuit.library import raw_feature_vector
 
 import qcompile
@@ -229,3 +233,13 @@ def test_an_exact_evolution_is_stored_and_sent(mock, nested):
         circuit = QuantumCircuit(2).compose(circuit, wrap=True)
     found = execute(circuit, None, get_backend("ibm:manila", budget=20), shots=5000)
     np.testing.assert_allclose(found[0], expected, atol=0.03)
+
+
+@pytest.mark.parametrize(
+    ("saved", "payer"), [({}, "own"), ({"instance": "lab"}, "lab"), ({"plans_preference": ["pay-as-you-go"]}, "lab")]
+)
+def test_an_account_in_a_file_chooses_the_instance(two_instances, monkeypatch, saved, payer):
+    monkeypatch.delenv("QISKIT_IBM_TOKEN")
+    QiskitRuntimeService.save_account(token=TOKEN, url=os.environ["QISKIT_IBM_URL"], set_as_default=True, **saved)
+    qcompile.submit(RUN, budget=20)
+    assert payers(two_instances) == [payer]

@@ -142,8 +142,12 @@ class ChipSource(ABC):
         self.shots: int | None = DEFAULT_SHOTS
         self.identity: dict[str, Any] = {}  # what decides an acquisition beside the name, such as a file's content
         self.place = ""  # what follows the engine in the backend's one name
-        self.as_typed: dict[str, Any] = {}  # what stands for `identity` beside the name as typed
         self.pinned: Prepared | None = None  # a compiled circuit that it runs in place of compiling that one again
+
+    @cached_property
+    def as_typed(self) -> dict[str, Any]:
+        """What stands for `identity` beside the name as typed."""
+        return {}
 
     @abstractmethod
     def device(self, circuit: QuantumCircuit) -> Device: ...

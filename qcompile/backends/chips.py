@@ -1,5 +1,8 @@
 """The places that a backend's chip can come from."""
 
+from functools import cached_property
+from typing import Any
+
 import networkx as nx
 from qiskit import QuantumCircuit
 
@@ -31,8 +34,11 @@ class GivenChip(ChipSource):
         super().__init__()
         self._device, self.shots, self.pinned = device, shots or (DEFAULT_SHOTS if device.noisy else None), pinned
         self.identity = {"layout": key_of(**to_document(device.layout))}
-        self.as_typed = {"layout": key_of(**to_document(_with_format_1_figures(device.layout)))}
         self.place = "calibration" if device.noisy else ""
+
+    @cached_property
+    def as_typed(self) -> dict[str, Any]:
+        return {"layout": key_of(**to_document(_with_format_1_figures(self._device.layout)))}
 
     def device(self, circuit: QuantumCircuit) -> Device:
         return self._device

@@ -119,11 +119,11 @@ class Prepared:
         return read_gates(self.circuit).measured
 
     def bit_flip_rates(self) -> np.ndarray:
+        """Each classical bit's chance of being misread."""
+        from qcompile.backends.pruning import Pruned
+
         assert self.device
-        rates = np.zeros(self.circuit.num_clbits)
-        for bit, qubit in self.read_qubits().items():
-            rates[bit] = self.device.layout.nodes[qubit].get("readout_error", 0)
-        return rates
+        return Pruned.of(self.circuit, self.device.layout).bit_flip_rates
 
 
 def prepare(circuit: QuantumCircuit, device: Device | None, options: Options) -> Prepared:

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass
 
-from qcompile.backends.device import Options, Prepared
+from qcompile.backends.device import Device, Options, Prepared
 from qcompile.backends.fleet import HERON, family_of
 from qcompile.compiler.timing import schedule
 from qcompile.errors import InputError
@@ -89,6 +89,16 @@ def _tenth_within(seconds: float, bounds: tuple[int, int]) -> int:
     return min(max(bounds[0], round(_SHARE * seconds)), bounds[1])
 
 
+def _rep_delay(device: Device, options: Options) -> float:
+    return device.rep_delay if options.rep_delay is None else options.rep_delay
+
+
+def job_kind(device: Device, shots: int, options: Options) -> str:
+    """Jobs of one kind are billed alike, so one pilot job serves them all."""
+    taken = shots_taken(shots, options.twirling)
+    return f"{device.name}, {taken} shots, {_rep_delay(device, options):.3g} s apart{', twirled' * options.twirling}"
+
+
 class Tariff:
     """The list price of one compiled circuit's rows, and the sizes of the jobs that carry them.
 
@@ -101,18 +111,17 @@ class Tariff:
     most_rows
         What the service, and `run.rows_per_job`, allow in a job.
     kind
-        Jobs of one kind are billed alike, so one pilot job serves them all.
+        See `job_kind`.
     """
 
     def __init__(self, prepared: Prepared, shots: int, options: Options) -> None:
         device = prepared.device
         assert device
         gates, duration = schedule(prepared.circuit, device.layout)
-        rep_delay = device.rep_delay if options.rep_delay is None else options.rep_delay
-        shot_seconds = rep_delay + duration + (family_of(device.name) or HERON).shot_overhead
+        shot_seconds = _rep_delay(device, options) + duration + (family_of(device.name) or HERON).shot_overhead
         self.shots = shots_taken(shots, options.twirling)
         self.row_seconds = _MARGIN * self.shots * shot_seconds
-        self.kind = f"{device.name}, {self.shots} shots, {rep_delay:.3g} s apart{', twirled' * options.twirling}"
+        self.kind = job_kind(device, shots, options)
 
         weights: Counter[int] = Counter()
         for gate in gates:

@@ -12,7 +12,7 @@ from qiskit.providers import QubitProperties
 from qiskit.transpiler import InstructionProperties, Target
 
 from qcompile.compiler.fences import has_fences
-from qcompile.engine.gates import is_symbolic
+from qcompile.engine.meaning import is_symbolic
 from qcompile.errors import InputError, unknown
 from qcompile.layouts.devices import TWO_QUBIT_GATES
 from qcompile.layouts.graph import DEFAULT_BASIS, figure_of

@@ -6,7 +6,7 @@ from typing import Any
 
 from qcompile.compiler.network import Demand, Pair
 from qcompile.compiler.steps import Coupling, Step, Steps, direct_cost
-from qcompile.engine.gates import is_symbolic
+from qcompile.engine.meaning import is_symbolic
 
 _SMALLEST_BLOCK = 3  # Fewer couplings share nothing.
 

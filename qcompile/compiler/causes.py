@@ -7,8 +7,8 @@ from qcompile.compiler.blocks import Block, pair_weights, segments_of
 from qcompile.compiler.cost import Cost, apportioned, cost_of, dense_two_qubit_gates
 from qcompile.compiler.dense import WIDEST_FITTED, brick_gates, fewest_gates
 from qcompile.compiler.steps import Steps, is_dense
-from qcompile.engine.gates import NotUnitaryError, read_gates
-from qcompile.engine.meaning import unambiguous
+from qcompile.engine.gates import read_gates
+from qcompile.engine.meaning import NotUnitaryError, unambiguous
 
 ROUTING = "routing"
 

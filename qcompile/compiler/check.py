@@ -11,8 +11,7 @@ from qiskit.circuit import ControlFlowOp
 from qcompile.compiler.fences import fence_counts, has_fences
 from qcompile.compiler.parities import same_by_parities
 from qcompile.engine.angles import values_for
-from qcompile.engine.gates import NotUnitaryError
-from qcompile.engine.meaning import Role, role_of
+from qcompile.engine.meaning import NotUnitaryError, Role, role_of
 from qcompile.engine.simulate import Simulation
 from qcompile.errors import InputError, RunError
 from qcompile.layouts.graph import has_live_rzz

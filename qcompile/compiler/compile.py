@@ -21,8 +21,8 @@ from qcompile.compiler.dense import WIDEST_FITTED
 from qcompile.compiler.fences import with_only_fences
 from qcompile.compiler.synthesis import EFFORTS
 from qcompile.engine.fingerprint import fingerprint
-from qcompile.engine.gates import NotUnitaryError, measures
-from qcompile.engine.meaning import unambiguous
+from qcompile.engine.gates import measures
+from qcompile.engine.meaning import NotUnitaryError, unambiguous
 from qcompile.engine.rewriting import with_parameters
 from qcompile.errors import InputError, RunError, unknown, whole_number
 from qcompile.layouts.graph import to_document, working_part

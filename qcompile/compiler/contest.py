@@ -22,7 +22,8 @@ from qcompile.compiler.steps import Steps, is_dense
 from qcompile.compiler.synthesis import Effort
 from qcompile.compiler.timing import log_fidelity, schedule
 from qcompile.compiler.transpiler import Transpiler
-from qcompile.engine.gates import NotUnitaryError, read_gates
+from qcompile.engine.gates import read_gates
+from qcompile.engine.meaning import NotUnitaryError
 
 # Qiskit's seeds differ by less than this, so with such a lead over one of them the others need not run.
 _SAFE_LEAD = 0.78

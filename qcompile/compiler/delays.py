@@ -6,11 +6,8 @@ import networkx as nx
 from qiskit import QuantumCircuit
 from qiskit.circuit import ControlFlowOp, Delay
 
-from qcompile.engine.gates import is_symbolic
-from qcompile.engine.meaning import Role, role_of, unambiguous
+from qcompile.engine.meaning import UNIT_SECONDS, Role, is_symbolic, role_of, unambiguous
 from qcompile.errors import InputError
-
-_SECONDS = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "ps": 1e-12}
 
 
 def delay_seconds(delay: Delay, graph: nx.Graph) -> float:
@@ -18,7 +15,7 @@ def delay_seconds(delay: Delay, graph: nx.Graph) -> float:
     _require_fixed(delay)
     length = float(delay.duration)
     if delay.unit != "dt":
-        return length * _SECONDS[delay.unit]
+        return length * UNIT_SECONDS[delay.unit]
     if "dt" not in graph.graph:
         raise InputError(
             f"the circuit has a delay of {length:g} dt, and the layout {graph.name} does not say how long dt is: give "

@@ -9,7 +9,7 @@ from qiskit.circuit.library import CZGate, UnitaryGate
 
 from qcompile import progress
 from qcompile.compiler.steps import Other, Step, Steps, is_dense
-from qcompile.engine.gates import definition_of
+from qcompile.engine.meaning import definition_of
 from qcompile.machine import one_blas_thread, thread_map
 
 WIDEST_FITTED = 5

@@ -100,8 +100,12 @@ def split(rows: Rows, test_rows: Rows | None, settings: DataSettings) -> Dataset
     train, test = _subset(train, settings.train_rows, settings.seed), _subset(test, settings.test_rows, settings.seed)
     if test_rows:
         cautions += _repeats_cautions(train, test)
-    standardize = rows.schema.image_shape is None if settings.standardize is None else settings.standardize
-    return Dataset(train, test, rows.schema, standardize, notes, cautions)
+    return Dataset(train, test, rows.schema, is_standardized(rows.schema, settings), notes, cautions)
+
+
+def is_standardized(schema: Schema, settings: DataSettings) -> bool:
+    """As data.standardize says, or else for tables and not for images."""
+    return schema.image_shape is None if settings.standardize is None else settings.standardize
 
 
 def load_dataset(settings: DataSettings) -> Dataset:

@@ -14,13 +14,12 @@ from qiskit.circuit import BoxOp, ControlFlowOp, ForLoopOp, Parameter
 from qcompile.engine.classical import classical_part
 from qcompile.engine.fence_rule import fence_positions
 from qcompile.engine.gates import Event, Fixed, Gate, Step, gate_list, outcome_bits, read_steps
-from qcompile.engine.meaning import NeedsValuesError, NotUnitaryError, Role, is_symbolic
+from qcompile.engine.meaning import UNIT_SECONDS, NeedsValuesError, NotUnitaryError, Role, is_symbolic
 from qcompile.store.keys import array_key, key_of
 
 _DECIMALS = 8  # Linear algebra differs between machines in the last few bits.
 _GOLDEN_RATIO = 0.6180339887498949  # Its multiples spread evenly over a unit interval, and never repeat.
 _SCALES = (0.9, -0.7, 11.0)
-_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "ps": 1e-12}
 
 Point = dict[Parameter, float]
 
@@ -131,8 +130,8 @@ def _length_of(operation: Any, points: list[Point]) -> list[Any]:
     if length is None or operation.unit == "expr":
         return [str(length)]
     lengths = [length.bind_all(point) for point in points] if is_symbolic(length) else [length]
-    unit = "s" if operation.unit in _SECONDS else operation.unit
-    scale = _SECONDS.get(operation.unit, 1.0)
+    unit = "s" if operation.unit in UNIT_SECONDS else operation.unit
+    scale = UNIT_SECONDS.get(operation.unit, 1.0)
     return [unit, *(f"{float(value) * scale:.12g}" for value in lengths)]
 
 

@@ -10,11 +10,15 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import Bit, CircuitInstruction, ControlFlowOp, ParameterExpression
 
-from qcompile.engine.meaning import LEAVE_QUBITS_FRESH, Role, role_of
-from qcompile.engine.meaning import NotUnitaryError as NotUnitaryError
-from qcompile.engine.meaning import definition_of as definition_of
-from qcompile.engine.meaning import is_symbolic as is_symbolic
-from qcompile.engine.meaning import own_matrix as own_matrix
+from qcompile.engine.meaning import (
+    LEAVE_QUBITS_FRESH,
+    NotUnitaryError,
+    Role,
+    definition_of,
+    is_symbolic,
+    own_matrix,
+    role_of,
+)
 from qcompile.errors import InputError
 
 _AXES = {"rx": "x", "ry": "y", "rz": "z", "p": "z", "u1": "z", "rzz": "z"}

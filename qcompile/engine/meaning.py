@@ -47,6 +47,7 @@ from qcompile.engine.evolution import is_exact
 from qcompile.engine.preparation import checked_preparation
 from qcompile.errors import InputError
 
+UNIT_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "ps": 1e-12}  # a delay's units, but for dt
 _STANDARD_GATES = get_standard_gate_name_mapping()
 _WIDEST_MATRIX = 3
 _WIDEST_EXPONENTIAL = 10

@@ -4,6 +4,7 @@ import getpass
 import math
 import platform
 import secrets
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
@@ -94,6 +95,11 @@ class Ledger:
         position, wanted = (0, acquisition) if acquisition else (1, self.account)
         names = [name for name in self.store.names("ledger") if name.split("-")[position : position + 1] == [wanted]]
         return sorted(map(self._read, names), key=lambda attempt: attempt.time)
+
+    def attempts_with(self, acquisitions: Iterable[str]) -> list[Attempt]:
+        """This account's, and then other accounts' for these acquisitions."""
+        found = [*self.attempts(), *(attempt for key in acquisitions for attempt in self.attempts(key))]
+        return list({attempt.tag: attempt for attempt in found}.values())
 
     def acquisitions(self) -> set[str]:
         """The keys of all that any account has sent a job for."""

@@ -7,6 +7,7 @@ from typing import Any, TypedDict
 import numpy as np
 
 from qcompile.store.files import Store
+from qcompile.store.runs import data_files
 
 
 class ClassSize(TypedDict):
@@ -70,8 +71,9 @@ def data_summaries(store: Store, points_of_key: dict[str, list[int]]) -> list[Da
     """
     summaries: dict[str, DataSummary] = {}
     for key, points in points_of_key.items():
-        description = store.find_json("data", f"{key}.json")
-        arrays = store.find_arrays("data", f"{key}.npz")
+        description_file, arrays_file = data_files(key)
+        description = store.find_json(*description_file)
+        arrays = store.find_arrays(*arrays_file)
         if description and arrays:  # Data is stored when its first point begins.
             summary = _summary(description, arrays)
             shared = summaries.setdefault(json.dumps(summary), summary)

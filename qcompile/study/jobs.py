@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import asdict
+from functools import cache
 from typing import Any
 
 from qcompile.errors import InputError, RunError
@@ -15,8 +16,7 @@ def _attempts(record: Record, ledger: Ledger) -> list[Attempt]:
     """Its own, and those of other runs for acquisitions that it shares."""
     if not record.store.names("ledger"):
         return []
-    found = [*ledger.attempts(), *(attempt for key in record.acquisitions() for attempt in ledger.attempts(key))]
-    return list({attempt.tag: attempt for attempt in found}.values())
+    return ledger.attempts_with(record.acquisitions())
 
 
 def _tracker(ledger: Ledger) -> Any:
@@ -30,18 +30,15 @@ def status(record: Record) -> dict[str, Any]:
     """The service is asked only about jobs that are out or unbilled. Nothing is changed but bills that have come."""
     ledger = Ledger(record.store, account=record.id)
     attempts = _attempts(record, ledger)
-    unbilled = [attempt for attempt in attempts if attempt.usage is None and attempt.ended]
-    if unbilled:
-        tracker = _tracker(ledger)
-        with suppress(InputError, RunError):  # With no account, or no store to write to, the estimates stand.
-            for attempt in unbilled:
-                tracker.refresh(attempt)
+    tracker = cache(lambda: _tracker(ledger))  # One login serves, and none is made unless it is needed.
+    with suppress(InputError, RunError):  # With no account, or no store to write to, the estimates stand.
+        for attempt in attempts:
+            if attempt.usage is None and attempt.ended:
+                tracker().refresh(attempt)
     jobs = [asdict(attempt) for attempt in attempts]
-    if any(attempt.state == State.SENT for attempt in attempts):
-        tracker = _tracker(ledger)
-        for job, attempt in zip(jobs, attempts, strict=True):
-            if attempt.state == State.SENT:
-                job["service_status"] = tracker.status(attempt)
+    for job, attempt in zip(jobs, attempts, strict=True):
+        if attempt.state == State.SENT:
+            job["service_status"] = tracker().status(attempt)
     summary = record.summary() | {"failed": len(record.failures) if record.manifest["state"] != "done" else 0}
     return summary | ({"jobs": jobs, "qpu_seconds": ledger.spent(), "budget": ledger.granted()} if jobs else {})
 

@@ -9,7 +9,7 @@ from typing import Any
 from qcompile import __version__, progress
 from qcompile.backends.acquisition import Acquisition
 from qcompile.backends.base import Job
-from qcompile.backends.pricing import Price, Tariff
+from qcompile.backends.pricing import Price, job_kind
 from qcompile.errors import InputError
 from qcompile.store.files import Store
 from qcompile.store.keys import key_of
@@ -168,7 +168,8 @@ class PreparedRun:
             if not (job.shots and backend.default_shots):
                 yield job, backend.price(job) * times
                 continue
-            kind = Tariff(job.prepared, job.shots, backend.options).kind
+            assert job.prepared.device
+            kind = job_kind(job.prepared.device, job.shots, backend.options)
             price = backend.price(job, largest_of_kind.get(kind, 0))
             if price.jobs:
                 largest_of_kind[kind] = max(largest_of_kind.get(kind, 0), len(job.values))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from qcompile.data.dataset import Dataset, Part
+from qcompile.data.dataset import Dataset, Part, is_standardized
 from qcompile.data.rows import Schema
 from qcompile.data.settings import DataSettings
 from qcompile.data.sources import read_source
@@ -74,7 +74,7 @@ def same_rows(settings: DataSettings, facts: DataFacts) -> Dataset:
         if ids.max() >= len(source.features):
             raise ChangedDataError(settings)
         parts.append(Part(source.features[ids], facts.arrays[f"{name}_labels"], ids))
-    standardize = schema.image_shape is None if settings.standardize is None else settings.standardize
+    standardize = is_standardized(schema, settings)
     dataset = Dataset(parts[0], parts[1], schema, standardize, facts.description["notes"])
     if dataset.features_key != facts.description["features"]:
         raise ChangedDataError(settings)

@@ -14,7 +14,7 @@ from qcompile.backends.pricing import Price, Tariff
 from qcompile.compiler.basis import basis_of
 from qcompile.compiler.check import device_fault
 from qcompile.engine.angles import AngleColumns, LinearAngles
-from qcompile.engine.gates import is_symbolic
+from qcompile.engine.meaning import is_symbolic
 from qcompile.errors import Detached, InputError, RunError
 from qcompile.layouts.graph import alive_part
 from qcompile.machine import require_memory, slices
@@ -48,18 +48,21 @@ class Purchase:
     def _unsent(self) -> list[range]:
         return stretches(self._rows.unsent(self._attempts()))
 
-    def _own_and_the_runs_attempts(self) -> list[Attempt]:
-        known = {attempt.tag: attempt for attempt in self._attempts() + self._ledger.attempts()}
-        return sorted(known.values(), key=lambda attempt: attempt.time)
+    def _history(self) -> list[Attempt]:
+        """The acquisition's attempts and the run's, oldest first."""
+        return sorted(self._ledger.attempts_with([self._key]), key=lambda attempt: attempt.time)
 
-    def _spending(self, unsent: list[range], now: float) -> Spending:
+    def _spending(self, unsent: list[range], history: list[Attempt], now: float) -> Spending:
         lengths = [len(stretch) for stretch in unsent]
-        return Spending(self._tariff, lengths, len(self._job.values), self._own_and_the_runs_attempts(), now)
+        return Spending(self._tariff, lengths, len(self._job.values), history, now)
+
+    def _lacks_counts(self, attempt: Attempt) -> bool:
+        return not self._rows.counted[self._rows.rows_of(attempt)].all()
 
     def price(self, tried: int = 0) -> Price:
         """What the rows that have no job yet will cost. See `Tariff.price` for `tried`."""
         unsent = self._unsent()
-        return self._spending(unsent, Clock.now()).price(tried) if unsent else Price()
+        return self._spending(unsent, self._history(), Clock.now()).price(tried) if unsent else Price()
 
     def pin(self) -> None:
         """Put all that the jobs' results will need on disk."""
@@ -69,7 +72,7 @@ class Purchase:
     def catch_up(self) -> None:
         """Collect what has finished, and settle what has been billed."""
         for attempt in self._attempts():
-            lacks_counts = not self._rows.counted[self._rows.rows_of(attempt)].all()
+            lacks_counts = self._lacks_counts(attempt)
             if attempt.state == State.DONE and lacks_counts:
                 self._tracker.poll(attempt)  # The service may have dropped it since.
             self._tracker.refresh(attempt)
@@ -128,7 +131,7 @@ class Purchase:
                 pause = min(1.5 * pause, _POLL_SECONDS[1])
 
     def _has_results_to_fetch(self) -> bool:
-        return any(not self._rows.counted[self._rows.rows_of(attempt)].all() for attempt in self._attempts(State.DONE))
+        return any(map(self._lacks_counts, self._attempts(State.DONE)))
 
     def _failure(self) -> Attempt | None:
         """A job that was sent in this sitting and ended badly. Until the user has seen that, no more are sent."""
@@ -146,7 +149,7 @@ class Purchase:
         )
 
     def _out_of_funds(self) -> OverBudgetError:
-        spending = self._spending(self._unsent(), Clock.now())
+        spending = self._spending(self._unsent(), self._history(), Clock.now())
         price = spending.price()
         needs = f"this needs room for {price.least_budget} QPU seconds"
         if self._rows.counted.any():
@@ -182,8 +185,8 @@ class Purchase:
     def _seconds_left(self) -> float | None:
         return None if self._ledger.budget is None else self._tracker.service.seconds_left(self._payer())
 
-    def _funds(self, instance_seconds: float | None, now: float) -> Funds:
-        open_attempts = [attempt for attempt in self._own_and_the_runs_attempts() if attempt.is_open(now)]
+    def _funds(self, instance_seconds: float | None, history: list[Attempt], now: float) -> Funds:
+        open_attempts = [attempt for attempt in history if attempt.is_open(now)]
         room = self._ledger.room(now)
         if instance_seconds is not None:
             room = min(room, instance_seconds - sum(attempt.held(now) for attempt in open_attempts))
@@ -203,8 +206,9 @@ class Purchase:
                 while True:
                     now = Clock.now()
                     unsent = self._unsent()
-                    funds = self._funds(instance_seconds, now)
-                    job = self._spending(unsent, now).next_job(funds) if unsent else None
+                    history = self._history()
+                    funds = self._funds(instance_seconds, history, now)
+                    job = self._spending(unsent, history, now).next_job(funds) if unsent else None
                     if not job:
                         return funds.has_open_jobs
                     self._send(sender, job, unsent)

@@ -1,6 +1,7 @@
 """What a device will really bill for a job, judged by its bills for the same kind of job so far."""
 
 from bisect import bisect_right
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -51,7 +52,6 @@ class Forecast:
                 if attempt.usage is not None:
                     self._bills.append(self._bill(attempt))
                     self._stops.clear()  # A newer bill knows better.
-        self._bills.sort()
 
     def _bill(self, attempt: Attempt) -> _Bill:
         """A longer circuit's rows count for more. A shorter one's never count for less, as a row has its own cost."""
@@ -64,7 +64,13 @@ class Forecast:
         """Whether the service has said what any job of this kind cost."""
         return bool(self._bills)
 
-    @property
+    @cached_property
+    def _bills_at_most(self) -> list[_Bill]:
+        """By size, with what each stopped job is taken to have needed."""
+        stops = [stop._replace(seconds=_BEYOND_A_STOP * stop.seconds) for stop in self._stops]
+        return sorted(self._bills + stops)
+
+    @cached_property
     def exceeds_list_price(self) -> bool:
         """Whether a job has cost more than was planned."""
         return bool(self._stops) or any(bill.seconds > whole_seconds(bill.listed) for bill in self._bills)
@@ -72,8 +78,7 @@ class Forecast:
     def most(self, rows: int) -> float:
         """The seconds that a job of these rows should not exceed."""
         listed = self._tariff.seconds(rows)
-        stops = [stop._replace(seconds=_BEYOND_A_STOP * stop.seconds) for stop in self._stops]
-        bills = sorted(self._bills + stops)
+        bills = self._bills_at_most
         if not bills:
             return listed
         bound = _upper_bound(bills, rows)

@@ -51,9 +51,8 @@ class Spending:
         self._total = total
         self.forecast = Forecast(tariff, attempts, now)
         alike = [attempt for attempt in attempts if attempt.kind == tariff.kind]
-        self._awaits_a_bill = any(attempt.is_open(now) for attempt in alike)
+        self._open_rows = [attempt.rows for attempt in alike if attempt.is_open(now)]
         self._largest_rows = min((max(1, attempt.rows // 2) for attempt in alike if attempt.was_stopped), default=total)
-        self._sent_rows = max((attempt.rows for attempt in alike if attempt.is_open(now)), default=0)
 
     def _job_sizes(self, tried: int) -> list[int]:
         sizes: list[int] = []
@@ -66,7 +65,7 @@ class Spending:
 
     def price(self, tried: int = 0) -> Price:
         """What the unsent rows will cost: the list price, until a bill exceeds it. See `Tariff.price` for `tried`."""
-        sizes = self._job_sizes(max(tried, self._sent_rows))
+        sizes = self._job_sizes(max([tried, *self._open_rows]))
         seconds = self.forecast.most if self.forecast.exceeds_list_price else self._tariff.seconds
         return self._tariff.price_of(sizes, list(map(seconds, sizes)))
 
@@ -76,7 +75,7 @@ class Spending:
         is_pilot = self._tariff.is_pilot(*stage)
         sizes = self._job_sizes(0)
         goes_alone = is_pilot or not self.forecast.has_bills  # With no bill to go by, only one job is risked at a time.
-        if (goes_alone and self._awaits_a_bill) or sum(map(self.forecast.least, sizes)) > funds.room + 1e-6:
+        if (goes_alone and self._open_rows) or sum(map(self.forecast.least, sizes)) > funds.room + 1e-6:
             return None
 
         rows = sizes[0]

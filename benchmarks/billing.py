@@ -18,7 +18,12 @@ import ibm_mock
 RUNS = 24
 CIRCUIT = reservoir_circuit([2, 2])
 # Times the likely bill, and seconds more a row.
-BILLS = {"as planned": (1.0, 0), "1.1 times": (1.1, 0), "3 times": (3.0, 0), "0.036 s more a row": (1.0, 0.036)}
+BILLS = {
+    "as planned": (1.0, 0),
+    "1.1 times": (1.1, 0),
+    "3 times": (3.0, 0),
+    "0.036 s more a row": (1.0, 0.036),
+}
 
 
 def billed_run(number, overrun, row_seconds):
@@ -37,8 +42,15 @@ def billed_run(number, overrun, row_seconds):
         unpaid = get_backend(f"ibm:{device}", store=store)
         price = unpaid.price(unpaid.job(CIRCUIT, values, shots, None))
         budget = math.ceil(generator.choice([1, 1.1, 1.25]) * price.least_budget)
-        with suppress(InputError, RunError):  # A budget that runs out, or a job that is stopped, is what is counted.
-            execute(CIRCUIT, values, get_backend(f"ibm:{device}", budget=budget, store=store), shots=shots)
+        with suppress(
+            InputError, RunError
+        ):  # A budget that runs out, or a job that is stopped, is what is counted.
+            execute(
+                CIRCUIT,
+                values,
+                get_backend(f"ibm:{device}", budget=budget, store=store),
+                shots=shots,
+            )
         mock.shutdown()
     return price, budget, mock
 
@@ -47,17 +59,30 @@ def bills():
     ibm_mock.speed_up()
     for name, bill in BILLS.items():
         runs = [billed_run(number, *bill) for number in range(RUNS)]
-        finished = sum(sum(job["executions"] for job in mock.jobs) == price.executions for price, _, mock in runs)
+        finished = sum(
+            sum(job["executions"] for job in mock.jobs) == price.executions
+            for price, _, mock in runs
+        )
         if bill == (1.0, 0):
-            ratios = [price.qpu_seconds / sum(job["likely"] for job in mock.jobs) for price, _, mock in runs]
+            ratios = [
+                price.qpu_seconds / sum(job["likely"] for job in mock.jobs)
+                for price, _, mock in runs
+            ]
             timing.report("The price over the likely bill, at least", min(ratios), 1.0, 1.0)
             timing.report("And at most", max(ratios), 1.15, 1.05, lower_is_better=True)
         share = min(100 * (1 - mock.wasted / mock.charged) for _, _, mock in runs)
         timing.report(
-            f"{name}: the least share that bought counts", share, 90, 98, unit="%", detail=f"{finished} of {RUNS} ended"
+            f"{name}: the least share that bought counts",
+            share,
+            90,
+            98,
+            unit="%",
+            detail=f"{finished} of {RUNS} ended",
         )
         beyond = max(max(0, mock.charged - budget) for _, budget, mock in runs)
-        timing.report(f"{name}: the most beyond the budget", beyond, 8, 0, lower_is_better=True, unit=" s")
+        timing.report(
+            f"{name}: the most beyond the budget", beyond, 8, 0, lower_is_better=True, unit=" s"
+        )
 
 
 if __name__ == "__main__":

@@ -44,14 +44,27 @@ def noise():
         ("[5,5,5]", reservoir_circuit([5, 5, 5]), "fez", 100, 5, 30),
     ]
     for name, circuit, device, shots, floor, aim in cases:
-        ours, aer = (seconds_a_row(circuit, f"{engine}:{device}", shots) for engine in ("native", "aer"))
-        timing.report(f"{name} on {device}, {shots} shots", aer / ours, floor, aim, detail=f"{1e3 * ours:.3g} ms a row")
+        ours, aer = (
+            seconds_a_row(circuit, f"{engine}:{device}", shots) for engine in ("native", "aer")
+        )
+        timing.report(
+            f"{name} on {device}, {shots} shots",
+            aer / ours,
+            floor,
+            aim,
+            detail=f"{1e3 * ours:.3g} ms a row",
+        )
 
 
 def both_compilers(circuit, device):
     ours = get_backend(f"native:{device}").prepare(circuit)
-    theirs = Prepared(transpile(circuit, fake_backend(device), optimization_level=3, seed_transpiler=0), ours.device)
-    return [(each.circuit.num_nonlocal_gates(), rehearsal(each, "native")) for each in (theirs, ours)]
+    theirs = Prepared(
+        transpile(circuit, fake_backend(device), optimization_level=3, seed_transpiler=0),
+        ours.device,
+    )
+    return [
+        (each.circuit.num_nonlocal_gates(), rehearsal(each, "native")) for each in (theirs, ours)
+    ]
 
 
 def what_gates_buy():
@@ -69,7 +82,11 @@ def what_gates_buy():
     iris = load_dataset(DataSettings(source="iris"))
     for cnots, (kind, feature_reps, ansatz_reps) in RUNGS.items():
         model = OQMDClassifier(
-            feature_map=kind, feature_reps=feature_reps, ansatz_reps=ansatz_reps, decoder="modulo", seeds=8
+            feature_map=kind,
+            feature_reps=feature_reps,
+            ansatz_reps=ansatz_reps,
+            decoder="modulo",
+            seeds=8,
         )
         model.fit(iris.train.features, iris.train.labels)
         repeated = np.tile(iris.test.features, (20, 1)), np.tile(iris.test.labels, 20)
@@ -120,7 +137,9 @@ def through_the_mock():
 
     for rows in 17_500, 70_000:
         with ibm_mock.Mock() as mock:
-            environment = ibm_mock.environment(mock.server_port, timing.SCRATCH) | {"PYTHONPATH": tests}
+            environment = ibm_mock.environment(mock.server_port, timing.SCRATCH) | {
+                "PYTHONPATH": tests
+            }
             took, memory, _ = timing.process("-c", CLIENT, mock.server_port, rows, **environment)
             mock.shutdown()
         timing.report(
@@ -134,4 +153,9 @@ def through_the_mock():
 
 
 if __name__ == "__main__":
-    timing.main(noise=noise, what_gates_buy=what_gates_buy, mitigation=mitigation, through_the_mock=through_the_mock)
+    timing.main(
+        noise=noise,
+        what_gates_buy=what_gates_buy,
+        mitigation=mitigation,
+        through_the_mock=through_the_mock,
+    )

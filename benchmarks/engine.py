@@ -27,15 +27,20 @@ def aer(circuit):
     simulator = AerSimulator(method="statevector", precision="single", max_parallel_experiments=0)
     # Aer is much quicker with plain parameters, so it gets each angle worked out beforehand.
     own = OwnAngles(
-        transpile(circuit.remove_final_measurements(False), simulator, optimization_level=0), circuit.parameters
+        transpile(circuit.remove_final_measurements(False), simulator, optimization_level=0),
+        circuit.parameters,
     )
     bare = own.circuit
     bare.save_probabilities()
     values = values_for(circuit, max(8, min(2000, 1 << 22 >> circuit.num_qubits)))
     binds = [dict(zip(own.parameters, own.angles(values).T, strict=True))]
     results = []
-    took = timing.seconds(lambda: results.append(simulator.run(bare, parameter_binds=binds, shots=1).result()), 2)
-    np.testing.assert_allclose(results[0].data(3)["probabilities"], execute(circuit, values[3])[0], atol=1e-5)
+    took = timing.seconds(
+        lambda: results.append(simulator.run(bare, parameter_binds=binds, shots=1).result()), 2
+    )
+    np.testing.assert_allclose(
+        results[0].data(3)["probabilities"], execute(circuit, values[3])[0], atol=1e-5
+    )
     return took / len(values)
 
 
@@ -87,7 +92,10 @@ def pennylane(circuit):
             (qml.IsingZZ if name == "rzz" else qml.RX)(angle, qubits)
         return qml.probs()
 
-    compiled, values = jax.jit(jax.vmap(model)), values_for(circuit, 1 << 21 >> n).astype(np.float32)
+    compiled, values = (
+        jax.jit(jax.vmap(model)),
+        values_for(circuit, 1 << 21 >> n).astype(np.float32),
+    )
     return timing.seconds(lambda: compiled(values).block_until_ready(), 3) / len(values)
 
 
@@ -107,7 +115,9 @@ def peak_rate():
     threads, rounds = machine.thread_count(), 20_000_000
     took = timing.seconds(
         lambda: list(
-            machine.thread_map(lambda _: _multiply_adds(np.full(32, 0.5, np.float32), rounds), range(threads))
+            machine.thread_map(
+                lambda _: _multiply_adds(np.full(32, 0.5, np.float32), rounds), range(threads)
+            )
         ),
         20,
     )
@@ -117,26 +127,43 @@ def peak_rate():
 def multiply_adds(circuit):
     """For one row, from the program's steps."""
     program = Simulation(circuit).program
-    each = {kernels.JOIN: 4, kernels.TURN: 8, kernels.TURN_TWO: 16, kernels.SCALE: 4, kernels.READ: 5}
+    each = {
+        kernels.JOIN: 4,
+        kernels.TURN: 8,
+        kernels.TURN_TWO: 16,
+        kernels.SCALE: 4,
+        kernels.READ: 5,
+    }
     each |= {kernels.ROTATE: 4, kernels.ROTATE_THREE: 8}
     return sum(
-        each.get(code, 0) * size * (1 if index < program.tile_steps else LANES if circuit.num_qubits > 12 else 1)
+        each.get(code, 0)
+        * size
+        * (1 if index < program.tile_steps else LANES if circuit.num_qubits > 12 else 1)
         for index, (code, _, size, *_) in enumerate(program.steps)
     )
 
 
 def reservoirs():
     timing.report(
-        "First call, with numba's cache", timing.seconds(lambda: execute(reservoir_circuit(), np.zeros(20))), unit=" s"
+        "First call, with numba's cache",
+        timing.seconds(lambda: execute(reservoir_circuit(), np.zeros(20))),
+        unit=" s",
     )
     rate = peak_rate()
     for modules, floor, aim in ([5, 5], 150, 250), ([5, 5, 5], 60, 100):
         circuit = reservoir_circuit(modules)
-        took, peers = ours(circuit), {peer.__name__: peer(circuit) for peer in (aer, qulacs, pennylane)}
-        detail = f"{1e6 * took:.3g} µs a row; " + ", ".join(f"{name} {1e6 * time:.4g}" for name, time in peers.items())
+        took, peers = (
+            ours(circuit),
+            {peer.__name__: peer(circuit) for peer in (aer, qulacs, pennylane)},
+        )
+        detail = f"{1e6 * took:.3g} µs a row; " + ", ".join(
+            f"{name} {1e6 * time:.4g}" for name, time in peers.items()
+        )
         timing.report(f"{modules} beside Aer", peers["aer"] / took, floor, aim, detail=detail)
         rows = 1 << 24 >> circuit.num_qubits
-        writing = timing.seconds(lambda: list(machine.thread_map(np.ones, [1 << 23] * 2)), 5) / rows / 2
+        writing = (
+            timing.seconds(lambda: list(machine.thread_map(np.ones, [1 << 23] * 2)), 5) / rows / 2
+        )
         print(
             f"  {multiply_adds(circuit) / took / rate:.0%} of the peak of {2e-9 * rate:.0f} GFLOPS; just "
             f"writing the result takes {writing / took:.0%} of the time"
@@ -149,9 +176,15 @@ def others():
         f"reservoir {sizes}": reservoir_circuit(sizes, alpha=1.3)
         for sizes in ([2, 2], [3, 4], [6, 7], [17], [5, 5, 5, 5])
     }
-    circuits |= {f"random modules {sizes}": reservoir_circuit(sizes, dynamics="cue") for sizes in ([4, 4], [6, 6, 4])}
     circuits |= {
-        "five repeated layers on 8": layers.compose(layers).compose(layers).compose(layers).compose(layers),
+        f"random modules {sizes}": reservoir_circuit(sizes, dynamics="cue")
+        for sizes in ([4, 4], [6, 6, 4])
+    }
+    circuits |= {
+        "five repeated layers on 8": layers.compose(layers)
+        .compose(layers)
+        .compose(layers)
+        .compose(layers),
         "ZZ feature map on 11": zz_feature_map(11),
     }
     circuits |= {f"efficient_su2 on {size}": efficient_su2(size) for size in (4, 9, 12, 16, 20)}

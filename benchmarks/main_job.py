@@ -20,20 +20,29 @@ def jax_epochs(features, labels, epochs):
         def step(state, rows):
             (weights, bias), squares = state
             batch = features[rows]
-            errors = (jax.nn.softmax((batch @ weights + bias).reshape(100, 3, 10)) - targets[rows][:, None]).reshape(
-                100, 30
-            ) / 100
+            errors = (
+                jax.nn.softmax((batch @ weights + bias).reshape(100, 3, 10))
+                - targets[rows][:, None]
+            ).reshape(100, 30) / 100
             gradients = batch.T @ errors, errors.sum(axis=0)
-            squares = tuple(square + gradient**2 for square, gradient in zip(squares, gradients, strict=True))
+            squares = tuple(
+                square + gradient**2 for square, gradient in zip(squares, gradients, strict=True)
+            )
             return (
-                tuple(v - 0.05 * g / jnp.sqrt(s) for v, g, s in zip((weights, bias), gradients, squares, strict=True)),
+                tuple(
+                    v - 0.05 * g / jnp.sqrt(s)
+                    for v, g, s in zip((weights, bias), gradients, squares, strict=True)
+                ),
                 squares,
             ), None
 
         return jax.lax.scan(step, state, order)[0]
 
     start = jnp.zeros((1024, 30)), jnp.zeros(30)
-    state, data = (start, tuple(part + 0.1 for part in start)), (jnp.asarray(features), jnp.eye(10)[labels])
+    state, data = (
+        (start, tuple(part + 0.1 for part in start)),
+        (jnp.asarray(features), jnp.eye(10)[labels]),
+    )
     order = jnp.asarray(np.random.default_rng(0).permutation(len(labels)).reshape(-1, 100))
     return epochs * timing.seconds(lambda: jax.block_until_ready(epoch(state, *data, order)), 4)
 
@@ -58,32 +67,47 @@ def readout():
         "JAX": jax_epochs(*train, 100),
     }
     detail = f"{took:.2f} s; {peers}"
-    timing.report("The readout", min(peers.values()) / took, *timing.targets((5, 10), (3.5, 6)), detail=detail)
-    multiply_adds = 3 * 100 * 60_000 * 2 * 1024 * 10  # runs, epochs, rows, two products, features, classes
     timing.report(
-        "Its rate, beside a matrix product's", 100 * multiply_adds / took / matrix_product_rate(), 50, 70, unit="%"
+        "The readout", min(peers.values()) / took, *timing.targets((5, 10), (3.5, 6)), detail=detail
+    )
+    multiply_adds = (
+        3 * 100 * 60_000 * 2 * 1024 * 10
+    )  # runs, epochs, rows, two products, features, classes
+    timing.report(
+        "Its rate, beside a matrix product's",
+        100 * multiply_adds / took / matrix_product_rate(),
+        50,
+        70,
+        unit="%",
     )
 
 
 def whole_job():
     took, memory, output = min(
-        timing.qrun("submit", "--data", MNIST, "--set", "model.links=boundary:1", "--json") for _ in range(3)
+        timing.qrun("submit", "--data", MNIST, "--set", "model.links=boundary:1", "--json")
+        for _ in range(3)
     )
     peer, _, eta = timing.process(Path(__file__).with_name("peer_script.py"), MNIST)
     detail = (
         f"{took:.2f} s, η {json.loads(output)['results'][0]['accuracy']:.4f}; the script {peer:.1f} s, η "
         f"{float(eta):.4f}"
     )
-    timing.report("The whole MNIST job", peer / took, *timing.targets((5, 10), (3.5, 6)), detail=detail)
+    timing.report(
+        "The whole MNIST job", peer / took, *timing.targets((5, 10), (3.5, 6)), detail=detail
+    )
     timing.report("Peak memory at 10 qubits", memory, 1.2, lower_is_better=True, unit=" GB")
     masks, _, _ = timing.qrun("submit", timing.ROOT / "runs/full/figure-4a.toml", "--data", MNIST)
     timing.report("The 32 parallel masks", 32 * peer / masks, 7, 15, detail=f"{masks:.1f} s")
 
 
 def fifteen_qubits():
-    took, memory, output = timing.qrun("submit", "--data", MNIST, "--set", "model.modules=[5,5,5]", "--json")
+    took, memory, output = timing.qrun(
+        "submit", "--data", MNIST, "--set", "model.modules=[5,5,5]", "--json"
+    )
     detail = f"{took:.0f} s, η {json.loads(output)['results'][0]['accuracy']:.4f}"
-    timing.report("Peak memory at 15 qubits", memory, 6, lower_is_better=True, unit=" GB", detail=detail)
+    timing.report(
+        "Peak memory at 15 qubits", memory, 6, lower_is_better=True, unit=" GB", detail=detail
+    )
 
 
 def start_up():
@@ -93,7 +117,9 @@ def start_up():
         ("A second, with a new seed", 4, ["submit", "--seed", 1]),
         ("qrun --help", 0.3, ["--help"]),
     ):
-        timing.report(work, timing.qrun(*arguments, **empty)[0], floor, lower_is_better=True, unit=" s")
+        timing.report(
+            work, timing.qrun(*arguments, **empty)[0], floor, lower_is_better=True, unit=" s"
+        )
 
 
 def growth():
@@ -101,9 +127,15 @@ def growth():
     from qcompile.data.idx import read_idx_folder
 
     rows = read_idx_folder(Path(MNIST))[0]
-    for name, (down, across) in {"MNIST": (1, 1), "10 × the rows": (10, 1), "10 × the columns": (1, 10)}.items():
+    for name, (down, across) in {
+        "MNIST": (1, 1),
+        "10 × the rows": (10, 1),
+        "10 × the columns": (1, 10),
+    }.items():
         np.savez(
-            file := timing.SCRATCH / "grown.npz", X=np.tile(rows.features, (down, across)), y=np.tile(rows.labels, down)
+            file := timing.SCRATCH / "grown.npz",
+            X=np.tile(rows.features, (down, across)),
+            y=np.tile(rows.labels, down),
         )
         took, memory, _ = timing.qrun("submit", "--data", file, "--set", "train.epochs=10")
         print(f"{name}: {took:.1f} s, {memory:.2f} GB", flush=True)
@@ -114,7 +146,9 @@ def shots():
         ("QRUN_TEST_MNIST", "mnist", 95.5, 96),
         ("QRUN_TEST_FASHION_MNIST", "fashion-mnist", 83.5, 85.3),
     ):
-        took, _, output = timing.qrun("submit", "--data", timing.data_folder(variable, name), "--shots", 1000, "--json")
+        took, _, output = timing.qrun(
+            "submit", "--data", timing.data_folder(variable, name), "--shots", 1000, "--json"
+        )
         [result] = json.loads(output)["results"]
         timing.report(
             f"{name} at 1,000 shots",

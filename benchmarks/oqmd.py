@@ -61,24 +61,41 @@ def losses():
         (8, 10_000, "z", 1, 1, 5, 20),
     ]
     for qubits, rows, kind, feature_reps, ansatz_reps, floor, aim in cases:
-        rng, parts = np.random.default_rng(0), oqmd_parts(qubits, kind, feature_reps, None, ansatz_reps, "ZXZ")
+        rng, parts = (
+            np.random.default_rng(0),
+            oqmd_parts(qubits, kind, feature_reps, None, ansatz_reps, "ZXZ"),
+        )
         values, labels, decoder = (
             rng.random((rows, qubits)),
             rng.integers(3, size=rows),
             Decoder(False, 2**qubits, 3, parts.trainable.num_parameters, 0),
         )
         objective, point = (
-            ExactObjective(TrainableCircuit(parts.trainable), input_states(parts.feature_map, values), labels, decoder),
+            ExactObjective(
+                TrainableCircuit(parts.trainable),
+                input_states(parts.feature_map, values),
+                labels,
+                decoder,
+            ),
             decoder.start(0),
         )
         theirs, calls = pennylane_loss(parts, values, labels), max(1, 200_000 // (rows << qubits))
         np.testing.assert_allclose(theirs[0](point), objective.loss(point), atol=1e-9)
         for name, pair in zip(
-            ("loss", "with gradient"), zip((objective.loss, objective.with_gradient), theirs, strict=True), strict=True
+            ("loss", "with gradient"),
+            zip((objective.loss, objective.with_gradient), theirs, strict=True),
+            strict=True,
         ):
-            ours, peer = (timing.seconds(lambda: [work(point) for _ in range(calls)], 4) / calls for work in pair)  # noqa: B023
+            ours, peer = (
+                timing.seconds(lambda: [work(point) for _ in range(calls)], 4) / calls
+                for work in pair
+            )  # noqa: B023
             timing.report(
-                f"{qubits} qubits, {rows} rows, {name}", peer / ours, floor, aim, detail=f"{1e6 * ours:.4g} µs"
+                f"{qubits} qubits, {rows} rows, {name}",
+                peer / ours,
+                floor,
+                aim,
+                detail=f"{1e6 * ours:.4g} µs",
             )
 
 
@@ -111,7 +128,10 @@ def study():
         classifier = OQMDClassifier(
             feature_map="zz", feature_reps=2, ansatz_reps=2, decoder="modulo", optimizer=optimizer
         )
-        timing.report(f"One fit by {optimizer}", vqc / timing.seconds(lambda: classifier.fit(train, labels), 3))  # noqa: B023
+        timing.report(
+            f"One fit by {optimizer}",
+            vqc / timing.seconds(lambda: classifier.fit(train, labels), 3),
+        )  # noqa: B023
     specs, store = (
         [timing.ROOT / "runs" / f"oqmd-{name}.toml" for name in ("minimal", "complex", "ladder")],
         tempfile.mkdtemp(dir=timing.SCRATCH),
@@ -159,7 +179,9 @@ def report(store):
     (file := timing.SCRATCH / "all.toml").write_text(tomli_w.dumps(spec))
     timing.qrun("submit", file, store=store)
     took = timing.qrun("report", "-o", page := timing.SCRATCH / "all.html", store=store)[0]
-    timing.report("A report of 4,000 fits", took, 10, 3, True, " s", f"{page.stat().st_size / 1e6:.2f} MB")
+    timing.report(
+        "A report of 4,000 fits", took, 10, 3, True, " s", f"{page.stat().st_size / 1e6:.2f} MB"
+    )
     print(timing.qrun("stats", "last", "--by", "cnots", store=store)[2])
 
 

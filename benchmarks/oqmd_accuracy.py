@@ -17,10 +17,14 @@ def scores(model, X, y, splits, standardize=True):
     """Mean test accuracy in %: exact and, for OQMD, also at 1,000 shots."""
     found = []
     for split in range(splits):
-        train, test, y_train, y_test = train_test_split(X, y, test_size=0.2, stratify=y, random_state=split)
+        train, test, y_train, y_test = train_test_split(
+            X, y, test_size=0.2, stratify=y, random_state=split
+        )
         fitted = make_pipeline(*[StandardScaler()] * standardize, model).fit(train, y_train)
         settings = [{"shots": None}, {"shots": 1000}] if isinstance(model, OQMDClassifier) else [{}]
-        found.append([model.set_params(**setting) and fitted.score(test, y_test) for setting in settings])
+        found.append(
+            [model.set_params(**setting) and fitted.score(test, y_test) for setting in settings]
+        )
     return 100 * np.mean(found, axis=0)
 
 
@@ -47,7 +51,9 @@ def penalty():
         ]
     ] + [datasets.make_moons(200, noise=0.2, random_state=0)]
     for value in 1e-5, 1e-4, 1e-3, 3e-3, 1e-2, 1e-1:
-        exact, sampled = np.mean([scores(OQMDClassifier(penalty=value), *table, 6) for table in tables], axis=0)
+        exact, sampled = np.mean(
+            [scores(OQMDClassifier(penalty=value), *table, 6) for table in tables], axis=0
+        )
         print(
             f"penalty {value:g}: {exact:.1f}% exact, {sampled:.1f}% at 1,000 shots, "
             f"{(exact + sampled) / 2:.2f}% between them"
@@ -63,10 +69,15 @@ def accuracy():
     }
     for name in "iris", "wine", "breast_cancer", "digits":
         X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
-        found = {label: scores(model, X, y, 20, standardize=name != "digits") for label, model in models.items()}
+        found = {
+            label: scores(model, X, y, 20, standardize=name != "digits")
+            for label, model in models.items()
+        }
         print(name, {label: value.round(1).tolist() for label, value in found.items()})
         if name == "iris":
-            timing.report("Iris with no CNOT, mean of 20 splits", found["learned"][0], floor=95, unit="%")
+            timing.report(
+                "Iris with no CNOT, mean of 20 splits", found["learned"][0], floor=95, unit="%"
+            )
 
 
 if __name__ == "__main__":

@@ -71,7 +71,9 @@ def process(*arguments, **environment):
 
 def qrun(*arguments, store=None, **environment):
     """With an empty store, unless one is given."""
-    return process("-m", "qrun", *arguments, QRUN_STORE=store or tempfile.mkdtemp(dir=SCRATCH), **environment)
+    return process(
+        "-m", "qrun", *arguments, QRUN_STORE=store or tempfile.mkdtemp(dir=SCRATCH), **environment
+    )
 
 
 def report(work, value, floor=None, aim=None, lower_is_better=False, unit="×", detail=""):
@@ -87,7 +89,11 @@ def report(work, value, floor=None, aim=None, lower_is_better=False, unit="×", 
         if meets(floor)
         else "MISSES THE FLOOR"
     )
-    targets = ", ".join(f"{name} {target:g}" for name, target in (("floor", floor), ("aim", aim)) if target is not None)
+    targets = ", ".join(
+        f"{name} {target:g}"
+        for name, target in (("floor", floor), ("aim", aim))
+        if target is not None
+    )
     print(
         f"{work}: {value:.4g}{unit}"
         + (f" [{targets}: {verdict}]" if targets else "")

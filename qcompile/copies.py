@@ -8,7 +8,9 @@ _DEPENDENCE = 3
 _SIGNIFICANCE = 0.01
 _SAMPLED_ROWS = 20_000
 _LARGEST_TRUTH_TABLE = 16  # distinct rows
-_FINE_SHARE = 0.9  # A column is a fine measurement if it has this many values for each distinct row.
+_FINE_SHARE = (
+    0.9  # A column is a fine measurement if it has this many values for each distinct row.
+)
 
 
 def fingerprints(features: np.ndarray) -> np.ndarray:
@@ -30,7 +32,9 @@ def count_repeats(rows: np.ndarray, known: np.ndarray) -> int:
 def _others_alike(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """For each row, how many other rows of its class have its value."""
     value_codes = np.unique(values, return_inverse=True)[1]
-    _, places, sizes = np.unique(classes * len(values) + value_codes, return_inverse=True, return_counts=True)
+    _, places, sizes = np.unique(
+        classes * len(values) + value_codes, return_inverse=True, return_counts=True
+    )
     return sizes[places] - 1
 
 
@@ -41,7 +45,9 @@ def _more_than_chance(features: np.ndarray, classes: np.ndarray, rows_with_twin:
     sampled_classes = classes[sample]
     others_in_class = np.bincount(classes)[sampled_classes] - 1
     others_in_sample = np.maximum(np.bincount(sampled_classes)[sampled_classes] - 1, 1)
-    match_chance = np.ones(len(sample))  # that another row of the class equals this one in the columns so far
+    match_chance = np.ones(
+        len(sample)
+    )  # that another row of the class equals this one in the columns so far
     # Each column only lowers the chance, so the order changes no answer. A mixed one gets past an image's blank edge.
     for column in generator.permutation(features.shape[1]):
         match_chance *= _others_alike(features[sample, column], sampled_classes) / others_in_sample

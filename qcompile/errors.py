@@ -17,8 +17,14 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     """An error for a name that does not exist, with the nearest one that does, or else the choices."""
     choices = list(known)
     by_lower_case = {choice.lower(): choice for choice in choices}
-    nearest = get_close_matches(str(name).lower(), by_lower_case, n=1, cutoff=0.6 if len(choices) <= 20 else 0)
-    hint = f"did you mean {by_lower_case[nearest[0]]!r}?" if nearest else f"choose from {', '.join(choices)}"
+    nearest = get_close_matches(
+        str(name).lower(), by_lower_case, n=1, cutoff=0.6 if len(choices) <= 20 else 0
+    )
+    hint = (
+        f"did you mean {by_lower_case[nearest[0]]!r}?"
+        if nearest
+        else f"choose from {', '.join(choices)}"
+    )
     return InputError(f"unknown {kind} {name!r}: {hint}")
 
 

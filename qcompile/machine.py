@@ -114,7 +114,9 @@ def size_text(size: int) -> str:
 
 def require_memory(size: int, what: str, way_out: str) -> None:
     if size > _ALWAYS_FITS and size > (free := free_memory()):
-        raise InputError(f"{what} would need {size_text(size)} of memory, and {size_text(free)} is free: {way_out}")
+        raise InputError(
+            f"{what} would need {size_text(size)} of memory, and {size_text(free)} is free: {way_out}"
+        )
 
 
 def fits_in_memory(size: int) -> bool:
@@ -154,6 +156,10 @@ def large_empty(shape: tuple[int, ...], dtype: DTypeLike, what: str) -> np.ndarr
         return aligned_empty(shape, dtype)
     require_room(size, what, "use fewer rows or qubits")
     with tempfile.TemporaryFile(dir=cache_folder()) as file:
-        if hasattr(os, "posix_fallocate"):  # A disk that fills under a sparse map kills the process.
+        if hasattr(
+            os, "posix_fallocate"
+        ):  # A disk that fills under a sparse map kills the process.
             os.posix_fallocate(file.fileno(), 0, size)
-        return np.memmap(file, dtype, "r+" if os.fstat(file.fileno()).st_size else "w+", shape=shape)
+        return np.memmap(
+            file, dtype, "r+" if os.fstat(file.fileno()).st_size else "w+", shape=shape
+        )

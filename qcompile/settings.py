@@ -3,7 +3,15 @@
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 
 from qcompile.errors import InputError, unknown
 
@@ -23,7 +31,11 @@ class Settings(BaseModel):
     @classmethod
     def _choice_in_any_case(cls, value: Any, info: ValidationInfo) -> Any:
         kind = cls.model_fields[str(info.field_name)].annotation
-        is_choice = get_origin(kind) is Literal and isinstance(value, str) and value.lower() in get_args(kind)
+        is_choice = (
+            get_origin(kind) is Literal
+            and isinstance(value, str)
+            and value.lower() in get_args(kind)
+        )
         return value.lower() if is_choice else value
 
     @classmethod
@@ -38,9 +50,15 @@ class Settings(BaseModel):
     @classmethod
     def unknown_key(cls, key: str) -> InputError:
         # A key under the wrong table, or under none, is nearer than any misspelling.
-        elsewhere = [known for known in cls.dotted_keys() if known.rpartition(".")[2] == key.rpartition(".")[2].lower()]
+        elsewhere = [
+            known
+            for known in cls.dotted_keys()
+            if known.rpartition(".")[2] == key.rpartition(".")[2].lower()
+        ]
         if elsewhere:
-            return InputError(f"unknown key {key!r}: did you mean {' or '.join(map(repr, elsewhere))}?")
+            return InputError(
+                f"unknown key {key!r}: did you mean {' or '.join(map(repr, elsewhere))}?"
+            )
         return unknown("key", key, cls.dotted_keys())
 
     @classmethod
@@ -50,10 +68,15 @@ class Settings(BaseModel):
         except ValidationError as failure:
             first = failure.errors()[0]
             known = set(cls.dotted_keys())
-            paths = [".".join(map(str, first["loc"][:length])) for length in range(1, len(first["loc"]) + 1)]
+            paths = [
+                ".".join(map(str, first["loc"][:length]))
+                for length in range(1, len(first["loc"]) + 1)
+            ]
             key = next((path for path in paths if path in known), paths[-1] if paths else "")
             if first["type"] == "extra_forbidden":
-                inner = next(iter(first["input"]), None) if isinstance(first["input"], dict) else None
+                inner = (
+                    next(iter(first["input"]), None) if isinstance(first["input"], dict) else None
+                )
                 raise cls.unknown_key(f"{key}.{inner}" if inner else key) from None
             if first["type"] == "value_error":
                 raise InputError(str(first["ctx"]["error"])) from None

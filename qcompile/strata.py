@@ -8,7 +8,9 @@ def stratified_order(labels: np.ndarray, seed: int) -> np.ndarray:
     shuffled = np.random.default_rng(seed).permutation(len(labels))
     _, codes, sizes = np.unique(labels[shuffled], return_inverse=True, return_counts=True)
     rank = np.empty(len(labels))
-    rank[np.argsort(codes, kind="stable")] = np.concatenate([np.arange(size) / size for size in sizes])
+    rank[np.argsort(codes, kind="stable")] = np.concatenate(
+        [np.arange(size) / size for size in sizes]
+    )
     return shuffled[np.argsort(rank, kind="stable")]
 
 
@@ -19,7 +21,9 @@ def held_out_groups(labels: np.ndarray, groups: np.ndarray, count: int, seed: in
     class keeps at least one group.
     """
     generator = np.random.default_rng(seed)
-    _, first_rows, group_of_row, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
+    _, first_rows, group_of_row, sizes = np.unique(
+        groups, return_index=True, return_inverse=True, return_counts=True
+    )
     class_of_group = np.unique(labels[first_rows], return_inverse=True)[1]
     is_held_out = np.zeros(len(sizes), bool)
     owed = 0.0  # What one class gives too much or too little, the next makes good.

@@ -29,7 +29,9 @@ class Qrun:
 
     def __call__(self, *arguments, status=0, input=None, **settings):
         sets = [f"--set={key.replace('__', '.')}={value}" for key, value in settings.items()]
-        result = CliRunner().invoke(command, [*map(str, arguments), *sets], input=input, catch_exceptions=False)
+        result = CliRunner().invoke(
+            command, [*map(str, arguments), *sets], input=input, catch_exceptions=False
+        )
         assert result.exit_code == status, result.output
         return result
 
@@ -71,7 +73,8 @@ def mock(tmp_path, monkeypatch):
         for name, value in ibm_mock.environment(server.server_port, tmp_path).items():
             monkeypatch.setenv(name, value)
         monkeypatch.setattr(
-            "qiskit_ibm_runtime.accounts.management._DEFAULT_ACCOUNT_CONFIG_JSON_FILE", str(tmp_path / "account.json")
+            "qiskit_ibm_runtime.accounts.management._DEFAULT_ACCOUNT_CONFIG_JSON_FILE",
+            str(tmp_path / "account.json"),
         )
         ibm_mock.speed_up(monkeypatch.setattr)
         yield server

@@ -32,7 +32,9 @@ def random_angle(rng, parameters):
         (a - 0.3).abs(),
     ]
     return (
-        forms[rng.integers(len(forms))] if rng.random() < 0.6 else float(rng.choice([rng.normal(), np.pi / 2, np.pi]))
+        forms[rng.integers(len(forms))]
+        if rng.random() < 0.6
+        else float(rng.choice([rng.normal(), np.pi / 2, np.pi]))
     )
 
 
@@ -69,18 +71,29 @@ def statevector_outcomes(circuit, values, parameters=None):
     """Idle qubits are left out, so that a circuit for a large chip can be checked."""
     parameters = circuit.parameters if parameters is None else parameters
     gates = [item for item in circuit.data if item.name not in ("barrier", "delay")]
-    measured = {circuit.find_bit(item.clbits[0]).index: item.qubits[0] for item in gates if item.name == "measure"}
+    measured = {
+        circuit.find_bit(item.clbits[0]).index: item.qubits[0]
+        for item in gates
+        if item.name == "measure"
+    }
     bits = circuit.num_clbits if measured else circuit.num_qubits
     measured = measured or dict(enumerate(circuit.qubits))
-    active = list(dict.fromkeys([*measured.values(), *(qubit for item in gates for qubit in item.qubits)]))
+    active = list(
+        dict.fromkeys([*measured.values(), *(qubit for item in gates for qubit in item.qubits)])
+    )
     bare = QuantumCircuit(len(active))
     for item in gates:
         if item.name != "measure":
             bare.append(item.operation, [active.index(qubit) for qubit in item.qubits])
     states = np.arange(2 ** len(active))
     columns = sum((states >> active.index(qubit) & 1) << bit for bit, qubit in measured.items())
-    bound = (bare.assign_parameters(dict(zip(parameters, row, strict=True)), strict=False) for row in values)
-    return np.array([np.bincount(columns, Statevector(each).probabilities(), 2**bits) for each in bound])
+    bound = (
+        bare.assign_parameters(dict(zip(parameters, row, strict=True)), strict=False)
+        for row in values
+    )
+    return np.array(
+        [np.bincount(columns, Statevector(each).probabilities(), 2**bits) for each in bound]
+    )
 
 
 def round_encodings_differently(monkeypatch):

@@ -42,19 +42,24 @@ class Instance:
 def _snapshot(name, kind):
     source = _STAND_INS[name][0] if name in _STAND_INS else name
     folder = files("qiskit_ibm_runtime.fake_provider.backends") / source
-    return json.loads((folder / f"{kind}_{source}.json").read_text()) | {"backend_name": f"ibm_{name}"}
+    return json.loads((folder / f"{kind}_{source}.json").read_text()) | {
+        "backend_name": f"ibm_{name}"
+    }
 
 
 @cache
 def configuration(name):
     document = _snapshot(name, "conf")
-    if name in _HERONS:  # The snapshots were taken without fractional gates, and with an older range.
+    if (
+        name in _HERONS
+    ):  # The snapshots were taken without fractional gates, and with an older range.
         document["rep_delay_range"] = [20.0, 2000.0]
         document["basis_gates"] += ["rx", "rzz"]
         document["supported_instructions"] += ["rx", "rzz"]
         like = {gate["name"]: gate for gate in document["gates"]}
         document["gates"] += [
-            like[old] | {"name": new, "parameters": ["theta"]} for new, old in (("rx", "sx"), ("rzz", "cz"))
+            like[old] | {"name": new, "parameters": ["theta"]}
+            for new, old in (("rx", "sx"), ("rzz", "cz"))
         ]
     return document | (_STAND_INS[name][1] if name in _STAND_INS else {})
 
@@ -86,7 +91,9 @@ def duration(name, circuit):
         length = _lengths(name)[instruction.name, qubits]
         if instruction.name == "delay":
             length = instruction.params[0] * configuration(name)["dt"] * 1e-9
-        busy_until.update(dict.fromkeys(qubits, max(busy_until[qubit] for qubit in qubits) + length))
+        busy_until.update(
+            dict.fromkeys(qubits, max(busy_until[qubit] for qubit in qubits) + length)
+        )
     return max(busy_until.values())
 
 

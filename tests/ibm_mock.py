@@ -52,7 +52,11 @@ def speed_up(set_attribute=setattr):
 
 def environment(port, home):
     base = f"http://127.0.0.1:{port}"
-    proxies = {name: "" for kind in ("http", "https", "all") for name in (f"{kind}_proxy", f"{kind.upper()}_PROXY")}
+    proxies = {
+        name: ""
+        for kind in ("http", "https", "all")
+        for name in (f"{kind}_proxy", f"{kind.upper()}_PROXY")
+    }
     return proxies | {
         "IAM_URL": base,
         "GLOBAL_SEARCH_URL": base,
@@ -73,7 +77,11 @@ class Mock(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.jobs, self.faults, self.sessions, self.too_fast = [], defaultdict(deque), [], 0
-        self.failing, self.hidden, self.held = set(), set(), False  # job numbers; whether the queue stands still
+        self.failing, self.hidden, self.held = (
+            set(),
+            set(),
+            False,
+        )  # job numbers; whether the queue stands still
         self.instances, self.flips, self.enforce_pace = [ibm_fleet.Instance()], {}, True
         self.device_status = {"state": True, "status": "active"}
         # A job takes `overrun` times its likely bill, and `row_seconds` more a row. It is stopped `late` seconds late.
@@ -81,7 +89,9 @@ class Mock(ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def handle_error(self, request, address):
-        if not isinstance(sys.exception(), ConnectionError):  # A killed client is part of the tests.
+        if not isinstance(
+            sys.exception(), ConnectionError
+        ):  # A killed client is part of the tests.
             super().handle_error(request, address)
 
     @property
@@ -90,7 +100,9 @@ class Mock(ThreadingHTTPServer):
 
     @property
     def wasted(self):
-        return sum(job["seconds"] for job in self.jobs if self.status(job) in ("Failed", "Cancelled"))
+        return sum(
+            job["seconds"] for job in self.jobs if self.status(job) in ("Failed", "Cancelled")
+        )
 
     def status(self, job):
         if job["status"] != "Queued" or self.held or job["polls"] < 2:
@@ -111,9 +123,14 @@ class Mock(ThreadingHTTPServer):
         """A batch's jobs run one after another, and none before it is sent."""
         batch = job["request"].get("session_id")
         earlier = [
-            other for other in self.jobs[: job["number"]] if batch and other["request"].get("session_id") == batch
+            other
+            for other in self.jobs[: job["number"]]
+            if batch and other["request"].get("session_id") == batch
         ]
-        return sum(other["seconds"] for other in earlier) > ibm_fleet.BATCH_LIFETIMES[job["instance"].pricing]
+        return (
+            sum(other["seconds"] for other in earlier)
+            > ibm_fleet.BATCH_LIFETIMES[job["instance"].pricing]
+        )
 
     def submit(self, request, instance):
         if self.enforce_pace and sum(job["time"] > fast_now() - 45 for job in self.jobs) >= 5:
@@ -126,7 +143,10 @@ class Mock(ThreadingHTTPServer):
             return 409, {"errors": [{"message": "the instance's limit is exceeded"}]}
         program, options = quantum_program_from_2_0(ParamsModel.model_validate(request["params"]))
         [item], configuration = program.items, ibm_fleet.configuration(device)
-        couplers, executions = {tuple(pair) for pair in configuration["coupling_map"]}, item.size() * program.shots
+        couplers, executions = (
+            {tuple(pair) for pair in configuration["coupling_map"]},
+            item.size() * program.shots,
+        )
         for instruction in item.circuit.data:
             on = tuple(item.circuit.find_bit(qubit).index for qubit in instruction.qubits)
             known = instruction.name in [
@@ -140,12 +160,28 @@ class Mock(ThreadingHTTPServer):
         shortest, longest = configuration["rep_delay_range"]
         if rep_delay is not None and not shortest <= round(rep_delay * 1e6, 6) <= longest:
             return 400, {"errors": [{"message": "rep_delay is out of range"}]}
-        if executions > 10_000_000 or not 0 < request["cost"] <= 10_800 or max(map(len, request["tags"])) > 86:
+        if (
+            executions > 10_000_000
+            or not 0 < request["cost"] <= 10_800
+            or max(map(len, request["tags"])) > 86
+        ):
             return 400, {"errors": [{"message": "beyond a limit"}]}
         likely = ibm_fleet.likely_bill(device, item.circuit, executions, rep_delay)
         rows = item.shape[-1] if item.shape else 1
-        job = {"number": len(self.jobs), "request": request, "program": program, "instance": instance, "polls": 0}
-        job |= {"rows": rows, "executions": executions, "likely": likely, "rep_delay": rep_delay, "reason": {}}
+        job = {
+            "number": len(self.jobs),
+            "request": request,
+            "program": program,
+            "instance": instance,
+            "polls": 0,
+        }
+        job |= {
+            "rows": rows,
+            "executions": executions,
+            "likely": likely,
+            "rep_delay": rep_delay,
+            "reason": {},
+        }
         seconds = ibm_fleet.whole_seconds(self.overrun * likely + self.row_seconds * rows)
         self.jobs.append(job | {"status": "Queued", "seconds": seconds, "time": fast_now()})
         return 200, {"id": f"job{job['number']}", "backend": request["backend"]}
@@ -154,18 +190,27 @@ class Mock(ThreadingHTTPServer):
         program, generator = job["program"], np.random.default_rng(job["number"])
         [item], extra = program.items, {}
         if hasattr(item, "samplex"):
-            extra = broadcast_sample(item.samplex.finalize(), item.samplex_arguments, item.shape, generator)
+            extra = broadcast_sample(
+                item.samplex.finalize(), item.samplex_arguments, item.shape, generator
+            )
         values = extra.pop("parameter_values") if extra else item.circuit_arguments
         kind = AerSampler if "reset" in item.circuit.count_ops() else Sampler
         data = (
-            kind(seed=job["number"]).run([(item.circuit, values.astype(float))], shots=program.shots).result()[0].data
+            kind(seed=job["number"])
+            .run([(item.circuit, values.astype(float))], shots=program.shots)
+            .result()[0]
+            .data
         )
         bits = {name: register.to_bool_array(order="little") for name, register in data.items()}
         for bit, chance in self.flips.items():
             bits["meas"][..., bit] ^= generator.random(bits["meas"].shape[:-1]) < chance
-        tensors = {name: CompressedTensorModel.from_numpy(array).model_dump() for name, array in (extra | bits).items()}
+        tensors = {
+            name: CompressedTensorModel.from_numpy(array).model_dump()
+            for name, array in (extra | bits).items()
+        }
         echoed = {
-            key: job["request"]["params"]["quantum_program"][key] for key in ("passthrough_data", "semantic_role")
+            key: job["request"]["params"]["quantum_program"][key]
+            for key in ("passthrough_data", "semantic_role")
         }
         return {
             "schema_version": "v2.0",
@@ -181,7 +226,11 @@ class Mock(ThreadingHTTPServer):
 
     def answer(self, step, parts, query, body, crn):
         instance = next((instance for instance in self.instances if instance.crn == crn), None)
-        job = self.jobs[int(parts[1].removeprefix("job"))] if parts[0] == "jobs" and parts[1:] else None
+        job = (
+            self.jobs[int(parts[1].removeprefix("job"))]
+            if parts[0] == "jobs" and parts[1:]
+            else None
+        )
         device = parts[1].removeprefix("ibm_") if parts[0] == "backends" and parts[1:] else None
         if (job and job["instance"] is not instance) or (device and device not in instance.devices):
             return 404, {}
@@ -202,7 +251,10 @@ class Mock(ThreadingHTTPServer):
             case "GET catalog plan":
                 owner = self.instances[int(parts[1].removeprefix("plan"))]
                 pricing = {"pricing": {"type": owner.pricing}}
-                return 200, {"overview_ui": {"en": {"display_name": owner.plan}}, "metadata": pricing}
+                return 200, {
+                    "overview_ui": {"en": {"display_name": owner.plan}},
+                    "metadata": pricing,
+                }
             case "GET backends":
                 return 200, {"devices": instance.listing()}
             case "GET backends configuration":
@@ -240,7 +292,9 @@ class Mock(ThreadingHTTPServer):
             case "GET jobs metrics":
                 if self.billing_pending or job["status"] == "Queued":
                     return 200, {"usage": {"status": "pending", "value": 0}}
-                return 200, {"usage": {"status": "complete", "value": job["seconds"] / 60}}  # in resource units
+                return 200, {
+                    "usage": {"status": "complete", "value": job["seconds"] / 60}
+                }  # in resource units
             case "POST jobs cancel":
                 if self.status(job) != "Queued":
                     return 409, {}
@@ -260,7 +314,9 @@ class _Handler(BaseHTTPRequestHandler):
         fault = self.server.faults[step].popleft() if self.server.faults[step] else None
         status, document = None, {"errors": [{"message": f"a made-up fault, with the key {TOKEN}"}]}
         if not fault or isinstance(fault, tuple):
-            status, answer = self.server.answer(step, parts, parse_qs(url.query), body, self.headers["Service-CRN"])
+            status, answer = self.server.answer(
+                step, parts, parse_qs(url.query), body, self.headers["Service-CRN"]
+            )
             document = document if fault else answer
         if (fault := fault[1] if isinstance(fault, tuple) else fault) in ("drop", "hang"):
             time.sleep(1.5 * (fault == "hang"))

@@ -79,7 +79,10 @@ def _arguments_by_member(angle):
     chebyshev = {"degree": 1, "breakpoints": [0, 4]}
     return {
         "GMS": {"theta": [[0, angle, 0.2], [0, 0, 0.5], [0, 0, 0]]},
-        "GR": {"theta": 0.4, "phi": 0.7},  # These three write their angles into their names, and take no parameter.
+        "GR": {
+            "theta": 0.4,
+            "phi": 0.7,
+        },  # These three write their angles into their names, and take no parameter.
         "GRX": {"theta": 0.4},
         "GRY": {"theta": 0.4},
         "HamiltonianGate": {"data": NONCOMMUTING.to_matrix()},
@@ -108,7 +111,11 @@ def _arguments_by_member(angle):
 def member_names():
     """Every public class and function of the library that makes a gate or a circuit."""
     members = inspect.getmembers(library, callable)
-    concrete = [name for name, member in members if not name.startswith("_") and not inspect.isabstract(member)]
+    concrete = [
+        name
+        for name, member in members
+        if not name.startswith("_") and not inspect.isabstract(member)
+    ]
     return [name for name in concrete if name not in NOT_CIRCUITS]
 
 
@@ -121,7 +128,9 @@ def example(name, symbolic):
     arguments = {}
     for position, argument in enumerate(signature.parameters.values()):
         if argument.name in _ANGLES:
-            arguments[argument.name] = Parameter(argument.name) if symbolic else 0.4 + 0.3 * position
+            arguments[argument.name] = (
+                Parameter(argument.name) if symbolic else 0.4 + 0.3 * position
+            )
         elif argument.name in usual and argument.default in (None, argument.empty):
             arguments[argument.name] = usual[argument.name]
     made = member(**arguments | _arguments_by_member(angle).get(name, {}))

@@ -23,7 +23,9 @@ def compiled(circuit, values):
 
 def on_sampler(circuit, values):
     measured = circuit if circuit.num_clbits else circuit.measure_all(inplace=False)
-    outcomes = Sampler(exact=True).run([(measured, np.array(values, float))]).result()[0].join_data()
+    outcomes = (
+        Sampler(exact=True).run([(measured, np.array(values, float))]).result()[0].join_data()
+    )
     probabilities = np.zeros((len(values), 1 << measured.num_clbits))
     for row in range(len(values)):
         for outcome, probability in outcomes.get_int_counts(row).items():

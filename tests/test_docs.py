@@ -13,7 +13,9 @@ BLOCK = re.compile(r"^```(sh|python|toml) ?(\S*)\n(.*?)^```", re.MULTILINE | re.
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning:qiskit")
-@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name
+)
 def test_a_pages_examples_run_in_order(page, qrun, mock):
     names = {}
     for language, file, code in BLOCK.findall(page.read_text()):

@@ -18,7 +18,16 @@ from qrun.options import (
     run_argument,
     store_option,
 )
-from qrun.output import announce_page, print_csv, print_json, print_tables, printable, say, write_csv, write_page
+from qrun.output import (
+    announce_page,
+    print_csv,
+    print_json,
+    print_tables,
+    printable,
+    say,
+    write_csv,
+    write_page,
+)
 
 
 @click.command()
@@ -81,7 +90,9 @@ def stats(runs: tuple[str, ...], by: tuple[str, ...], store: Path | None, as_jso
 
 @click.command()
 @run_argument(default="last")
-@click.option("--output", "-o", type=output_file, callback=holding("HTML"), help="[default: report-ID.html]")
+@click.option(
+    "--output", "-o", type=output_file, callback=holding("HTML"), help="[default: report-ID.html]"
+)
 @store_option
 @json_option
 def report(run: str, output: Path | None, store: Path | None, as_json: bool) -> None:
@@ -103,7 +114,9 @@ def report(run: str, output: Path | None, store: Path | None, as_json: bool) -> 
 @click.command()
 @run_argument()
 @click.option("--fits", is_flag=True, help="One row for each OQMD fit, in place of each point.")
-@click.option("--output", "-o", type=output_file, callback=holding("CSV"), help="[default: standard output]")
+@click.option(
+    "--output", "-o", type=output_file, callback=holding("CSV"), help="[default: standard output]"
+)
 @store_option
 def export(run: str, fits: bool, output: Path | None, store: Path | None) -> None:
     """Write a run's results as CSV.
@@ -137,7 +150,9 @@ def export(run: str, fits: bool, output: Path | None, store: Path | None) -> Non
     shell_complete=completion.reading_keys,
     help="data.encoding, data.header, data.sheet or data.decimal for this file.",
 )
-@click.option("--output", "-o", type=output_file, callback=holding("CSV"), help="Write the labels as CSV.")
+@click.option(
+    "--output", "-o", type=output_file, callback=holding("CSV"), help="Write the labels as CSV."
+)
 @click.option("--ids", is_flag=True, help="In that CSV, add each row's id or number.")
 @budget_option
 @store_option
@@ -167,7 +182,9 @@ def predict(
     point = load_point(run, store)
     refuse_overwriting(output, Path(file))
     with showing_progress():
-        found = qcompile.predict(point, file, dict(map(parse_setting, settings)), backend=backend, budget=budget)
+        found = qcompile.predict(
+            point, file, dict(map(parse_setting, settings)), backend=backend, budget=budget
+        )
     for note in found.notes:
         click.echo(f"Note: {printable(note)}", err=True)
     labels, files = found.labels.tolist(), found.files
@@ -176,4 +193,9 @@ def predict(
     if as_json:
         print_json({"id": point.record.id, "labels": labels} | ({"files": files} if files else {}))
     elif not output:
-        say("\n".join(f"{files[row]}\t{label}" if files else str(label) for row, label in enumerate(labels)))
+        say(
+            "\n".join(
+                f"{files[row]}\t{label}" if files else str(label)
+                for row, label in enumerate(labels)
+            )
+        )

@@ -20,7 +20,12 @@ def _print_catalogue(name: str, forms: dict[str, str], as_json: bool) -> None:
         print_json({name: rows, "devices": device_names()})
     else:
         print_tables(
-            [Table(name, rows, "\n" + click.wrap_text(f"Devices: {', '.join(device_names())}", 100))], titled=False
+            [
+                Table(
+                    name, rows, "\n" + click.wrap_text(f"Devices: {', '.join(device_names())}", 100)
+                )
+            ],
+            titled=False,
         )
 
 
@@ -57,7 +62,10 @@ def layouts(names: tuple[str, ...], draw: Path | None, as_json: bool) -> None:
     if draw and len(names) != 1:
         raise InputError("--draw takes one layout, as in qrun layouts grid:4x5 --draw chip.png")
     if not names:
-        others = {"DEVICE": "An IBM device, with its error rates", "FILE": "An edge list, or a .json or .graphml file"}
+        others = {
+            "DEVICE": "An IBM device, with its error rates",
+            "FILE": "An edge list, or a .json or .graphml file",
+        }
         _print_catalogue("layouts", dict(FORMS.values()) | others, as_json)
         return
     with showing_progress():
@@ -71,7 +79,10 @@ def layouts(names: tuple[str, ...], draw: Path | None, as_json: bool) -> None:
         print_json({"layouts": described})
         return
     rows = [
-        {key.replace("_", " "): figure(value) if "error" in key else value for key, value in facts.items()}
+        {
+            key.replace("_", " "): figure(value) if "error" in key else value
+            for key, value in facts.items()
+        }
         | {"basis": " ".join(facts["basis"])}
         for facts in described
     ]

@@ -40,7 +40,9 @@ def _stop(message: str, status: int) -> None:
     raise click.exceptions.Exit(status)
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(
+    cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
 @click.version_option(__version__, prog_name="qrun")
 def qrun() -> None:
     """Build, compile and run quantum classifiers.

@@ -24,13 +24,19 @@ from qrun.output import print_csv, print_json, print_tables, say, write_file, wr
 
 
 def _for_layout(path: Path, layout: str, several: bool) -> Path:
-    return path.with_stem(f"{path.stem}-{re.sub(r'[^A-Za-z0-9]+', '-', layout)}") if several else path
+    return (
+        path.with_stem(f"{path.stem}-{re.sub(r'[^A-Za-z0-9]+', '-', layout)}") if several else path
+    )
 
 
 @click.command("compile")
 @spec_options
 @click.option("--effort", type=click.Choice(["quick", "thorough"]), help="[default: quick]")
-@click.option("--basis", metavar="GATES", help="Such as cx, ecr, or rzz for fractional gates. [default: the layout's]")
+@click.option(
+    "--basis",
+    metavar="GATES",
+    help="Such as cx, ecr, or rzz for fractional gates. [default: the layout's]",
+)
 @click.option("--csv", "as_csv", is_flag=True, help="Print the costs as CSV.")
 @click.option(
     "--output",
@@ -78,7 +84,9 @@ def compile_command(
             raise InputError("--draw shows a circuit on a chip: give a --layout")
         for path in output, draw:
             if path and len(compilations) > 1 and is_stream(path):
-                raise InputError(f"each layout gets a file of its own, and {path} is a pipe or device: give one layout")
+                raise InputError(
+                    f"each layout gets a file of its own, and {path} is a pipe or device: give one layout"
+                )
         for compiled in compilations:
             if output:
                 write_file(
@@ -88,7 +96,10 @@ def compile_command(
             if draw:
                 from qcompile.report.pages import placement_plot
 
-                write_plot(placement_plot(compiled), _for_layout(draw, compiled.layout.name, len(compilations) > 1))
+                write_plot(
+                    placement_plot(compiled),
+                    _for_layout(draw, compiled.layout.name, len(compilations) > 1),
+                )
         if output and not compilations:
             write_file(output, circuit_bytes(circuit, output.suffix))
         report = {

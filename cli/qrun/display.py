@@ -61,13 +61,19 @@ class _Board:
         grid = Table.grid(padding=(0, 2))
         for task in list(self.tasks):
             if time.monotonic() - task.started > _SECONDS_BEFORE_A_BAR:
-                grid.add_row(Text(task.description), ProgressBar(task.total, task.done, width=24), Text(task.status()))
+                grid.add_row(
+                    Text(task.description),
+                    ProgressBar(task.total, task.done, width=24),
+                    Text(task.status()),
+                )
         return grid
 
     def print_lines(self, stopped: threading.Event) -> None:
         while not stopped.wait(_SECONDS_BETWEEN_LINES):
             if tasks := list(self.tasks):
-                click.echo("; ".join(f"{task.description}: {task.status()}" for task in tasks), err=True)
+                click.echo(
+                    "; ".join(f"{task.description}: {task.status()}" for task in tasks), err=True
+                )
 
 
 @contextmanager
@@ -80,9 +86,14 @@ def showing_progress() -> Iterator[None]:
 
             # A handle of their own, so that the bars can still be wiped once Ctrl-C has silenced standard error.
             with (
-                os.fdopen(os.dup(sys.stderr.fileno()), "w", encoding=sys.stderr.encoding, errors="replace") as terminal,
+                os.fdopen(
+                    os.dup(sys.stderr.fileno()), "w", encoding=sys.stderr.encoding, errors="replace"
+                ) as terminal,
                 Live(
-                    console=Console(file=terminal), get_renderable=board.bars, transient=True, redirect_stdout=False
+                    console=Console(file=terminal),
+                    get_renderable=board.bars,
+                    transient=True,
+                    redirect_stdout=False,
                 ) as live,
             ):
                 _live.append(live)

@@ -19,10 +19,15 @@ store_option = click.option(
     type=click.Path(file_okay=False, path_type=Path),
     help="Where records live. [default: QRUN_STORE, or your data folder]",
 )
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print one JSON object and nothing else."
+)
 output_file = click.Path(dir_okay=False, readable=False, path_type=Path)
 budget_option = click.option(
-    "--budget", type=float, metavar="SECONDS", help="The most QPU time that a real device may take, in all."
+    "--budget",
+    type=float,
+    metavar="SECONDS",
+    help="The most QPU time that a real device may take, in all.",
 )
 
 
@@ -66,7 +71,10 @@ html_option = click.option(
     help="Also write a page, with its plots and tables in a folder beside it.",
 )
 draw_option = click.option(
-    "--draw", type=output_file, callback=ending_in(".png", ".svg", ".pdf"), help="Draw the chip, as PNG, SVG or PDF."
+    "--draw",
+    type=output_file,
+    callback=ending_in(".png", ".svg", ".pdf"),
+    help="Draw the chip, as PNG, SVG or PDF.",
 )
 
 
@@ -75,9 +83,15 @@ def running_options(command: Command) -> Command:
         json_option,
         store_option,
         click.option("--scheduler", metavar="ADDRESS", help="Run a sweep on this dask cluster."),
-        click.option("--workers", type=int, help="Processes for a sweep on this machine. [default: as many as help]"),
         click.option(
-            "--detach", is_flag=True, help="Return once the device has the jobs. Collect them with `qrun resume`."
+            "--workers",
+            type=int,
+            help="Processes for a sweep on this machine. [default: as many as help]",
+        ),
+        click.option(
+            "--detach",
+            is_flag=True,
+            help="Return once the device has the jobs. Collect them with `qrun resume`.",
         ),
         budget_option,
     ):
@@ -133,7 +147,13 @@ def spec_options(command: Command) -> Command:
 
         given = {key: arguments.pop(name) for name, key in _SHORTCUTS.items()}
         layouts, given["run.layout"] = list(given["run.layout"]), None
-        given |= {"sweep.run.layout": layouts} if len(layouts) > 1 else {"run.layout": layouts[0]} if layouts else {}
+        given |= (
+            {"sweep.run.layout": layouts}
+            if len(layouts) > 1
+            else {"run.layout": layouts[0]}
+            if layouts
+            else {}
+        )
         overrides = dict(map(parse_setting, settings)) | {
             key: value for key, value in given.items() if value is not None
         }

@@ -38,10 +38,14 @@ def print_tables(tables: Iterable["Table"], titled: bool = True) -> None:
     from rich.text import Text
 
     for table in tables:
-        grid = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        grid = rich.table.Table(
+            box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
+        )
         for column in table.columns:
             grid.add_column(
-                Text(printable(column)), justify="right" if table.is_numeric(column) else "left", overflow="fold"
+                Text(printable(column)),
+                justify="right" if table.is_numeric(column) else "left",
+                overflow="fold",
             )
         for row in table.cells(_MOST_ROWS):
             grid.add_row(*(Text(printable(cell)) for cell in row))
@@ -49,7 +53,9 @@ def print_tables(tables: Iterable["Table"], titled: bool = True) -> None:
             say(f"\n{table.title}")
         Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH).print(grid)
         if len(table.rows) > _MOST_ROWS:
-            say(f"...and {len(table.rows) - _MOST_ROWS:,} more rows: --json and qrun export give them all")
+            say(
+                f"...and {len(table.rows) - _MOST_ROWS:,} more rows: --json and qrun export give them all"
+            )
         if table.note:
             say(table.note)
 
@@ -76,7 +82,9 @@ def announce_page(path: Path, folder: Path | None) -> None:
 
 
 def write_plot(plot: "Plot", path: Path) -> None:
-    kind = path.suffix.lower().removeprefix(".") or "svg"  # A pipe or device has no suffix, and may be a terminal.
+    kind = (
+        path.suffix.lower().removeprefix(".") or "svg"
+    )  # A pipe or device has no suffix, and may be a terminal.
     write_file(path, plot.files([kind])[kind])
 
 

@@ -22,7 +22,9 @@ def list_runs(store: Path | None, as_json: bool) -> None:
     """
     from qcompile.study.record import stored_runs
 
-    runs = sorted((record.summary() for record in stored_runs(store)), key=lambda run: run["created"])
+    runs = sorted(
+        (record.summary() for record in stored_runs(store)), key=lambda run: run["created"]
+    )
     if as_json:
         print_json({"runs": runs[::-1]})
     elif not runs:
@@ -41,7 +43,10 @@ def _print_runs(runs: list[dict[str, Any]]) -> None:
             "data": Path(run["data"]).name,
             "points": f"{run['ended']}/{run['points']}",
         }
-        | {"accuracy": percent(run["accuracy"]), "created, UTC": run["created"][:16].replace("T", " ")}
+        | {
+            "accuracy": percent(run["accuracy"]),
+            "created, UTC": run["created"][:16].replace("T", " "),
+        }
         for run in runs
     ]
     print_tables([Table("Runs", rows[::-1])], titled=False)
@@ -63,11 +68,23 @@ def _print_status(found: dict[str, Any], as_json: bool) -> None:
                 "state": job["state"],
                 "service says": job.get("service_status"),
             }
-            | {"estimate, s": figure(job["estimate"]), "usage, s": figure(job["usage"]), "error": job["error"]}
+            | {
+                "estimate, s": figure(job["estimate"]),
+                "usage, s": figure(job["usage"]),
+                "error": job["error"],
+            }
             for job in found["jobs"]
         ]
         budget = "" if found["budget"] is None else f", of a budget of {found['budget']:g}"
-        print_tables([Table("Jobs", rows, f"{found['qpu_seconds']:.1f} QPU seconds are spent or reserved{budget}.")])
+        print_tables(
+            [
+                Table(
+                    "Jobs",
+                    rows,
+                    f"{found['qpu_seconds']:.1f} QPU seconds are spent or reserved{budget}.",
+                )
+            ]
+        )
     if found["state"] not in ("done", "running"):
         say(f"Go on with: qrun resume {found['id']}")
 

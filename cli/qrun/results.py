@@ -17,7 +17,9 @@ def _qpu_text(record: "Record") -> str:
         return ""
     ledger = Ledger(record.store, account=record.id)
     billed = f" and {ledger.spent() - ledger.reserved():.0f} QPU seconds"
-    return f"{billed} billed, with {ledger.reserved():.0f} reserved" if ledger.reserved() else billed
+    return (
+        f"{billed} billed, with {ledger.reserved():.0f} reserved" if ledger.reserved() else billed
+    )
 
 
 def _print_record(record: "Record") -> None:
@@ -34,14 +36,22 @@ def _print_record(record: "Record") -> None:
     print_tables([*data_tables(record), *record_tables(record)])
     for result in record.results:
         if "counted_rows" in result:
-            say(f"Training and testing used only the {result['counted_rows']:,} rows that have counts.")
+            say(
+                f"Training and testing used only the {result['counted_rows']:,} rows that have counts."
+            )
     if record.state == "waiting":
         say(
             f"The device has the jobs: see qrun status {record.id}. qrun resume {record.id} collects them, and sends "
             "any that wait for a pilot job's bill"
         )
-    elif len(record.points) == 1 and summary["model"] == "reservoir" and "controls" not in record.results[0]:
-        say("\nAdd --controls to a submit to see what the reservoir earned over classical features.")
+    elif (
+        len(record.points) == 1
+        and summary["model"] == "reservoir"
+        and "controls" not in record.results[0]
+    ):
+        say(
+            "\nAdd --controls to a submit to see what the reservoir earned over classical features."
+        )
     elif sum(result.get("starts", 0) for result in record.results) > 1:
         say(f"\nFor the paper's statistics: qrun stats {record.id}")
 
@@ -54,6 +64,7 @@ def finish(record: "Record", as_json: bool) -> None:
         _print_record(record)
     if record.failures:
         click.echo(
-            f"Error: {len(record.failures)} points failed. Try them again with qrun resume {record.id}", err=True
+            f"Error: {len(record.failures)} points failed. Try them again with qrun resume {record.id}",
+            err=True,
         )
         raise click.exceptions.Exit(1)

@@ -40,7 +40,8 @@ def _ask(prepared: Any, price: Any, budget: float) -> bool:
     with paused(), contextlib.redirect_stdout(sys.stderr):
         _print_plan(found)
         return click.confirm(
-            f"Spend about {price.billed_seconds} QPU seconds, and at most {budget:.0f} on this run in all?", err=True
+            f"Spend about {price.billed_seconds} QPU seconds, and at most {budget:.0f} on this run in all?",
+            err=True,
         )
 
 
@@ -51,11 +52,15 @@ def _approval() -> Any:
 @click.command()
 @spec_options
 @click.option(
-    "--controls", is_flag=True, help="Also score the readout with no reservoir, and on random Fourier features."
+    "--controls",
+    is_flag=True,
+    help="Also score the readout with no reservoir, and on random Fourier features.",
 )
 @click.option("--again", is_flag=True, help="Repeat a finished run, as a new record.")
 @running_options
-def submit(spec_file: Path | None, overrides: dict[str, Any], controls: bool, as_json: bool, **how: Any) -> None:
+def submit(
+    spec_file: Path | None, overrides: dict[str, Any], controls: bool, as_json: bool, **how: Any
+) -> None:
     """Run a spec, store its record and print the result.
 
     With no spec: a reservoir on the embedded digits. The same submit again resumes, or returns what is stored. Before a
@@ -67,9 +72,14 @@ def submit(spec_file: Path | None, overrides: dict[str, Any], controls: bool, as
     """
     from qcompile.study.spec import load_spec
 
-    spec = load_spec(spec_file, ({"controls.pca": True, "controls.fourier": True} if controls else {}) | overrides)
+    spec = load_spec(
+        spec_file,
+        ({"controls.pca": True, "controls.fourier": True} if controls else {}) | overrides,
+    )
     if controls and spec.model.kind != "reservoir" and not spec.sweep:
-        raise qcompile.InputError("--controls is for reservoirs: remove it, or set model.kind=reservoir")
+        raise qcompile.InputError(
+            "--controls is for reservoirs: remove it, or set model.kind=reservoir"
+        )
     with showing_progress():
         record = qcompile.submit(spec, approve=_approval(), **how)
     finish(record, as_json)
@@ -77,7 +87,9 @@ def submit(spec_file: Path | None, overrides: dict[str, Any], controls: bool, as
 
 @click.command()
 @run_argument()
-@click.option("--partial", is_flag=True, help="Analyse the counts that there are, and send nothing.")
+@click.option(
+    "--partial", is_flag=True, help="Analyse the counts that there are, and send nothing."
+)
 @running_options
 def resume(run: str, as_json: bool, **how: Any) -> None:
     """Go on with a run that was detached, interrupted or failed.
@@ -99,7 +111,11 @@ def resume(run: str, as_json: bool, **how: Any) -> None:
 @store_option
 @json_option
 def plan(
-    spec_file: Path | None, overrides: dict[str, Any], budget: float | None, store: Path | None, as_json: bool
+    spec_file: Path | None,
+    overrides: dict[str, Any],
+    budget: float | None,
+    store: Path | None,
+    as_json: bool,
 ) -> None:
     """Say what a submit would cost, and run nothing.
 

@@ -16,7 +16,9 @@ from qcompile.store.ledger import Ledger
 _DESCRIPTION = "acquisition.json"
 _CIRCUIT = "circuit.qpy"
 _COMPILED = "compiled.qpy"
-RESTORE_OR_PAY = "Restore it from a copy of the store, or pay for new counts with another run.repeat"
+RESTORE_OR_PAY = (
+    "Restore it from a copy of the store, or pay for new counts with another run.repeat"
+)
 
 
 class Acquisition:
@@ -27,7 +29,12 @@ class Acquisition:
         self.folder = ("acquisitions", key)
 
     def pin(
-        self, identity: dict[str, Any], circuit: QuantumCircuit, values: np.ndarray, prepared: Prepared, paid: bool
+        self,
+        identity: dict[str, Any],
+        circuit: QuantumCircuit,
+        values: np.ndarray,
+        prepared: Prepared,
+        paid: bool,
     ) -> None:
         """Store the request, the device with its calibration and the compiled circuit, or mend those stored.
 
@@ -46,16 +53,23 @@ class Acquisition:
         values_file = _values_file(identity)
         # A simulator may have left the same values without flushing them.
         if (paid and not description) or not self.store.is_whole(*values_file):
-            self.store.write_arrays({"values": values}, *values_file, durable=paid or bool(description))
+            self.store.write_arrays(
+                {"values": values}, *values_file, durable=paid or bool(description)
+            )
         circuits = {_CIRCUIT: circuit} | ({_COMPILED: prepared.circuit} if prepared.device else {})
-        lacking = [name for name in circuits if not (description and self._has_circuit(name, description))]
+        lacking = [
+            name for name in circuits if not (description and self._has_circuit(name, description))
+        ]
         goes_on = bool(description) and (_COMPILED not in lacking or self.ran(prepared.circuit))
         if not goes_on and not paid:
             self._drop_counts()  # They may come from another calibration or compiled circuit than is pinned now.
         for name in lacking:
             self.store.write_circuit(storable(circuits[name]), *self.folder, name, durable=paid)
         if not goes_on:
-            request = {"rows": len(values), "parameters": [parameter.name for parameter in circuit.parameters]}
+            request = {
+                "rows": len(values),
+                "parameters": [parameter.name for parameter in circuit.parameters],
+            }
             checksums = {name: self.store.checksum(*self.folder, name) for name in circuits}
             description = identity | request | _pinned_device(prepared) | {"checksums": checksums}
             self.store.write_json(description, *self.folder, _DESCRIPTION, durable=paid)
@@ -110,12 +124,18 @@ class Acquisition:
         ):
             compiled = self.store.read_circuit(*self.folder, _COMPILED)
         return Prepared(
-            compiled, device, placement and tuple(placement), origin, _compiling_options(description["backend"])
+            compiled,
+            device,
+            placement and tuple(placement),
+            origin,
+            _compiling_options(description["backend"]),
         )
 
     def description(self) -> dict[str, Any]:
         """The request's identity and shape, with any device."""
-        with self.if_paid_for(f"it holds a real device's calibration, which nothing can rebuild. {RESTORE_OR_PAY}"):
+        with self.if_paid_for(
+            f"it holds a real device's calibration, which nothing can rebuild. {RESTORE_OR_PAY}"
+        ):
             return self.store.read_json(*self.folder, _DESCRIPTION)
 
     @contextmanager
@@ -137,7 +157,12 @@ class Acquisition:
         return self.store.read_arrays(*_values_file(self.description()))["values"]
 
     def save_counts(
-        self, rows: np.ndarray, width: int, places: np.ndarray, counts: np.ndarray, durable: bool = False
+        self,
+        rows: np.ndarray,
+        width: int,
+        places: np.ndarray,
+        counts: np.ndarray,
+        durable: bool = False,
     ) -> None:
         """One chunk, from its counts at sorted `places` of the flat (rows, width) array. Its first row names it."""
         chunk = {
@@ -150,7 +175,9 @@ class Acquisition:
         self.store.write_arrays(chunk, *self.folder, "counts", f"{rows[0]:09}.npz", durable=durable)
 
     def counted_rows(self) -> np.ndarray:
-        return np.unique(np.concatenate([np.zeros(0, int), *(rows for rows, _ in self.sparse_chunks())]))
+        return np.unique(
+            np.concatenate([np.zeros(0, int), *(rows for rows, _ in self.sparse_chunks())])
+        )
 
     def sparse_chunks(self) -> Iterator[tuple[np.ndarray, Any]]:
         """Each whole chunk's rows and counts. A damaged one is passed over, so its rows count as not yet run."""
@@ -158,7 +185,11 @@ class Acquisition:
 
         for name in self.store.names(*self.folder, "counts"):
             if chunk := self.store.find_arrays(*self.folder, "counts", name):
-                parts = chunk["counts"].astype(np.uint32), chunk["outcomes"].astype(np.int64), chunk["starts"]
+                parts = (
+                    chunk["counts"].astype(np.uint32),
+                    chunk["outcomes"].astype(np.int64),
+                    chunk["starts"],
+                )
                 counts = csr_array(parts, shape=(len(chunk["rows"]), int(chunk["width"])))
                 counts.check_format()
                 yield chunk["rows"], counts
@@ -185,11 +216,17 @@ def _compiling_options(backend: dict[str, Any]) -> Options:
     """From a backend's identity, which holds only the options that were changed."""
     qubits = backend.get("qubits")
     effort = backend.get("effort", Options.effort)
-    return Options(tuple(qubits) if qubits else None, effort, backend.get("fractional", Options.fractional))
+    return Options(
+        tuple(qubits) if qubits else None, effort, backend.get("fractional", Options.fractional)
+    )
 
 
 def _pinned_device(prepared: Prepared) -> dict[str, Any]:
     if not prepared.device:
         return {}
     compiled = fingerprint(prepared.circuit)
-    return {"device": prepared.device.to_json(), "placement": prepared.placement, "compiled": compiled}
+    return {
+        "device": prepared.device.to_json(),
+        "placement": prepared.placement,
+        "compiled": compiled,
+    }

@@ -30,24 +30,44 @@ class AerRunner(Runner):
     """Exact probabilities. Shots are drawn from them by our own sampler, as Aer's seeds repeat between chunks."""
 
     def __init__(
-        self, circuit: QuantumCircuit, parameters: Any, measured: dict[int, int], bits: int, **options: Any
+        self,
+        circuit: QuantumCircuit,
+        parameters: Any,
+        measured: dict[int, int],
+        bits: int,
+        **options: Any,
     ) -> None:
         """`circuit` is in simple gates, with no measurement. The options are Aer's."""
         self._kept, self._measured, self._bits = measured_qubits(measured), measured, bits
-        width = len({circuit.find_bit(qubit).index for item in circuit.data for qubit in item.qubits}.union(self._kept))
+        width = len(
+            {circuit.find_bit(qubit).index for item in circuit.data for qubit in item.qubits}.union(
+                self._kept
+            )
+        )
         state_bits = width * (2 if options["method"] == "density_matrix" else 1)
-        require_memory(16 * thread_count() << state_bits, f"Aer's state of {width} qubits", "use fewer qubits")
+        require_memory(
+            16 * thread_count() << state_bits, f"Aer's state of {width} qubits", "use fewer qubits"
+        )
         self.rows_a_call = max(thread_count(), min(2048, 1 << 23 >> state_bits))
         self._own = OwnAngles(circuit, parameters)  # Aer would evaluate expressions row by row.
         self._own.circuit.save_probabilities(self._kept)
-        self._simulator = AerSimulator(max_parallel_experiments=0, max_parallel_threads=thread_count(), **options)
+        self._simulator = AerSimulator(
+            max_parallel_experiments=0, max_parallel_threads=thread_count(), **options
+        )
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         binds = dict(zip(self._own.parameters, self._own.angles(values).T, strict=True))
-        result = _result_of(self._simulator, self._own.circuit, parameter_binds=[binds] if binds else None, shots=1)
-        saved = np.array([experiment.data.probabilities for experiment in result.results], np.float32)
+        result = _result_of(
+            self._simulator, self._own.circuit, parameter_binds=[binds] if binds else None, shots=1
+        )
+        saved = np.array(
+            [experiment.data.probabilities for experiment in result.results], np.float32
+        )
         return spread_over_bits(
-            saved if binds else np.repeat(saved, len(values), axis=0), self._kept, self._measured, self._bits
+            saved if binds else np.repeat(saved, len(values), axis=0),
+            self._kept,
+            self._measured,
+            self._bits,
         )
 
 
@@ -57,9 +77,19 @@ class ShotRunner(Runner):
     rows_a_call = 4
 
     def __init__(
-        self, circuit: QuantumCircuit, parameters: Any, bits: int, refusal: InputError, **options: Any
+        self,
+        circuit: QuantumCircuit,
+        parameters: Any,
+        bits: int,
+        refusal: InputError,
+        **options: Any,
     ) -> None:
-        self._circuit, self._parameters, self._bits, self._refusal = circuit, list(parameters), bits, refusal
+        self._circuit, self._parameters, self._bits, self._refusal = (
+            circuit,
+            list(parameters),
+            bits,
+            refusal,
+        )
         self._simulator = AerSimulator(max_parallel_threads=thread_count(), **options)
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
@@ -68,8 +98,12 @@ class ShotRunner(Runner):
     def counts(self, values: np.ndarray, streams: np.ndarray, shots: int) -> np.ndarray:
         counts = np.zeros((len(values), 1 << self._bits), np.uint32)
         for row, stream in enumerate(streams):
-            bound = self._circuit.assign_parameters(dict(zip(self._parameters, values[row], strict=True)), strict=False)
-            result = _result_of(self._simulator, bound, shots=shots, seed_simulator=int(stream) >> 2)
+            bound = self._circuit.assign_parameters(
+                dict(zip(self._parameters, values[row], strict=True)), strict=False
+            )
+            result = _result_of(
+                self._simulator, bound, shots=shots, seed_simulator=int(stream) >> 2
+            )
             for outcome, count in result.data()["counts"].items():
                 counts[row, int(outcome, 16) >> self._circuit.num_clbits - self._bits] += count
         return counts
@@ -84,13 +118,18 @@ class RowByRowRunner(Runner):
         self._circuit = circuit
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
-        rows = [_noiseless_runner(bound).probabilities(NO_VALUES) for bound in bound_rows(self._circuit, values)]
+        rows = [
+            _noiseless_runner(bound).probabilities(NO_VALUES)
+            for bound in bound_rows(self._circuit, values)
+        ]
         return np.concatenate(rows)
 
     def counts(self, values: np.ndarray, streams: np.ndarray, shots: int) -> np.ndarray:
         rows = []
         for index, bound in enumerate(bound_rows(self._circuit, values)):
-            rows.append(_noiseless_runner(bound).counts(NO_VALUES, streams[index : index + 1], shots))
+            rows.append(
+                _noiseless_runner(bound).counts(NO_VALUES, streams[index : index + 1], shots)
+            )
         return np.concatenate(rows)
 
 

@@ -23,7 +23,9 @@ _WIDEST_DENSITY_MATRIX = 13
 
 
 class _DensityRunner(AerRunner):
-    def __init__(self, circuit: QuantumCircuit, parameters: Any, pruned: Pruned, model: NoiseModel) -> None:
+    def __init__(
+        self, circuit: QuantumCircuit, parameters: Any, pruned: Pruned, model: NoiseModel
+    ) -> None:
         super().__init__(
             circuit,
             parameters,
@@ -36,7 +38,9 @@ class _DensityRunner(AerRunner):
         self._rates = pruned.bit_flip_rates
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
-        return misread(super().probabilities(values), self._rates)  # Aer leaves readout errors out of what it saves.
+        return misread(
+            super().probabilities(values), self._rates
+        )  # Aer leaves readout errors out of what it saves.
 
 
 def _with_waits(pruned: Pruned, as_density: bool) -> QuantumCircuit:
@@ -62,7 +66,9 @@ def _gate_noise(pruned: Pruned) -> NoiseModel:
     """A reset has no error, as in the model that Aer builds of a device."""
     basis = sorted({gate.instruction.name for gate in pruned.gates} - {"measure", "reset"})
     model = NoiseModel()
-    for name, qubits, error in basic_device_gate_errors(target=target_of(pruned.layout, len(pruned.layout), basis)):
+    for name, qubits, error in basic_device_gate_errors(
+        target=target_of(pruned.layout, len(pruned.layout), basis)
+    ):
         model.add_quantum_error(error, name, qubits)
     return model
 
@@ -85,5 +91,11 @@ def noisy_runner(prepared: Prepared, shots: int) -> Runner:
         circuit.measure(list(pruned.measured.values()), list(pruned.measured))
     refusal = InputError("a noisy backend needs shots")
     return ShotRunner(
-        circuit, parameters, pruned.bits, refusal, method="statevector", noise_model=model, precision="single"
+        circuit,
+        parameters,
+        pruned.bits,
+        refusal,
+        method="statevector",
+        noise_model=model,
+        precision="single",
     )

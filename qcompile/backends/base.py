@@ -12,7 +12,12 @@ from qiskit import QuantumCircuit
 
 from qcompile.backends.acquisition import Acquisition
 from qcompile.backends.device import DEFAULT_SHOTS, Device, Options, Prepared, prepare
-from qcompile.backends.naming import PaidAcquisitions, acquisition_for, changed_options, deciding_options
+from qcompile.backends.naming import (
+    PaidAcquisitions,
+    acquisition_for,
+    changed_options,
+    deciding_options,
+)
 from qcompile.engine.angles import values_for
 from qcompile.engine.fingerprint import fingerprint
 from qcompile.engine.gates import outcome_bits
@@ -51,7 +56,12 @@ class Backend(ABC):
     is_paid = False
 
     def __init__(
-        self, name: str, chip: "ChipSource | None", options: Options, store: Store | None, place: str | None = None
+        self,
+        name: str,
+        chip: "ChipSource | None",
+        options: Options,
+        store: Store | None,
+        place: str | None = None,
     ) -> None:
         """`name` is as the user typed it. `place` is the same for every way to name this engine and device."""
         self.name, self.chip, self.options, self.store = name, chip, options, store
@@ -90,10 +100,14 @@ class Backend(ABC):
             return pinned
         return prepare(circuit, device, self.options)
 
-    def job(self, circuit: QuantumCircuit, values: ArrayLike | None, shots: int | None, seed: int | None) -> "Job":
+    def job(
+        self, circuit: QuantumCircuit, values: ArrayLike | None, shots: int | None, seed: int | None
+    ) -> "Job":
         """Checks the request. Nothing runs, and nothing is stored, until the job's outcomes are read."""
         if not isinstance(circuit, QuantumCircuit) or not circuit.num_qubits:
-            raise InputError(f"the circuit must be a QuantumCircuit with at least one qubit, not {circuit!r}")
+            raise InputError(
+                f"the circuit must be a QuantumCircuit with at least one qubit, not {circuit!r}"
+            )
         shots = self.default_shots if shots is None else whole_number("shots", shots)
         if shots and shots > MOST_SHOTS:
             raise InputError(
@@ -140,9 +154,13 @@ class ChipSource(ABC):
 
     def __init__(self) -> None:
         self.shots: int | None = DEFAULT_SHOTS
-        self.identity: dict[str, Any] = {}  # what decides an acquisition beside the name, such as a file's content
+        self.identity: dict[
+            str, Any
+        ] = {}  # what decides an acquisition beside the name, such as a file's content
         self.place = ""  # what follows the engine in the backend's one name
-        self.pinned: Prepared | None = None  # a compiled circuit that it runs in place of compiling that one again
+        self.pinned: Prepared | None = (
+            None  # a compiled circuit that it runs in place of compiling that one again
+        )
 
     @cached_property
     def as_typed(self) -> dict[str, Any]:
@@ -169,7 +187,9 @@ class Simulator(Backend):
                 continue
             counts = job.runner.counts(values, job.streams[chosen], job.shots)
             if job.acquisition:
-                job.acquisition.save_counts(chosen, job.width, places := np.flatnonzero(counts), counts.ravel()[places])
+                job.acquisition.save_counts(
+                    chosen, job.width, places := np.flatnonzero(counts), counts.ravel()[places]
+                )
             yield Chunk(chosen, frequencies(counts))
 
 
@@ -180,8 +200,12 @@ class Job:
     values: np.ndarray
     shots: int | None
     seed: int | None
-    strata: np.ndarray | None = None  # a number for each row's kind: a device takes the kinds in turn
-    precision: type | None = None  # np.float64 asks the engine for exact outcomes with all their digits
+    strata: np.ndarray | None = (
+        None  # a number for each row's kind: a device takes the kinds in turn
+    )
+    precision: type | None = (
+        None  # np.float64 asks the engine for exact outcomes with all their digits
+    )
 
     @cached_property
     def width(self) -> int:
@@ -193,9 +217,16 @@ class Job:
 
     @cached_property
     def identity(self) -> dict[str, Any]:
-        request = {"circuit": fingerprint(self.circuit), "values": array_key(self.values), "shots": self.shots}
+        request = {
+            "circuit": fingerprint(self.circuit),
+            "values": array_key(self.values),
+            "shots": self.shots,
+        }
         draws_its_shots = self.shots and not self.backend.is_paid
-        return request | {"backend": self.backend.identity(), "seed": self.seed if draws_its_shots else None}
+        return request | {
+            "backend": self.backend.identity(),
+            "seed": self.seed if draws_its_shots else None,
+        }
 
     @cached_property
     def acquisition(self) -> Acquisition | None:
@@ -222,7 +253,11 @@ class Job:
     @cached_property
     def prepared_values(self) -> np.ndarray:
         circuit = self.prepared.circuit
-        return self.values if circuit is self.circuit else values_for(circuit, self.circuit.parameters, self.values)
+        return (
+            self.values
+            if circuit is self.circuit
+            else values_for(circuit, self.circuit.parameters, self.values)
+        )
 
     @cached_property
     def runner(self) -> Runner:
@@ -237,15 +272,21 @@ class Job:
     def pin(self) -> None:
         """Store the request, or mend its stored files, if the backend has a store."""
         if self.acquisition:
-            self.acquisition.pin(self.identity, self.circuit, self.values, self.prepared, self.backend.is_paid)
+            self.acquisition.pin(
+                self.identity, self.circuit, self.values, self.prepared, self.backend.is_paid
+            )
 
     def mend(self) -> None:
         """Write the acquisition's damaged files again, as far as that costs no QPU time."""
         self.backend.mend(self)
 
-    def stored_chunks(self, missing: np.ndarray, rows_a_chunk: int | None = None) -> Iterator[Chunk]:
+    def stored_chunks(
+        self, missing: np.ndarray, rows_a_chunk: int | None = None
+    ) -> Iterator[Chunk]:
         """What the store has of the rows that `missing` marks. Their marks are cleared."""
-        for rows, counts in self.acquisition.sparse_chunks() if self.shots and self.acquisition else ():
+        for rows, counts in (
+            self.acquisition.sparse_chunks() if self.shots and self.acquisition else ()
+        ):
             fresh = np.flatnonzero(missing[rows])
             missing[rows] = False
             for part in slices(len(fresh), rows_a_chunk or self._usual_chunk):
@@ -256,12 +297,16 @@ class Job:
         return max(1, _CHUNK_OUTCOMES // self.width)
 
     def chunks(self, rows_a_chunk: int | None = None) -> Iterator[Chunk]:
-        if not self.backend.is_paid:  # A device pins its calibration only when something is about to be sent.
+        if (
+            not self.backend.is_paid
+        ):  # A device pins its calibration only when something is about to be sent.
             self.pin()
         missing = np.ones(len(self.values), bool)
         yield from self.stored_chunks(missing, rows_a_chunk)
         if missing.any():
-            yield from self.backend.run(self, np.flatnonzero(missing), rows_a_chunk or self._usual_chunk)
+            yield from self.backend.run(
+                self, np.flatnonzero(missing), rows_a_chunk or self._usual_chunk
+            )
 
     def chunks_of(self, rows: np.ndarray) -> Iterator[Chunk]:
         """Only these rows. A device has run them already; a simulator may run them now."""
@@ -273,7 +318,9 @@ class Job:
     def array(self, advance: Callable[[int], object] = lambda rows: None) -> np.ndarray:
         rows = len(self.values)
         what = f"the outcomes, {rows} rows of 2^{self.width.bit_length() - 1},"
-        require_memory(4 * rows * self.width, what, "pass fewer rows at a time, or measure fewer qubits")
+        require_memory(
+            4 * rows * self.width, what, "pass fewer rows at a time, or measure fewer qubits"
+        )
         result = None
         for chunk in self.chunks(rows if rows and self.is_cheap else None):
             advance(len(chunk.rows))
@@ -295,10 +342,14 @@ def checked_values(circuit: QuantumCircuit, values: ArrayLike | None) -> np.ndar
     try:
         given = np.asarray([] if values is None else values)
         matrix = np.atleast_2d(
-            given.astype(np.float64, casting="unsafe" if given.dtype == object else "same_kind", copy=False)
+            given.astype(
+                np.float64, casting="unsafe" if given.dtype == object else "same_kind", copy=False
+            )
         )
     except (TypeError, ValueError) as error:
-        raise InputError(f"the values must be a (rows, {count}) array of real numbers: {error}") from error
+        raise InputError(
+            f"the values must be a (rows, {count}) array of real numbers: {error}"
+        ) from error
     if matrix.ndim != 2 or matrix.shape[1] != count:
         raise InputError(
             f"the circuit has {count} parameters, so the values must be (rows, {count}), not {given.shape}"
@@ -306,5 +357,7 @@ def checked_values(circuit: QuantumCircuit, values: ArrayLike | None) -> np.ndar
     if not np.isfinite(matrix).all():
         row, column = np.argwhere(~np.isfinite(matrix))[0]
         name = circuit.parameters[int(column)].name
-        raise InputError(f"row {row} of the values has {matrix[row, column]} for {name}: every value must be finite")
+        raise InputError(
+            f"row {row} of the values has {matrix[row, column]} for {name}: every value must be finite"
+        )
     return matrix

@@ -51,14 +51,20 @@ class Device:
     def to_json(self) -> dict[str, Any]:
         from qcompile.layouts.graph import to_document
 
-        return {"layout": to_document(self.layout), "noisy": self.noisy, "rep_delay": self.rep_delay}
+        return {
+            "layout": to_document(self.layout),
+            "noisy": self.noisy,
+            "rep_delay": self.rep_delay,
+        }
 
     @classmethod
     def from_json(cls, document: dict[str, Any]) -> "Device":
         from qcompile.layouts.files import from_document
 
         return cls(
-            from_document(document["layout"], document["layout"]["name"]), document["noisy"], document["rep_delay"]
+            from_document(document["layout"], document["layout"]["name"]),
+            document["noisy"],
+            document["rep_delay"],
         )
 
     def require_rep_delay(self, rep_delay: float | None) -> None:
@@ -67,7 +73,11 @@ class Device:
 
         family = family_of(self.name)
         allowed = self.rep_delay_range or (family and family.rep_delay_range)
-        if rep_delay is not None and allowed and not round(allowed[0], 9) <= rep_delay <= round(allowed[1], 9):
+        if (
+            rep_delay is not None
+            and allowed
+            and not round(allowed[0], 9) <= rep_delay <= round(allowed[1], 9)
+        ):
             raise InputError(
                 f"run.rep_delay is {rep_delay:g} seconds, and {self.name} (run.backend) takes {allowed[0]:g} to "
                 f"{allowed[1]:g}: choose a delay in that range"
@@ -107,7 +117,9 @@ class Prepared:
     circuit: QuantumCircuit
     device: Device | None = None
     placement: tuple[int, ...] | None = None  # where each logical qubit starts
-    origin: Origin | None = None  # None for a circuit compiled elsewhere, whose maker vouches for it
+    origin: Origin | None = (
+        None  # None for a circuit compiled elsewhere, whose maker vouches for it
+    )
     options: Options = Options()  # those that it was compiled with
 
     def stands_for(self, circuit: QuantumCircuit) -> bool:
@@ -144,10 +156,18 @@ def prepare(circuit: QuantumCircuit, device: Device | None, options: Options) ->
     basis = basis_of(device.layout, None, options.fractional)
     origin = Origin.of(circuit)
     if circuit.num_qubits == len(device.layout):
-        usable = alive_part(confined(device.layout, list(options.qubits)) if options.qubits else device.layout)
+        usable = alive_part(
+            confined(device.layout, list(options.qubits)) if options.qubits else device.layout
+        )
         if circuit.num_clbits and not device_fault(circuit, usable, basis):
             # The client sends QPY, which would turn 5 µs into 5 dt.
-            in_ticks = with_delays_in_ticks(circuit, device.layout) if has_delay_in_seconds(circuit) else circuit
+            in_ticks = (
+                with_delays_in_ticks(circuit, device.layout)
+                if has_delay_in_seconds(circuit)
+                else circuit
+            )
             return Prepared(in_ticks, device, None, origin, options.for_compiling())
-    compiled = compile_circuit(circuit, device.require_fits(circuit, options), effort=options.effort, basis=basis)
+    compiled = compile_circuit(
+        circuit, device.require_fits(circuit, options), effort=options.effort, basis=basis
+    )
     return Prepared(compiled.circuit, device, compiled.placement, origin, options.for_compiling())

@@ -50,7 +50,9 @@ class PaidAcquisitions:
             acquisition = Acquisition(store, key)
             if acquisition.is_begun():
                 description = acquisition.description()
-                self._by_request.setdefault((description["values"], description["shots"]), []).append(acquisition)
+                self._by_request.setdefault(
+                    (description["values"], description["shots"]), []
+                ).append(acquisition)
                 self._read.add(key)
         return self._by_request.get((identity["values"], identity["shots"]), [])
 
@@ -73,8 +75,12 @@ def _holds_counts_for(stored: Acquisition, job: "Job") -> bool:
     options = Options(**{key: value for key, value in backend.items() if hasattr(Options, key)})
 
     def deciding(options: Options) -> dict[str, Any]:
-        is_default = options.rep_delay is None or math.isclose(options.rep_delay, description["device"]["rep_delay"])
-        return deciding_options(replace(options, rep_delay=None) if is_default else options, device, is_real=True)
+        is_default = options.rep_delay is None or math.isclose(
+            options.rep_delay, description["device"]["rep_delay"]
+        )
+        return deciding_options(
+            replace(options, rep_delay=None) if is_default else options, device, is_real=True
+        )
 
     return (
         job.backend.place in (f"ibm:{device}", "ibm:least-busy")
@@ -98,7 +104,10 @@ def acquisition_for(job: "Job", store: Store) -> Acquisition:
     """
     backend = job.backend
     named = Acquisition(store, key_of(**job.identity))
-    typed_identity = job.identity | {"backend": backend.identity_as_typed(), "seed": job.seed if job.shots else None}
+    typed_identity = job.identity | {
+        "backend": backend.identity_as_typed(),
+        "seed": job.seed if job.shots else None,
+    }
     as_typed = Acquisition(store, key_of(**typed_identity))
     if not backend.is_paid:
         return as_typed if as_typed.key != named.key and as_typed.is_begun() else named

@@ -42,7 +42,9 @@ def _alone(instruction: object, qubits: int) -> QuantumCircuit:
 def _one_qubit_gates(gate: Timed) -> list[Gate]:
     if not gate.instruction.is_parameterized() and gate.instruction.is_standard_gate():
         return [Fixed(gate.qubits, gate.instruction.matrix)]
-    return [part._replace(qubits=gate.qubits) for part in read_gates(_alone(gate.instruction, 1)).gates]
+    return [
+        part._replace(qubits=gate.qubits) for part in read_gates(_alone(gate.instruction, 1)).gates
+    ]
 
 
 def _add_two_qubit_gate(noisy: NoisyCircuit, gate: Timed, strength: float) -> None:

@@ -19,7 +19,9 @@ _LEAST_MARGIN = 20  # seconds
 # The service's limits on a job.
 MOST_EXECUTIONS = 10_000_000  # rows × shots
 LONGEST_JOB = 3 * 3600
-MOST_CONTROL_INSTRUCTIONS = 26_800_000  # on a qubit. How rows count is not stated, so each counts in full.
+MOST_CONTROL_INSTRUCTIONS = (
+    26_800_000  # on a qubit. How rows count is not stated, so each counts in full.
+)
 _TIME_MARGIN = 1.5  # An estimate must stay this far below the longest job.
 _CONTROL_WEIGHTS = {"rz": 1, "sx": 2, "x": 2, "rx": 2, "measure": 10}
 _TWO_QUBIT_WEIGHT = 5
@@ -41,7 +43,9 @@ class Price:
     executions: int = 0
     qpu_seconds: float = 0.0
     billed_seconds: int = 0  # with each job's rounded up, as the service bills them
-    spare_seconds: int = 0  # that a last job needs beyond its price. Those before it borrow theirs from later ones.
+    spare_seconds: int = (
+        0  # that a last job needs beyond its price. Those before it borrow theirs from later ones.
+    )
 
     @property
     def least_budget(self) -> int:
@@ -118,14 +122,20 @@ class Tariff:
         device = prepared.device
         assert device
         gates, duration = schedule(prepared.circuit, device.layout)
-        shot_seconds = _rep_delay(device, options) + duration + (family_of(device.name) or HERON).shot_overhead
+        shot_seconds = (
+            _rep_delay(device, options) + duration + (family_of(device.name) or HERON).shot_overhead
+        )
         self.shots = shots_taken(shots, options.twirling)
         self.row_seconds = _MARGIN * self.shots * shot_seconds
         self.kind = job_kind(device, shots, options)
 
         weights: Counter[int] = Counter()
         for gate in gates:
-            weights.update(dict.fromkeys(gate.qubits, _CONTROL_WEIGHTS.get(gate.instruction.name, _TWO_QUBIT_WEIGHT)))
+            weights.update(
+                dict.fromkeys(
+                    gate.qubits, _CONTROL_WEIGHTS.get(gate.instruction.name, _TWO_QUBIT_WEIGHT)
+                )
+            )
         self.most_rows = min(
             MOST_EXECUTIONS // self.shots,
             int(LONGEST_JOB / _TIME_MARGIN / self.row_seconds),
@@ -154,7 +164,9 @@ class Tariff:
         if request_seconds <= 2 * _PILOT_SECONDS[0] and total <= _MOST_PILOT_ROWS:
             return total
         # Just short of a whole second, even a slightly higher rate shows in the bill.
-        seconds = min(_tenth_within(request_seconds, _PILOT_SECONDS), int(_MOST_PILOT_ROWS * self.row_seconds))
+        seconds = min(
+            _tenth_within(request_seconds, _PILOT_SECONDS), int(_MOST_PILOT_ROWS * self.row_seconds)
+        )
         return max(1, int(seconds / self.row_seconds)) if seconds else _MOST_PILOT_ROWS
 
     def next_rows(self, left: int, total: int, tried: int) -> int:

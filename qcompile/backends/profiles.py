@@ -55,9 +55,16 @@ class Profile(Settings):
     def own_device(self, folder: Path) -> Device:
         """The layout, with the profile's figures in place of any that it has."""
         assert self.layout
-        layout = load_layout(folder / self.layout if (folder / self.layout).is_file() else self.layout)
+        layout = load_layout(
+            folder / self.layout if (folder / self.layout).is_file() else self.layout
+        )
         errors, seconds = self.errors, self.seconds
-        qubit = {"error": errors.one_qubit, "duration": seconds.one_qubit, "t1": seconds.t1, "t2": seconds.t2}
+        qubit = {
+            "error": errors.one_qubit,
+            "duration": seconds.one_qubit,
+            "t1": seconds.t1,
+            "t2": seconds.t2,
+        }
         qubit |= {"readout_error": errors.readout, "readout_duration": seconds.readout}
         coupler = {"error": errors.two_qubit, "duration": seconds.two_qubit}
         link = {"error": errors.link, "duration": seconds.link}
@@ -89,7 +96,11 @@ def read_profile(path: Path) -> Profile:
         raise InputError(
             f'{path} names a device, which has its own figures: to change them, write layout = "{profile.device}"'
         )
-    if (profile.seconds.t1 or profile.seconds.t2) and not profile.seconds.two_qubit and ":" in str(profile.layout):
+    if (
+        (profile.seconds.t1 or profile.seconds.t2)
+        and not profile.seconds.two_qubit
+        and ":" in str(profile.layout)
+    ):
         raise InputError(
             f"{path} gives t1 or t2, which act only over time: give seconds.two_qubit and seconds.one_qubit too"
         )

@@ -26,7 +26,9 @@ class Pruned:
     def of(cls, circuit: QuantumCircuit, layout: nx.Graph) -> "Pruned":
         """`circuit` is in the layout's gates. One with no measurement is measured whole."""
         if circuit.has_control_flow_op():
-            raise InputError("device noise is not simulated for control flow: use backend='aer' with shots")
+            raise InputError(
+                "device noise is not simulated for control flow: use backend='aer' with shots"
+            )
         bits = outcome_bits(circuit)
         if not measures(circuit):
             circuit = QuantumCircuit(bits, max(bits, circuit.num_clbits)).compose(circuit)
@@ -34,7 +36,9 @@ class Pruned:
         gates = schedule(circuit, layout)[0]
         active = sorted({qubit for gate in gates for qubit in gate.qubits})
         number = {qubit: index for index, qubit in enumerate(active)}
-        kept = [gate._replace(qubits=tuple(number[qubit] for qubit in gate.qubits)) for gate in gates]
+        kept = [
+            gate._replace(qubits=tuple(number[qubit] for qubit in gate.qubits)) for gate in gates
+        ]
         measurements = [gate for gate in kept if gate.instruction.name == "measure"]
         readings = [circuit.find_bit(gate.instruction.clbits[0]).index for gate in measurements]
         measured = {bit: gate.qubits[0] for bit, gate in zip(readings, measurements, strict=True)}
@@ -57,7 +61,9 @@ class Pruned:
     @property
     def flip_rates(self) -> list[float]:
         """Each qubit's chance of being misread."""
-        return [self.layout.nodes[qubit].get("readout_error", 0.0) for qubit in range(len(self.layout))]
+        return [
+            self.layout.nodes[qubit].get("readout_error", 0.0) for qubit in range(len(self.layout))
+        ]
 
     @property
     def bit_flip_rates(self) -> np.ndarray:

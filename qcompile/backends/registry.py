@@ -44,7 +44,9 @@ def get_backend(
         raise unknown("option", strays[0], [field.name for field in fields(Options)])
     if isinstance(name, Backend):
         if options or qubits or budget is not None or store is not None:
-            raise InputError("a backend object already has its budget, store and options: pass those with its name")
+            raise InputError(
+                "a backend object already has its budget, store and options: pass those with its name"
+            )
         backend = name if layout is None else copy(name)
         backend.chip = _with_layout(name.name, name.chip, layout)
         return backend
@@ -53,7 +55,9 @@ def get_backend(
     name, chosen = str(name).strip(), Options(qubits=tuple(qubits) if qubits else None, **options)
     delay = chosen.rep_delay
     if delay is not None and not (isinstance(delay, Real) and 0 <= delay <= LONGEST_REP_DELAY):
-        raise InputError(f"run.rep_delay must be the seconds between shots, such as 250e-6 for 250 µs, not {delay!r}")
+        raise InputError(
+            f"run.rep_delay must be the seconds between shots, such as 250e-6 for 250 µs, not {delay!r}"
+        )
     chip: ChipSource | None
     engine, colon, place = name.partition(":")
     if name.lower().endswith(".toml"):
@@ -62,16 +66,22 @@ def get_backend(
     elif (engine := engine.lower()) in _ENGINES:
         chip = _chip(engine, place.strip(), chosen, store) if colon or engine == "ibm" else None
     else:
-        raise InputError(f"{unknown('backend', engine, _ENGINES)} A device goes after its engine, as in native:fez")
+        raise InputError(
+            f"{unknown('backend', engine, _ENGINES)} A device goes after its engine, as in native:fez"
+        )
     chip = _with_layout(name, chip, layout)
     if engine != "ibm":
         place = f"{engine}:{chip.place}" if chip and chip.place else engine
-        return _simulator(engine)(name, chip, chosen, None if store is None else Store(store), place)
+        return _simulator(engine)(
+            name, chip, chosen, None if store is None else Store(store), place
+        )
     from qcompile.backends.ibm.backend import IBMBackend
     from qcompile.backends.ibm.finding import LiveChip
 
     assert isinstance(chip, LiveChip)
-    return IBMBackend(name, chip, chosen, Ledger(Store(store), budget), f"ibm:{chip.place.removesuffix('@live')}")
+    return IBMBackend(
+        name, chip, chosen, Ledger(Store(store), budget), f"ibm:{chip.place.removesuffix('@live')}"
+    )
 
 
 def _simulator(engine: str) -> type[Simulator]:
@@ -109,17 +119,26 @@ def _chip(engine: str, place: str, options: Options, store: StoreLike) -> ChipSo
     return chips.stored_chip(device, calibration, Store(store)) if at else chips.Snapshot(device)
 
 
-def _from_profile(engine: str, path: Path, given: Options, store: StoreLike) -> tuple[str, ChipSource, Options]:
+def _from_profile(
+    engine: str, path: Path, given: Options, store: StoreLike
+) -> tuple[str, ChipSource, Options]:
     from qcompile.backends.chips import GivenChip
     from qcompile.backends.profiles import read_profile
 
     profile = read_profile(path)
-    own: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in profile.options}
+    own: dict[str, Any] = {
+        key: tuple(value) if isinstance(value, list) else value for key, value in profile.options
+    }
     engine = engine or profile.engine
-    options = replace(given, **{key: own[key] for key in own if getattr(given, key) == getattr(Options, key)})
+    options = replace(
+        given, **{key: own[key] for key in own if getattr(given, key) == getattr(Options, key)}
+    )
     if profile.device:
         chip = _chip(engine, profile.device, options, store)
-        chip.shots, chip.as_typed = profile.shots or chip.shots, {"engine": engine, "device": profile.device}
+        chip.shots, chip.as_typed = (
+            profile.shots or chip.shots,
+            {"engine": engine, "device": profile.device},
+        )
     elif engine == "ibm":
         raise InputError(f"{path} names a layout, and the ibm engine needs a device")
     else:
@@ -138,7 +157,9 @@ def rehearsal(prepared: Prepared, name: str, store: Store | None = None) -> Back
     if not prepared.device:
         return _simulator(engine)(engine, None, Options(), store)
     chip = GivenChip(prepared.device, pinned=prepared)
-    return _simulator(engine)(f"{engine}:{prepared.device.name}@pinned", chip, prepared.options, store)
+    return _simulator(engine)(
+        f"{engine}:{prepared.device.name}@pinned", chip, prepared.options, store
+    )
 
 
 def execute(

@@ -22,7 +22,14 @@ def parse_angle(angle: object, name: str = "an angle") -> float:
         match = _ANGLE.fullmatch(" ".join(angle.lower().replace("−", "-").split()))
         if match and (divisor := float(match["divisor"] or 1)):
             factors = [float(match[part] or 1) for part in ("before", "after", "plain")]
-            value = math.prod(factors) * (math.pi if match["pi"] else 1) / divisor * (-1 if match["sign"] == "-" else 1)
+            value = (
+                math.prod(factors)
+                * (math.pi if match["pi"] else 1)
+                / divisor
+                * (-1 if match["sign"] == "-" else 1)
+            )
     if not math.isfinite(value):
-        raise InputError(f"{name} must be a finite number or text such as 'pi/4' or '0.3*pi', not {angle!r}")
+        raise InputError(
+            f"{name} must be a finite number or text such as 'pi/4' or '0.3*pi', not {angle!r}"
+        )
     return value

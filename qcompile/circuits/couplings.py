@@ -38,8 +38,12 @@ def idle_coupling_notes(reservoir: QuantumCircuit) -> list[str]:
         if not entangling[stage]:
             causes[stage] = _REMEDIES[stage]
         elif diagonal[stage] and not reads_phases:
-            causes[stage] = "rx is a multiple of π, so no measurement sees their phases. Choose another, such as pi/4"
+            causes[stage] = (
+                "rx is a multiple of π, so no measurement sees their phases. Choose another, such as pi/4"
+            )
     notes = [f"the {stage} have no effective coupling: {cause}" for stage, cause in causes.items()]
     if len(causes) == len(written):
-        notes.append("the reservoir has no effective coupling at all, so its qubits are independent of each other")
+        notes.append(
+            "the reservoir has no effective coupling at all, so its qubits are independent of each other"
+        )
     return notes

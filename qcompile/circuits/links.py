@@ -27,12 +27,21 @@ def module_qubits(modules: Sequence[int]) -> list[range]:
 
 def parallel_pairs(modules: Sequence[int]) -> list[Pair]:
     """Qubit k of each module with qubit k of the next, in the order of a mask's digits."""
-    return [pair for left, right in pairwise(module_qubits(modules)) for pair in zip(left, right, strict=False)]
+    return [
+        pair
+        for left, right in pairwise(module_qubits(modules))
+        for pair in zip(left, right, strict=False)
+    ]
 
 
 def crossing_pairs(modules: Sequence[int]) -> list[Pair]:
     """Every pair of qubits from two different modules."""
-    return sorted((a, b) for left, right in combinations(module_qubits(modules), 2) for a in left for b in right)
+    return sorted(
+        (a, b)
+        for left, right in combinations(module_qubits(modules), 2)
+        for a in left
+        for b in right
+    )
 
 
 def link_pairs(modules: Sequence[int], links: Links) -> list[Pair]:
@@ -42,7 +51,9 @@ def link_pairs(modules: Sequence[int], links: Links) -> list[Pair]:
         raise _not_a_link(links)
     pairs: set[Pair] = set()
     for item in items:
-        pairs.update(_scheme(modules, item) if isinstance(item, str) else [_checked_pair(modules, item)])
+        pairs.update(
+            _scheme(modules, item) if isinstance(item, str) else [_checked_pair(modules, item)]
+        )
     return sorted(pairs)
 
 
@@ -71,7 +82,9 @@ def _checked_pair(modules: Sequence[int], item: Any) -> Pair:
             f"qubits 0 to {qubits[-1].stop - 1}"
         )
     if any(low in module and high in module for module in qubits):
-        raise InputError(f"the link [{low}, {high}] lies inside one module of {list(modules)}: a link joins two")
+        raise InputError(
+            f"the link [{low}, {high}] lies inside one module of {list(modules)}: a link joins two"
+        )
     return low, high
 
 

@@ -15,10 +15,19 @@ from qcompile.engine.parameter_names import restore_vectors
 from qcompile.engine.rewriting import with_parameters
 from qcompile.errors import InputError, unknown, whole_number
 
-ROTATION_CODES = tuple("".join(axes) for axes in product("XYZ", repeat=3) if axes[0] != axes[1] != axes[2])
+ROTATION_CODES = tuple(
+    "".join(axes) for axes in product("XYZ", repeat=3) if axes[0] != axes[1] != axes[2]
+)
 CONTROL = "none"
 # The paper's ladder, by CNOTs on four qubits: (feature map, its repetitions, the ansatz's).
-RUNGS = {0: ("z", 1, 0), 3: ("z", 1, 1), 6: ("z", 1, 2), 9: ("z", 1, 3), 12: ("zz", 2, 0), 18: ("zz", 2, 2)}
+RUNGS = {
+    0: ("z", 1, 0),
+    3: ("z", 1, 1),
+    6: ("z", 1, 2),
+    9: ("z", 1, 3),
+    12: ("zz", 2, 0),
+    18: ("zz", 2, 2),
+}
 _MOST_REPETITIONS = 1000
 # A vector's element is x[0]. OpenQASM 3 turns that into _x_0_, and people write x0 or x_0.
 _NUMBERED = re.compile(r"_?(?P<family>.+?)[_\[]?[0-9]+[_\]]?")
@@ -40,33 +49,48 @@ class OQMDParts:
         circuit.measure_all()
         lengths = {"encoding": len(self.feature_map), "ansatz": len(self.ansatz)}
         lengths["readout"] = len(circuit) - sum(lengths.values())
-        circuit.name, circuit.metadata = "oqmd", {"stages": [list(stage) for stage in lengths.items()]}
+        circuit.name, circuit.metadata = (
+            "oqmd",
+            {"stages": [list(stage) for stage in lengths.items()]},
+        )
         return circuit
 
 
 def _renamed(circuit: QuantumCircuit, what: str, name: str, qubits: int) -> QuantumCircuit:
-    if not isinstance(circuit, QuantumCircuit) or circuit.num_qubits != qubits or circuit.num_clbits:
+    if (
+        not isinstance(circuit, QuantumCircuit)
+        or circuit.num_qubits != qubits
+        or circuit.num_clbits
+    ):
         size = (
             f"{circuit.num_qubits} qubits and {circuit.num_clbits} bits"
             if isinstance(circuit, QuantumCircuit)
             else repr(circuit)
         )
-        raise InputError(f"the {what} must be a circuit on {qubits} qubits with no measurements, not {size}")
+        raise InputError(
+            f"the {what} must be a circuit on {qubits} qubits with no measurements, not {size}"
+        )
     in_order = restore_vectors(circuit)
-    return QuantumCircuit(qubits).compose(with_parameters(in_order, ParameterVector(name, circuit.num_parameters)))
+    return QuantumCircuit(qubits).compose(
+        with_parameters(in_order, ParameterVector(name, circuit.num_parameters))
+    )
 
 
 def _require_inputs_apart(feature_map: QuantumCircuit, ansatz: QuantumCircuit) -> None:
     """Every parameter of a feature map gets data, and every one of an ansatz is trained."""
     names = [parameter.name for parameter in feature_map.parameters]
-    families = Counter(match["family"] if (match := _NUMBERED.fullmatch(name)) else name for name in names)
+    families = Counter(
+        match["family"] if (match := _NUMBERED.fullmatch(name)) else name for name in names
+    )
     if len(families) > 1 and any(map(_NUMBERED.fullmatch, names)):
         listed = ", ".join(f"{family!r} ({size})" for family, size in families.items())
         raise InputError(
             f"the feature map has the parameters {listed}, and all of them would get data: give it one "
             "ParameterVector, and move any weights to the ansatz or bind them"
         )
-    if shared := [parameter.name for parameter in ansatz.parameters if parameter in feature_map.parameters]:
+    if shared := [
+        parameter.name for parameter in ansatz.parameters if parameter in feature_map.parameters
+    ]:
         raise InputError(
             f"the ansatz uses {shared[0]!r} of the feature map, which would be trained there and get no data: "
             "keep the inputs in the feature map, and give the ansatz parameters of its own"
@@ -93,10 +117,14 @@ def oqmd_parts(
         if feature_map.lower() not in ("z", "zz"):
             raise unknown("feature map", feature_map, ["z", "zz"])
         build = zz_feature_map if feature_map.lower() == "zz" and qubits > 1 else z_feature_map
-        feature_map = build(qubits, reps=_repetitions("feature_reps", feature_reps, 1), entanglement="linear")
+        feature_map = build(
+            qubits, reps=_repetitions("feature_reps", feature_reps, 1), entanglement="linear"
+        )
     if ansatz is None:
         ansatz = real_amplitudes(
-            qubits, reps=_repetitions("ansatz_reps", ansatz_reps, 0), entanglement="linear" if qubits > 1 else []
+            qubits,
+            reps=_repetitions("ansatz_reps", ansatz_reps, 0),
+            entanglement="linear" if qubits > 1 else [],
         )
     code = "" if str(rotations).lower() == CONTROL else str(rotations).upper()
     if code and code not in ROTATION_CODES:
@@ -106,7 +134,11 @@ def oqmd_parts(
     last, angles = QuantumCircuit(qubits), iter(ParameterVector("φ", len(code) * qubits))
     for qubit, axis in product(range(qubits), code.lower()):
         getattr(last, f"r{axis}")(next(angles), qubit)
-    parts = OQMDParts(_renamed(feature_map, "feature map", "x", qubits), _renamed(ansatz, "ansatz", "θ", qubits), last)
+    parts = OQMDParts(
+        _renamed(feature_map, "feature map", "x", qubits),
+        _renamed(ansatz, "ansatz", "θ", qubits),
+        last,
+    )
     _require_inputs_apart(feature_map, ansatz)
     return parts
 
@@ -132,4 +164,6 @@ def oqmd_circuit(
 
 
 def own_width(*circuits: object) -> int | None:
-    return next((circuit.num_qubits for circuit in circuits if isinstance(circuit, QuantumCircuit)), None)
+    return next(
+        (circuit.num_qubits for circuit in circuits if isinstance(circuit, QuantumCircuit)), None
+    )

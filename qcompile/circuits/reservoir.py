@@ -74,7 +74,10 @@ def reservoir_circuit(
     circuit.rx(parse_angle(rx, "rx"), range(width))
     circuit.measure_all()
     end_stage("readout")
-    circuit.metadata = {"modules": [list(module) for module in groups], "stages": [list(stage) for stage in stages]}
+    circuit.metadata = {
+        "modules": [list(module) for module in groups],
+        "stages": [list(stage) for stage in stages],
+    }
     return circuit
 
 

@@ -22,11 +22,17 @@ SCAFFOLD = "qcompile scaffold"  # the label of a barrier that is only there whil
 _ONE_QUBIT_DEFAULTS = DEFAULT_BASIS[1:]
 
 
-def basis_of(graph: nx.Graph, given: Sequence[str] | str | None, fractional: bool = False) -> tuple[str, ...]:
+def basis_of(
+    graph: nx.Graph, given: Sequence[str] | str | None, fractional: bool = False
+) -> tuple[str, ...]:
     """Naming only the two-qubit gate keeps rz, sx and x. Naming only rzz adds it to the layout's own gates."""
     own = graph.graph.get("basis", DEFAULT_BASIS)
     names = given.replace(",", " ").split() if isinstance(given, str) else list(given or own)
-    gates = {name: gate for name, gate in get_standard_gate_name_mapping().items() if 0 < gate.num_qubits <= 2}
+    gates = {
+        name: gate
+        for name, gate in get_standard_gate_name_mapping().items()
+        if 0 < gate.num_qubits <= 2
+    }
     for name in names:
         if name not in gates:
             raise unknown("basis gate", name, gates)
@@ -48,14 +54,20 @@ def target_of(graph: nx.Graph, width: int, basis: Sequence[str], dynamic: bool =
     A `dynamic` target also has resets, delays and control flow.
     """
     coherence = [
-        QubitProperties(*(graph.nodes.get(qubit, {}).get(key) for key in ("t1", "t2"))) for qubit in range(width)
+        QubitProperties(*(graph.nodes.get(qubit, {}).get(key) for key in ("t1", "t2")))
+        for qubit in range(width)
     ]
-    target, gates = Target(num_qubits=width, qubit_properties=coherence), get_standard_gate_name_mapping()
+    target, gates = (
+        Target(num_qubits=width, qubit_properties=coherence),
+        get_standard_gate_name_mapping(),
+    )
 
     def properties(name: str, data: dict[str, Any]) -> InstructionProperties:
         if name in VIRTUAL_GATES or name == "delay":
             return InstructionProperties()
-        return InstructionProperties(figure_of(data, name, "duration"), figure_of(data, name, "error"))
+        return InstructionProperties(
+            figure_of(data, name, "duration"), figure_of(data, name, "error")
+        )
 
     for name in *basis, "measure", *(("reset", "delay") if dynamic else ()):
         if gates[name].num_qubits == 1:
@@ -95,18 +107,27 @@ def tidied(circuit: QuantumCircuit, like: QuantumCircuit) -> QuantumCircuit:
                 result._append(CircuitInstruction(RZGate(angle), [qubit]))
 
     for instruction in circuit.data:
-        qubits, angle = [qubit_of[qubit] for qubit in instruction.qubits], next(iter(instruction.params), 0)
+        qubits, angle = (
+            [qubit_of[qubit] for qubit in instruction.qubits],
+            next(iter(instruction.params), 0),
+        )
         if instruction.name == "rz":
             angles[qubits[0]] = angles[qubits[0]] + angle if qubits[0] in angles else angle
         elif instruction.name == "rzz":
             folded = math.remainder(angle, math.pi)
             release(qubits)
-            flip = [(XGate(), qubits[:1])] if folded < 0 else []  # X on one qubit turns the angle round.
+            flip = (
+                [(XGate(), qubits[:1])] if folded < 0 else []
+            )  # X on one qubit turns the angle round.
             for gate, on in *flip, (RZZGate(abs(folded)), qubits), *flip:
                 result.append(gate, on, copy=False)
             angles.update(dict.fromkeys(qubits, angle - folded))
         elif instruction.name != "barrier" or (is_fenced and instruction.label != SCAFFOLD):
             release(qubits)
-            result._append(instruction.replace(qubits=qubits, clbits=[clbit_of[bit] for bit in instruction.clbits]))
+            result._append(
+                instruction.replace(
+                    qubits=qubits, clbits=[clbit_of[bit] for bit in instruction.clbits]
+                )
+            )
     release(list(angles))
     return result

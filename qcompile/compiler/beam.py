@@ -25,14 +25,16 @@ def _spans_and_costs(neighbours: tuple[int, ...]) -> tuple[np.ndarray, np.ndarra
     """A set of wires is XORed onto one by a CNOT for each member but one, and two for each wire between them."""
     spans = np.empty(1 << len(neighbours), np.int8)
     beam_kernels.fill_spans(np.array(neighbours), spans)
-    return spans, np.maximum(2 * spans - np.bitwise_count(np.arange(len(spans))).astype(np.int8) - 1, 0)
+    return spans, np.maximum(
+        2 * spans - np.bitwise_count(np.arange(len(spans))).astype(np.int8) - 1, 0
+    )
 
 
 def _first_state(debts: np.ndarray, start: np.ndarray) -> np.ndarray:
     parities = 1 << np.argsort(start)
-    return np.concatenate([parities, 1 << start, debts[:3].ravel(), parities, np.zeros(len(start) + 2)]).astype(
-        np.int32
-    )
+    return np.concatenate(
+        [parities, 1 << start, debts[:3].ravel(), parities, np.zeros(len(start) + 2)]
+    ).astype(np.int32)
 
 
 def unpacked(masks: np.ndarray) -> np.ndarray:
@@ -47,7 +49,12 @@ class Patch:
         """`dense` picks the score that suits blocks in which most pairs are coupled."""
         self.wires = list(wires)
         number = {wire: index for index, wire in enumerate(wires)}
-        couplers = [(low, high) for low in wires for high in sorted(chip.graph[low]) if low < high and high in number]
+        couplers = [
+            (low, high)
+            for low in wires
+            for high in sorted(chip.graph[low])
+            if low < high and high in number
+        ]
         self.weights = weights = weights_for(dense, len(wires), len(couplers))
         self.moves = [Move(*ends) for pair in couplers for ends in (pair, pair[::-1])]
         self.moves += [Move(*pair, diagonal=True) for pair in couplers]
@@ -55,20 +62,30 @@ class Patch:
         self.idle_cost = sum(chip.idle_costs[wire] for wire in wires)
         extra = (self.move_costs - self.move_costs.min()) * self._score_of(1) // GATE
         self._table = np.array(
-            [(number[move[0]], number[move[1]], cost) for move, cost in zip(self.moves, extra, strict=True)]
+            [
+                (number[move[0]], number[move[1]], cost)
+                for move, cost in zip(self.moves, extra, strict=True)
+            ]
         )
         self._spans, self._costs = _spans_and_costs(
-            tuple(sum(1 << number[other] for other in chip.graph[wire] if other in number) for wire in wires)
+            tuple(
+                sum(1 << number[other] for other in chip.graph[wire] if other in number)
+                for wire in wires
+            )
         )
         costs = np.arange(2 * len(wires))
         values = [
             weights.unpaid + costs**weights.concavity + weights.distance * costs,
             weights.mixed + costs**weights.mixed_concavity,
         ]
-        self._values = np.round(_VALUE_SCALE * np.stack(values, axis=1) * (costs > 0)[:, None]).astype(np.int64)
+        self._values = np.round(
+            _VALUE_SCALE * np.stack(values, axis=1) * (costs > 0)[:, None]
+        ).astype(np.int64)
         width = -(-(2 * len(couplers) + 1) // SLOPE_BLOCK) * SLOPE_BLOCK
         self._slots = np.zeros(2 << len(wires), np.int32)
-        self._slopes = aligned_empty((min(len(self._slots) + 512, _SLOPE_CELLS // width), width), np.float32)
+        self._slopes = aligned_empty(
+            (min(len(self._slots) + 512, _SLOPE_CELLS // width), width), np.float32
+        )
         self._used = np.zeros(1, np.int64)
 
     def _score_of(self, gates: float) -> int:
@@ -76,14 +93,22 @@ class Patch:
 
     def _drawn_weights(self, generator: np.random.Generator) -> np.ndarray:
         """Redrawn a little for each attempt, so that attempts differ."""
-        w = Weights(*(np.array(self.weights) * generator.uniform(1 - _JITTER, 1 + _JITTER, len(self.weights))))
+        w = Weights(
+            *(
+                np.array(self.weights)
+                * generator.uniform(1 - _JITTER, 1 + _JITTER, len(self.weights))
+            )
+        )
         debts = np.arange(len(self.wires))
         pair = np.maximum(debts, 1) ** -w.straggling
         singles = _VALUE_SCALE * np.array([w.unfinished, w.idle, w.deeper, 0, w.owing])
         singles[beam_kernels.CZ_BONUS] = w.cz_bonus
         singles[beam_kernels.DEEPER] += self._score_of(self.idle_cost / GATE) / _WEIGHT_SCALE
         rows = [pair, w.cz * pair, w.alone + w.alone_finished / (1 + debts) ** w.alone_fading]
-        rows.append(_VALUE_SCALE * (w.clutter * np.minimum(debts, 1) + w.more_clutter * np.maximum(debts - 1, 0)))
+        rows.append(
+            _VALUE_SCALE
+            * (w.clutter * np.minimum(debts, 1) + w.more_clutter * np.maximum(debts - 1, 0))
+        )
         rows.append(_VALUE_SCALE * w.span * np.minimum(debts, 1))
         table = np.concatenate([*rows, singles])
         return np.round(_WEIGHT_SCALE * table).astype(np.int64)
@@ -164,4 +189,6 @@ def debts_of(demand: Demand, qubits: Sequence[int]) -> np.ndarray:
             rows[number[high]] |= 1 << number[low]
         return rows
 
-    return np.array([masks(demand.angled), masks(demand.cz), ~masks(demand.angled), masks(demand.direct)])
+    return np.array(
+        [masks(demand.angled), masks(demand.cz), ~masks(demand.angled), masks(demand.direct)]
+    )

@@ -18,7 +18,18 @@ machine finds the same network.
 import numpy as np
 
 from qcompile.compiler.bits import count_bits, lowest_bit
-from qcompile.engine.lanes import LANES, Pointer, advance, inlined, kernel, like, load, pointer, step, store
+from qcompile.engine.lanes import (
+    LANES,
+    Pointer,
+    advance,
+    inlined,
+    kernel,
+    like,
+    load,
+    pointer,
+    step,
+    store,
+)
 
 PARTS = 7
 DEPTH, EXTRA = 0, 1  # after the parts
@@ -68,7 +79,9 @@ def _gain(owed_cz: Pointer, cared: Pointer, first: int, second: int, clique: boo
 
 
 @step
-def _toggle_if_it_pays(owed_cz: Pointer, cared: Pointer, first: int, second: int, clique: bool) -> bool:
+def _toggle_if_it_pays(
+    owed_cz: Pointer, cared: Pointer, first: int, second: int, clique: bool
+) -> bool:
     if _gain(owed_cz, cared, first, second, clique) <= 0:
         return False
     members = first | second
@@ -97,11 +110,18 @@ def _pay(owed: Pointer, parity: int) -> bool:
 
 @inlined
 def _debts(state: Pointer, size: int) -> tuple[Pointer, Pointer, Pointer, Pointer]:
-    return advance(state, 2 * size), advance(state, 3 * size), advance(state, 4 * size), advance(state, 6 * size)
+    return (
+        advance(state, 2 * size),
+        advance(state, 3 * size),
+        advance(state, 4 * size),
+        advance(state, 6 * size),
+    )
 
 
 @step
-def _apply(state: Pointer, size: int, move: int, moves: Pointer, couplers: int, direct: Pointer) -> bool:
+def _apply(
+    state: Pointer, size: int, move: int, moves: Pointer, couplers: int, direct: Pointer
+) -> bool:
     """Make a move, and pay what it allows. A diagonal move that pays nothing is not made."""
     control, target = moves[3 * move], moves[3 * move + 1]
     first, second = np.int64(state[control]), np.int64(state[target])
@@ -120,7 +140,9 @@ def _apply(state: Pointer, size: int, move: int, moves: Pointer, couplers: int, 
             _pay(owed_cz, first ^ second)
         # S gates on both parities and on their XOR make a CZ, so a CNOT brings one for free.
         for clique in range(2):
-            _toggle_if_it_pays(owed_cz, cared, first ^ second * clique, second * (1 - clique), clique == 1)
+            _toggle_if_it_pays(
+                owed_cz, cared, first ^ second * clique, second * (1 - clique), clique == 1
+            )
     time[control] = time[target] = max(time[control], time[target]) + 1
     time[size + DEPTH] = max(time[size + DEPTH], time[target])
     time[size + EXTRA] += moves[3 * move + 2]
@@ -167,7 +189,10 @@ def _list_terms(
         while partners:
             other = lowest_bit(partners)
             partners &= partners - 1
-            wires, row = inverse[variable] ^ inverse[other], advance(weights, (owed_cz[variable] >> other & 1) * size)
+            wires, row = (
+                inverse[variable] ^ inverse[other],
+                advance(weights, (owed_cz[variable] >> other & 1) * size),
+            )
             terms[2 * count], terms[2 * count + 1] = (
                 2 * wires,
                 row[debts] + row[count_bits(owed[other] | owed_cz[other])],
@@ -205,8 +230,12 @@ def _add_spans(
             low, high = moves[6 * coupler], moves[6 * coupler + 1]
             users = np.int64(uses[low] ^ uses[high])  # of the control, after a CNOT either way
             needed = np.int64((users ^ -(users >> variable & 1)) & partners != 0)
-            sums[2 * coupler] += np.float32(weight * (spans[reach & ~(1 << low) | needed << low] - here))
-            sums[2 * coupler + 1] += np.float32(weight * (spans[reach & ~(1 << high) | needed << high] - here))
+            sums[2 * coupler] += np.float32(
+                weight * (spans[reach & ~(1 << low) | needed << low] - here)
+            )
+            sums[2 * coupler + 1] += np.float32(
+                weight * (spans[reach & ~(1 << high) | needed << high] - here)
+            )
 
 
 @step
@@ -225,7 +254,12 @@ def _score_moves(
         low, high = moves[6 * coupler], moves[6 * coupler + 1]
         first, second = np.int64(state[low]), np.int64(state[high])
         depth = max(time[size + DEPTH], max(time[low], time[high]) + 1)
-        here = base + moves[6 * coupler + 2] + single[DEEPER] * depth + single[IDLE] * abs(time[low] - time[high])
+        here = (
+            base
+            + moves[6 * coupler + 2]
+            + single[DEEPER] * depth
+            + single[IDLE] * abs(time[low] - time[high])
+        )
         partners, members = 0, first
         while members:
             partners |= owed_cz[lowest_bit(members)]
@@ -233,26 +267,43 @@ def _score_moves(
         gain = _gain(owed_cz, cared, first, second, np.bool_(False)) if partners & second else 0
         angled = _partner(owed, first ^ second)
         paid = angled | _partner(owed_cz, first ^ second)
-        ends = (lowest_bit(first ^ second), lowest_bit(paid)) if paid else (lowest_bit(first), lowest_bit(second))
+        ends = (
+            (lowest_bit(first ^ second), lowest_bit(paid))
+            if paid
+            else (lowest_bit(first), lowest_bit(second))
+        )
         shift = shifts[ends[0]] + shifts[ends[1]]
         diagonal, cnot = _NEVER, here + clutter[count_bits(first ^ second)] + (shift if paid else 0)
         if gain > 0 or angled & _partner(direct, first ^ second):
             # CZs that a wider parity pays are valued as if they joined its first variables.
             worth = -shift
             for variable in ends:
-                worth += weights[CZ_WEIGHT * size + count_bits(owed[variable] | owed_cz[variable])] * paid_value
-            diagonal = here - (max(gain, 2) * worth * single[CZ_BONUS] >> 9)  # The bonus is in 256ths.
+                worth += (
+                    weights[CZ_WEIGHT * size + count_bits(owed[variable] | owed_cz[variable])]
+                    * paid_value
+                )
+            diagonal = here - (
+                max(gain, 2) * worth * single[CZ_BONUS] >> 9
+            )  # The bonus is in 256ths.
             cnot -= max(0, gain - 2 * (paid != angled)) * worth // 2
         scores[2 * couplers + coupler] = diagonal
         scores[2 * coupler] = cnot - clutter[count_bits(second)] + np.int64(sums[2 * coupler])
-        scores[2 * coupler + 1] = cnot - clutter[count_bits(first)] + np.int64(sums[2 * coupler + 1])
+        scores[2 * coupler + 1] = (
+            cnot - clutter[count_bits(first)] + np.int64(sums[2 * coupler + 1])
+        )
         least = min(least, min(diagonal, min(scores[2 * coupler], scores[2 * coupler + 1])))
     return least
 
 
 @step
 def _best_first(
-    scores: Pointer, count: int, least: int, shift: int, wanted: int, starts: Pointer, order: Pointer
+    scores: Pointer,
+    count: int,
+    least: int,
+    shift: int,
+    wanted: int,
+    starts: Pointer,
+    order: Pointer,
 ) -> int:
     """Bucket-sort about the `wanted` best candidates into `order`. Returns their number."""
     for bucket in range(BUCKETS + 1):
@@ -286,7 +337,14 @@ def replay(state: np.ndarray, moves: np.ndarray, direct: np.ndarray, path: np.nd
     """Make the path's moves. Those that are no longer of use are struck from it, and the number left is returned."""
     length = 0
     for index in range(len(path)):
-        if _apply(pointer(state), len(direct), np.int64(path[index]), pointer(moves), len(moves) // 3, pointer(direct)):
+        if _apply(
+            pointer(state),
+            len(direct),
+            np.int64(path[index]),
+            pointer(moves),
+            len(moves) // 3,
+            pointer(direct),
+        ):
             path[length] = path[index]
             length += 1
     return length
@@ -310,12 +368,22 @@ def search(
         return length
     alive, shifts, reaches = 1, pointer(starts), advance(pointer(starts), size)
     for level in range(len(path) - length):
-        parents, children = advance(first, level % 2 * beam * row), advance(first, (level + 1) % 2 * beam * row)
+        parents, children = (
+            advance(first, level % 2 * beam * row),
+            advance(first, (level + 1) % 2 * beam * row),
+        )
         least = _NEVER
         for parent in range(alive):
             state = advance(parents, parent * row)
             count, base = _list_terms(
-                state, size, pointer(weights), pointer(costs), pointer(values), pointer(terms), shifts, reaches
+                state,
+                size,
+                pointer(weights),
+                pointer(costs),
+                pointer(values),
+                pointer(terms),
+                shifts,
+                reaches,
             )
             if used[0] + count > len(slopes):
                 used[0] = 0
@@ -331,7 +399,9 @@ def search(
                 low = high = like(pointer(sums), 0.0)
                 for term in range(count):
                     low += load(pointer(slopes), terms[2 * term] + block) * terms[2 * term + 1]
-                    high += load(pointer(slopes), terms[2 * term] + block + LANES) * terms[2 * term + 1]
+                    high += (
+                        load(pointer(slopes), terms[2 * term] + block + LANES) * terms[2 * term + 1]
+                    )
                 store(pointer(sums), block, low)
                 store(pointer(sums), block + LANES, high)
             _add_spans(
@@ -343,7 +413,13 @@ def search(
                 advance(pointer(scores), parent * len(moves)),
             ))  # fmt: skip
         ranked = _best_first(
-            pointer(scores), alive * len(moves), least, shift, 5 * beam, pointer(starts), pointer(order)
+            pointer(scores),
+            alive * len(moves),
+            least,
+            shift,
+            5 * beam,
+            pointer(starts),
+            pointer(order),
         )
         alive, best = 0, -1
         for rank in range(ranked):
@@ -354,7 +430,9 @@ def search(
             _apply(child, size, move, table, couplers, rzz)
             code = 0
             for wire in range(size):
-                code = code * _MIX + (child[wire] ^ child[2 * size + wire] << 20 ^ child[3 * size + wire] << 40)
+                code = code * _MIX + (
+                    child[wire] ^ child[2 * size + wire] << 20 ^ child[3 * size + wire] << 40
+                )
                 code ^= code >> 29
             place = (code * _MIX >> 32) & (len(seen) - 1)
             if seen[place] == np.int32(code):
@@ -362,7 +440,8 @@ def search(
             seen[place] = np.int32(code)
             history[level, alive] = order[rank]
             if _is_done(child, size) and (
-                best < 0 or child[PARTS * size + DEPTH] < children[best * row + PARTS * size + DEPTH]
+                best < 0
+                or child[PARTS * size + DEPTH] < children[best * row + PARTS * size + DEPTH]
             ):
                 best = alive
             alive += 1
@@ -372,6 +451,9 @@ def search(
             for index in range(row):
                 first[index] = children[best * row + index]
             for back in range(level, -1, -1):
-                best, path[length + back] = history[back, best] // len(moves), history[back, best] % len(moves)
+                best, path[length + back] = (
+                    history[back, best] // len(moves),
+                    history[back, best] % len(moves),
+                )
             return length + level + 1
     return -1

@@ -37,7 +37,10 @@ def unrouted_gates(circuit: QuantumCircuit) -> int:
     except NotUnitaryError:
         return cost_of(circuit).two_qubit
     widths = [len(step.qubits) for step in steps.items if is_dense(step)]
-    dense = sum((brick_gates if width <= WIDEST_FITTED else dense_two_qubit_gates)(width) for width in widths)
+    dense = sum(
+        (brick_gates if width <= WIDEST_FITTED else dense_two_qubit_gates)(width)
+        for width in widths
+    )
     return dense + sum(pair_weights(segment).total() for segment in segments_of(steps))
 
 
@@ -49,11 +52,16 @@ def split_by_cause(circuit: QuantumCircuit, compiled: Cost) -> dict[str, dict[st
     plus two for each two-qubit gate charged.
     """
     stages = stages_of(circuit)
-    written = {name: cost_of(stage) for name, stage in stages.items()} | {ROUTING: Cost(0, 0, 0, 0, 0)}
+    written = {name: cost_of(stage) for name, stage in stages.items()} | {
+        ROUTING: Cost(0, 0, 0, 0, 0)
+    }
     alone = {name: unrouted_gates(stage) for name, stage in stages.items()}
-    two_qubit = apportioned(compiled.two_qubit, alone | {ROUTING: max(0, compiled.two_qubit - sum(alone.values()))})
+    two_qubit = apportioned(
+        compiled.two_qubit, alone | {ROUTING: max(0, compiled.two_qubit - sum(alone.values()))}
+    )
     one_qubit = apportioned(
-        compiled.one_qubit, {name: cost.one_qubit + 2 * two_qubit[name] for name, cost in written.items()}
+        compiled.one_qubit,
+        {name: cost.one_qubit + 2 * two_qubit[name] for name, cost in written.items()},
     )
     return {
         name: {
@@ -78,7 +86,10 @@ def lower_bound(circuit: QuantumCircuit, fractional: bool = False) -> int | None
     except NotUnitaryError:
         return None
     steps = Steps.of(unambiguous(circuit)).for_outcomes(measured)
-    bound, everything = sum(fewest_gates(len(step.qubits)) for step in steps.items if is_dense(step)), nx.Graph()
+    bound, everything = (
+        sum(fewest_gates(len(step.qubits)) for step in steps.items if is_dense(step)),
+        nx.Graph(),
+    )
     for segment in segments_of(steps):
         everything.add_edges_from(pair_weights(segment))
         if isinstance(segment, Block):

@@ -38,7 +38,10 @@ class Verdict:
 
 
 def device_fault(
-    circuit: QuantumCircuit, graph: nx.Graph, basis: Sequence[str], wires: Sequence[int] | None = None
+    circuit: QuantumCircuit,
+    graph: nx.Graph,
+    basis: Sequence[str],
+    wires: Sequence[int] | None = None,
 ) -> str | None:
     """The first thing, if any, that the working part of a layout could not run."""
     place = dict(zip(circuit.qubits, wires or range(circuit.num_qubits), strict=True))
@@ -51,7 +54,11 @@ def device_fault(
             return _unsupported(name, graph)
         if instruction.is_control_flow() and isinstance(instruction.operation, ControlFlowOp):
             fault = next(
-                filter(None, (device_fault(body, graph, basis, on) for body in instruction.operation.blocks)), None
+                filter(
+                    None,
+                    (device_fault(body, graph, basis, on) for body in instruction.operation.blocks),
+                ),
+                None,
             )
             if fault:
                 return fault
@@ -60,10 +67,18 @@ def device_fault(
         elif role is Role.DEFINED:
             return f"{name} is a gate of the circuit's own, which only borrows that name"
         elif not (graph.has_edge(*on) if len(on) == 2 else on[0] in graph):
-            return f"{name} acts on {on}, which is no working {'coupler' if len(on) == 2 else 'qubit'}"
-        elif len(on) == 2 and name not in ("cz", "rzz") and graph[on[0]][on[1]].get("control", on[0]) != on[0]:
+            return (
+                f"{name} acts on {on}, which is no working {'coupler' if len(on) == 2 else 'qubit'}"
+            )
+        elif (
+            len(on) == 2
+            and name not in ("cz", "rzz")
+            and graph[on[0]][on[1]].get("control", on[0]) != on[0]
+        ):
             return f"{name} on {on} runs against its coupler's direction"
-        elif name == "rzz" and (instruction.is_parameterized() or not 0 <= instruction.params[0] <= np.pi / 2):
+        elif name == "rzz" and (
+            instruction.is_parameterized() or not 0 <= instruction.params[0] <= np.pi / 2
+        ):
             return f"rzz({instruction.params[0]}) may lie outside [0, π/2]"
         elif name == "rzz" and not has_live_rzz(graph[on[0]][on[1]]):
             return f"rzz is dead on the coupler {on}"
@@ -75,7 +90,9 @@ def require_supported(circuit: QuantumCircuit, graph: nx.Graph) -> None:
     lacking = graph.graph.get("unsupported", ())
     for instruction in circuit.data:
         if instruction.name in lacking:
-            raise InputError(f"{_unsupported(instruction.name, graph)}: choose a device that does, or do without it")
+            raise InputError(
+                f"{_unsupported(instruction.name, graph)}: choose a device that does, or do without it"
+            )
         if instruction.is_control_flow():
             for body in instruction.operation.blocks:
                 require_supported(body, graph)
@@ -107,10 +124,13 @@ def check_outcomes(
         before, after = Simulation(original, np.float64), Simulation(compiled, np.float64)
     except NotUnitaryError:
         return Verdict(
-            False, "resets and control flow are beyond both checks, so only its gates and couplers were checked"
+            False,
+            "resets and control flow are beyond both checks, so only its gates and couplers were checked",
         )
     wire_of = {before.measured[bit]: after.measured.get(bit) for bit in before.measured}
-    if before.bits != after.bits or after.measured != {bit: wire_of[qubit] for bit, qubit in before.measured.items()}:
+    if before.bits != after.bits or after.measured != {
+        bit: wire_of[qubit] for bit, qubit in before.measured.items()
+    }:
         raise CheckError("it measures into other bits")
     values = np.random.default_rng(0).uniform(
         0.05, 0.95, (_ROWS if original.num_parameters else 1, original.num_parameters)
@@ -118,17 +138,24 @@ def check_outcomes(
     width = max(before.width, after.width)
     if width > WIDEST_SIMULATED and plain is not None:
         bound = dict(zip(original.parameters, values[0].tolist(), strict=True))
-        if all(end[qubit] == wire for qubit, wire in wire_of.items()) and same_by_parities(plain, compiled, end, bound):
+        if all(end[qubit] == wire for qubit, wire in wire_of.items()) and same_by_parities(
+            plain, compiled, end, bound
+        ):
             return Verdict(True, "by its parities")
         if decisive:
             raise CheckError("its parities differ from the original's")
     if width > _WIDEST_AT_A_PINCH:
-        return Verdict(False, f"its {width} qubits are too many to simulate, and its parities prove nothing either way")
+        return Verdict(
+            False,
+            f"its {width} qubits are too many to simulate, and its parities prove nothing either way",
+        )
     expected, found = (
         before.kept_probabilities(values),
         after.kept_probabilities(values_for(compiled, original.parameters, values)),
     )
-    distance = np.abs(expected - found).sum(axis=1).max() / 2 if expected.shape == found.shape else 1
+    distance = (
+        np.abs(expected - found).sum(axis=1).max() / 2 if expected.shape == found.shape else 1
+    )
     if distance > _LARGEST_DISTANCE:
         raise CheckError(f"its outcomes differ from the original's by {distance:.2g}")
     return Verdict(True, "by the engine, at random values")

@@ -29,7 +29,11 @@ class Chip:
         self._unit = median([loss for loss in losses.values() if loss]) if rated else 0.01
         self.gate_costs: dict[tuple[int, int], int] = {}
         for (low, high), loss in losses.items():
-            cost = self._cost(loss) if rated else GATE * (LINK_FACTOR if graph[low][high].get("link") else 1)
+            cost = (
+                self._cost(loss)
+                if rated
+                else GATE * (LINK_FACTOR if graph[low][high].get("link") else 1)
+            )
             self.gate_costs[low, high] = self.gate_costs[high, low] = max(GATE // 10, cost)
         self._diagonal_costs = dict(self.gate_costs)
         for low, high, data in graph.edges(data=True):
@@ -37,14 +41,18 @@ class Chip:
                 cost = self._rotation_cost(low, high)
                 self._diagonal_costs[low, high] = self._diagonal_costs[high, low] = cost
         # Which kind of gate a coupler will carry is not known when qubits are placed.
-        self._lengths = {ends: (cost + self._diagonal_costs[ends]) // 2 for ends, cost in self.gate_costs.items()}
+        self._lengths = {
+            ends: (cost + self._diagonal_costs[ends]) // 2 for ends, cost in self.gate_costs.items()
+        }
         self.qubit_costs = np.zeros(width, np.int64)
         for qubit, error in graph.nodes(data="readout_error", default=0):
             self.qubit_costs[qubit] = self._cost(-math.log1p(-error))
         duration = median([time for *_, time in graph.edges(data="duration", default=0)] or [0])
         # What each qubit loses while it waits for one layer of gates.
         self.idle_costs = {
-            qubit: self._cost(duration * (2 / data.get("t2", math.inf) + 1 / data.get("t1", math.inf)) / 6)
+            qubit: self._cost(
+                duration * (2 / data.get("t2", math.inf) + 1 / data.get("t1", math.inf)) / 6
+            )
             for qubit, data in graph.nodes(data=True)
         }
 
@@ -65,19 +73,29 @@ class Chip:
     def distances(self) -> np.ndarray:
         """The cost of one gate on each coupler of the cheapest path between two qubits."""
         ends = np.array(list(self._lengths), np.int32).reshape(-1, 2).T
-        matrix = csr_array((list(self._lengths.values()), tuple(ends)), shape=(self.width, self.width))
+        matrix = csr_array(
+            (list(self._lengths.values()), tuple(ends)), shape=(self.width, self.width)
+        )
         return np.minimum(shortest_path(matrix), 1 << 24).astype(np.int64)
 
     def path(self, start: int, end: int) -> list[int]:
         path = [start]
         while (here := path[-1]) != end:
-            path.append(min(self.graph[here], key=lambda step: self._lengths[here, step] + self.distances[step, end]))
+            path.append(
+                min(
+                    self.graph[here],
+                    key=lambda step: self._lengths[here, step] + self.distances[step, end],
+                )
+            )
         return path
 
     def connected(self, qubits: Iterable[int]) -> list[int]:
         """The qubits, and any between them that it takes to join them up."""
         chosen = set(qubits)
-        while len(pieces := sorted(map(sorted, nx.connected_components(self.graph.subgraph(chosen))))) > 1:
+        while (
+            len(pieces := sorted(map(sorted, nx.connected_components(self.graph.subgraph(chosen)))))
+            > 1
+        ):
             others = sorted(chosen.difference(pieces[0]))
             nearest = np.unravel_index(
                 self.distances[np.ix_(pieces[0], others)].argmin(), (len(pieces[0]), len(others))
@@ -88,5 +106,7 @@ class Chip:
     def price(self, network: Network, qubits: int) -> tuple[int, int]:
         """What to minimise, for a circuit of that many qubits: the cost, then the depth."""
         depth, used = network.depth, network.start[:qubits]
-        waiting = sum(depth * self.idle_costs[qubit] + int(self.qubit_costs[qubit]) for qubit in used)
+        waiting = sum(
+            depth * self.idle_costs[qubit] + int(self.qubit_costs[qubit]) for qubit in used
+        )
         return sum(map(self.move_cost, network.moves)) + waiting, depth

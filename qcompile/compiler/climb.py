@@ -12,7 +12,10 @@ from qcompile.compiler.placement import best_order
 
 _KEPT_SHARE = -0.15, 0.85  # of a solution, before the rest is searched again
 _REVERSED_SHARE, _RENAMED_SHARE = 0.7, 0.6  # of the attempts
-_DETOUR, _DETOUR_SHARE = 2, 0.3  # A solution this many gates above the best is followed, this often.
+_DETOUR, _DETOUR_SHARE = (
+    2,
+    0.3,
+)  # A solution this many gates above the best is followed, this often.
 _UNMET_COST, _CZ_SHARE, _RENAMING_HEAT = 6, 0.6, 3
 
 
@@ -32,12 +35,19 @@ class Climb:
 
         `end_costs[logical, physical]` prices where a qubit ends.
         """
-        self._patch, self._placement, self._generator, self._movable = patch, list(placement), generator, movable
+        self._patch, self._placement, self._generator, self._movable = (
+            patch,
+            list(placement),
+            generator,
+            movable,
+        )
         wires = {wire: index for index, wire in enumerate(patch.wires)}
         self._qubits = [qubit for qubit, wire in enumerate(placement) if wire in wires]
         self._start = np.array([wires[placement[qubit]] for qubit in self._qubits])
         self._debts = debts_of(demand, self._qubits)
-        self._end_costs = None if end_costs is None else end_costs[np.ix_(self._qubits, patch.wires)]
+        self._end_costs = (
+            None if end_costs is None else end_costs[np.ix_(self._qubits, patch.wires)]
+        )
         self._longest = 8 + len(demand.pairs) * (4 + len(wires) // 2)
         self._needs = unpacked(self._debts[0]) + _CZ_SHARE * unpacked(self._debts[1])
         self._renames = movable and end_costs is None
@@ -57,25 +67,43 @@ class Climb:
         A dense block needs most of the pairs that any network forms. So its variables may trade places, until the pairs
         that it does not need are those that the prefix leaves far apart, and those that the solution never forms.
         """
-        after_prefix, at_end = (self._patch.unmet_costs(solution.start, path) for path in (prefix, solution.path))
+        after_prefix, at_end = (
+            self._patch.unmet_costs(solution.start, path) for path in (prefix, solution.path)
+        )
         lengths = np.sqrt(after_prefix) + _UNMET_COST * (at_end > 0)
         return solution.start[best_order(self._needs, lengths, _RENAMING_HEAT, self._generator)]
 
     def advance(self, work: int, beam: int) -> None:
         """Attempts until about `work` states have been expanded."""
         while work > 0:
-            current, start, prefix, longest = self._current, self._start, np.zeros(0, np.int32), self._longest
+            current, start, prefix, longest = (
+                self._current,
+                self._start,
+                np.zeros(0, np.int32),
+                self._longest,
+            )
             if current:
-                current = current.reversed() if self._movable and self._chance(_REVERSED_SHARE) else current
+                current = (
+                    current.reversed()
+                    if self._movable and self._chance(_REVERSED_SHARE)
+                    else current
+                )
                 kept = int(len(current.path) * max(0, self._generator.uniform(*_KEPT_SHARE)))
                 uneven = self._end_costs is not None or bool(np.ptp(self._patch.move_costs))
-                start, prefix, longest = current.start, current.path[:kept], len(current.path) + 4 * uneven + _DETOUR
+                start, prefix, longest = (
+                    current.start,
+                    current.path[:kept],
+                    len(current.path) + 4 * uneven + _DETOUR,
+                )
                 if self._renames and self._chance(_RENAMED_SHARE):
                     start = self._renamed(current, prefix)
             found = self._patch.search(self._debts, start, prefix, longest, beam, self._generator)
             work -= 300 + beam * ((len(found.path) if found else longest) - len(prefix))
             if found and self._end_costs is not None:
-                found = replace(found, cost=found.cost + int(self._end_costs[np.arange(len(start)), found.end].sum()))
+                found = replace(
+                    found,
+                    cost=found.cost + int(self._end_costs[np.arange(len(start)), found.end].sum()),
+                )
             detour = self.price[0] + _DETOUR * GATE if self._chance(_DETOUR_SHARE) else 0
             if found and (not current or found.cost <= max(current.cost, detour)):
                 self._current = found

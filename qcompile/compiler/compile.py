@@ -13,7 +13,14 @@ from qiskit import QuantumCircuit
 from qcompile import __version__, progress
 from qcompile.compiler import causes
 from qcompile.compiler.basis import basis_of, tidied
-from qcompile.compiler.check import CheckError, Verdict, check_fences, check_outcomes, device_fault, require_supported
+from qcompile.compiler.check import (
+    CheckError,
+    Verdict,
+    check_fences,
+    check_outcomes,
+    device_fault,
+    require_supported,
+)
 from qcompile.compiler.contest import Contest
 from qcompile.compiler.cost import Cost, cost_of, is_dense_unitary, modules_of
 from qcompile.compiler.delays import with_delays_in_ticks
@@ -56,7 +63,11 @@ class Compiled:
     """
 
     def __init__(
-        self, original: QuantumCircuit, layout: nx.Graph, basis: tuple[str, ...], make: Callable[[], Result]
+        self,
+        original: QuantumCircuit,
+        layout: nx.Graph,
+        basis: tuple[str, ...],
+        make: Callable[[], Result],
     ) -> None:
         self.original, self.layout, self.basis, self._make = original, layout, basis, make
         self.written = cost_of(original)
@@ -85,7 +96,9 @@ class Compiled:
     @property
     def cost(self) -> Cost:
         return (
-            self._result.cost if self._result else replace(self.written, two_qubit=causes.unrouted_gates(self.original))
+            self._result.cost
+            if self._result
+            else replace(self.written, two_qubit=causes.unrouted_gates(self.original))
         )
 
     @property
@@ -120,7 +133,9 @@ class Compiled:
 
     def summary(self) -> dict[str, Any]:
         placements = (
-            {"placement": list(self.placement), "final_placement": list(self.final_placement)} if self._result else {}
+            {"placement": list(self.placement), "final_placement": list(self.final_placement)}
+            if self._result
+            else {}
         )
         return {
             "layout": self.layout.name,
@@ -157,11 +172,17 @@ def compile_circuit(
     are cached on disk.
     """
     if not isinstance(circuit, QuantumCircuit) or not circuit.num_qubits:
-        raise InputError(f"the circuit must be a QuantumCircuit with at least one qubit, not {circuit!r}")
+        raise InputError(
+            f"the circuit must be a QuantumCircuit with at least one qubit, not {circuit!r}"
+        )
     if effort not in EFFORTS:
         raise unknown("effort", effort, ["quick", "thorough"])
     graph, seed = load_layout(layout), whole_number("the seed", seed, least=0)
-    gates, working, original = basis_of(graph, basis), working_part(graph, circuit.num_qubits), circuit.copy()
+    gates, working, original = (
+        basis_of(graph, basis),
+        working_part(graph, circuit.num_qubits),
+        circuit.copy(),
+    )
     measured = _as_compiled(original, graph)
 
     def make() -> Result:
@@ -189,14 +210,21 @@ def _measured_whole(circuit: QuantumCircuit) -> QuantumCircuit:
     measured = QuantumCircuit(circuit.num_qubits, name=circuit.name, metadata=circuit.metadata)
     for instruction in circuit.data:
         measured.append(
-            instruction.operation, [circuit.find_bit(qubit).index for qubit in instruction.qubits], copy=False
+            instruction.operation,
+            [circuit.find_bit(qubit).index for qubit in instruction.qubits],
+            copy=False,
         )
     measured.measure_all()
     return measured
 
 
 def _compiled(
-    circuit: QuantumCircuit, graph: nx.Graph, working: nx.Graph, basis: tuple[str, ...], effort: str, seed: int
+    circuit: QuantumCircuit,
+    graph: nx.Graph,
+    working: nx.Graph,
+    basis: tuple[str, ...],
+    effort: str,
+    seed: int,
 ) -> Result:
     contest = Contest(circuit, graph, working, basis, EFFORTS[effort], seed)
     best, theirs = contest.winner()
@@ -204,12 +232,18 @@ def _compiled(
         raise CheckError(fault)
     check_fences(circuit, best.circuit)
     with progress.task("Checking the compiled circuit"):
-        verdict = check_outcomes(circuit, best.circuit, contest.plain, best.end, decisive=best.method != theirs.method)
+        verdict = check_outcomes(
+            circuit, best.circuit, contest.plain, best.end, decisive=best.method != theirs.method
+        )
     return Result(best.circuit, best.start, best.end, best.method, best.cost, theirs.cost, verdict)
 
 
-def _cache_key(circuit: QuantumCircuit, graph: nx.Graph, basis: tuple[str, ...], effort: str, seed: int) -> str | None:
-    if circuit.has_control_flow_op():  # Its conditions could not be tied to another circuit's registers.
+def _cache_key(
+    circuit: QuantumCircuit, graph: nx.Graph, basis: tuple[str, ...], effort: str, seed: int
+) -> str | None:
+    if (
+        circuit.has_control_flow_op()
+    ):  # Its conditions could not be tied to another circuit's registers.
         return None
     try:
         gates = fingerprint(circuit)
@@ -221,7 +255,9 @@ def _cache_key(circuit: QuantumCircuit, graph: nx.Graph, basis: tuple[str, ...],
         modules=modules_of(circuit),
         layout=to_document(graph),
         basis=basis,
-        angles=[str(value) for item in circuit.data if item.is_parameterized() for value in item.params],
+        angles=[
+            str(value) for item in circuit.data if item.is_parameterized() for value in item.params
+        ],
         names=[parameter.name for parameter in circuit.parameters],
         effort=effort,
         seed=seed,
@@ -233,14 +269,22 @@ def _cache_key(circuit: QuantumCircuit, graph: nx.Graph, basis: tuple[str, ...],
 def _keep(cache: Store, key: str, result: Result) -> None:
     cache.write_circuit(result.circuit, "compiled", f"{key}.qpy")
     facts = {name: asdict(getattr(result, name)) for name in ("cost", "qiskit", "verdict")}
-    document = {"start": result.start, "end": result.end, "method": result.method, "gates": fingerprint(result.circuit)}
+    document = {
+        "start": result.start,
+        "end": result.end,
+        "method": result.method,
+        "gates": fingerprint(result.circuit),
+    }
     cache.write_json(facts | document, "compiled", f"{key}.json")
 
 
 def _cached(cache: Store, key: str, original: QuantumCircuit) -> Result | None:
     """The circuit that was checked, if it is still whole, with this circuit's own parameters and registers."""
     try:
-        facts, stored = cache.read_json("compiled", f"{key}.json"), cache.read_circuit("compiled", f"{key}.qpy")
+        facts, stored = (
+            cache.read_json("compiled", f"{key}.json"),
+            cache.read_circuit("compiled", f"{key}.qpy"),
+        )
     except RunError:
         return None
     if fingerprint(stored) != facts["gates"]:
@@ -258,4 +302,6 @@ def _cached(cache: Store, key: str, original: QuantumCircuit) -> Result | None:
 
 def with_parts_of(original: QuantumCircuit, stored: QuantumCircuit) -> QuantumCircuit:
     by_name = {parameter.name: parameter for parameter in original.parameters}
-    return tidied(with_parameters(stored, [by_name[old.name] for old in stored.parameters]), original)
+    return tidied(
+        with_parameters(stored, [by_name[old.name] for old in stored.parameters]), original
+    )

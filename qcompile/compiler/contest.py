@@ -10,7 +10,14 @@ from qiskit import QuantumCircuit
 
 from qcompile import progress
 from qcompile.compiler.basis import tidied
-from qcompile.compiler.blocks import Block, Segment, as_steps, has_fixed_rotations, pair_weights, segments_of
+from qcompile.compiler.blocks import (
+    Block,
+    Segment,
+    as_steps,
+    has_fixed_rotations,
+    pair_weights,
+    segments_of,
+)
 from qcompile.compiler.check import WIDEST_SIMULATED
 from qcompile.compiler.chip import LINK_FACTOR, Chip
 from qcompile.compiler.cost import Cost, cost_of, modules_of
@@ -60,13 +67,21 @@ class Contest:
         seed: int,
     ) -> None:
         """`circuit` has its measurements and, if it has any fence, no other barrier."""
-        self._circuit, self._layout, self._basis, self._effort, self._seed = circuit, layout, basis, effort, seed
+        self._circuit, self._layout, self._basis, self._effort, self._seed = (
+            circuit,
+            layout,
+            basis,
+            effort,
+            seed,
+        )
         self._working = working
         self._measured = _final_measurements(circuit)
         # An rzz inside control flow would escape being folded into the device's range.
         gates = [gate for gate in basis if gate != "rzz" or not circuit.has_control_flow_op()]
         dynamic = self._measured is None or "delay" in circuit.count_ops()
-        self._qiskit = Transpiler(working, len(layout), gates, dynamic=dynamic, fenced=has_fences(circuit))
+        self._qiskit = Transpiler(
+            working, len(layout), gates, dynamic=dynamic, fenced=has_fences(circuit)
+        )
 
     @cached_property
     def _chip(self) -> Chip:
@@ -100,7 +115,9 @@ class Contest:
             circuit.measure(end[qubit], bit)
         return circuit
 
-    def _entry(self, circuit: QuantumCircuit, start: Sequence[int], end: Sequence[int], method: str) -> Entry:
+    def _entry(
+        self, circuit: QuantumCircuit, start: Sequence[int], end: Sequence[int], method: str
+    ) -> Entry:
         count = self._circuit.num_qubits
         circuit = circuit if circuit.has_control_flow_op() else tidied(circuit, self._circuit)
         cost = cost_of(circuit, self._layout)
@@ -118,7 +135,13 @@ class Contest:
     def _finished(self, routed: Routed) -> list[Entry]:
         """In the basis: where it stands and, with error rates, on the best place that Qiskit finds for its shape."""
         circuit, method = self._with_measurements(routed.circuit, routed.end), "parity networks"
-        used = sorted({circuit.find_bit(qubit).index for instruction in circuit.data for qubit in instruction.qubits})
+        used = sorted(
+            {
+                circuit.find_bit(qubit).index
+                for instruction in circuit.data
+                for qubit in instruction.qubits
+            }
+        )
         wide = len(used) > WIDEST_SIMULATED
         source = with_rotations_apart(circuit) if wide else circuit
         done = self._qiskit.in_place(source, 1 if wide else 2, self._seed)
@@ -151,7 +174,10 @@ class Contest:
     def _ours(self) -> list[Entry]:
         if not self._measured:
             return []
-        blocks, modules = sum(isinstance(segment, Block) for segment in self._segments), modules_of(self._circuit)
+        blocks, modules = (
+            sum(isinstance(segment, Block) for segment in self._segments),
+            modules_of(self._circuit),
+        )
         if blocks > _MOST_BLOCKS or not any(map(pair_weights, self._segments)):
             return []
         router = Router(
@@ -176,7 +202,13 @@ class Contest:
             seeds = range(
                 self._seed,
                 self._seed
-                + max(2, min(self._effort.qiskit_seeds, self._effort.qiskit_seeds * _GATES_FOR_ALL_SEEDS // size)),
+                + max(
+                    2,
+                    min(
+                        self._effort.qiskit_seeds,
+                        self._effort.qiskit_seeds * _GATES_FOR_ALL_SEEDS // size,
+                    ),
+                ),
             )
             seeds = seeds[: self._effort.qiskit_seeds]
             if lead > _SAFE_LEAD * theirs[0].price[0] and not self._needs_no_routing(theirs[0]):
@@ -187,7 +219,9 @@ class Contest:
                     self._by_qiskit(self.plain, seed)
                     for seed in seeds[: 1 if self._needs_no_routing(best) else 1 + len(seeds) // 4]
                 ]
-        return min(entries + theirs, key=lambda entry: entry.price), min(theirs, key=lambda entry: entry.price)
+        return min(entries + theirs, key=lambda entry: entry.price), min(
+            theirs, key=lambda entry: entry.price
+        )
 
     @property
     def _has_dense(self) -> bool:
@@ -199,6 +233,9 @@ class Contest:
             return False
         pairs = (pair for segment in self._segments for pair in pair_weights(segment))
         return (
-            all(self._chip.graph.has_edge(entry.start[low], entry.start[high]) for low, high in pairs)
+            all(
+                self._chip.graph.has_edge(entry.start[low], entry.start[high])
+                for low, high in pairs
+            )
             and not self._chip.modules
         )

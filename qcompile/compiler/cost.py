@@ -43,7 +43,9 @@ def is_dense_unitary(instruction: CircuitInstruction) -> bool:
     return instruction.name == "unitary" and isinstance(instruction.operation, UnitaryGate)
 
 
-def counted_gates(circuit: QuantumCircuit, qubits: list[int] | None = None) -> Iterator[tuple[list[int], int]]:
+def counted_gates(
+    circuit: QuantumCircuit, qubits: list[int] | None = None
+) -> Iterator[tuple[list[int], int]]:
     """Each gate's qubits, and how many gates it stands for. A composite gate counts as what is in it."""
     place = dict(zip(circuit.qubits, qubits or range(circuit.num_qubits), strict=True))
     for instruction in circuit.data:
@@ -56,17 +58,25 @@ def counted_gates(circuit: QuantumCircuit, qubits: list[int] | None = None) -> I
             yield on, 1
         else:
             operation = instruction.operation
-            for body in operation.blocks if isinstance(operation, ControlFlowOp) else [definition_of(operation)]:
+            for body in (
+                operation.blocks
+                if isinstance(operation, ControlFlowOp)
+                else [definition_of(operation)]
+            ):
                 yield from counted_gates(body, on)
 
 
 def modules_of(circuit: QuantumCircuit) -> list[list[int]]:
     """From the metadata, if it names disjoint groups of the circuit's qubits."""
     modules: Any = (circuit.metadata or {}).get("modules")
-    if not isinstance(modules, list | tuple) or not all(isinstance(module, list | tuple) for module in modules):
+    if not isinstance(modules, list | tuple) or not all(
+        isinstance(module, list | tuple) for module in modules
+    ):
         return []
     qubits = [qubit for module in modules for qubit in module]
-    valid = all(qubit in range(circuit.num_qubits) for qubit in qubits) and len(set(qubits)) == len(qubits)
+    valid = all(qubit in range(circuit.num_qubits) for qubit in qubits) and len(set(qubits)) == len(
+        qubits
+    )
     return [list(module) for module in modules if module] if valid else []
 
 
@@ -84,17 +94,28 @@ def cost_of(circuit: QuantumCircuit, graph: "nx.Graph | None" = None) -> Cost:
                 depth[qubit] = reached
     plain = counts[1], counts[0], max(depths[0]), max(depths[1]), circuit.num_parameters
     if graph is None:
-        module_of = {qubit: number for number, module in enumerate(modules_of(circuit)) for qubit in module}
-        crossing = sum(count for on, count in pairs.items() if module_of.get(on[0]) != module_of.get(on[-1]))
+        module_of = {
+            qubit: number for number, module in enumerate(modules_of(circuit)) for qubit in module
+        }
+        crossing = sum(
+            count for on, count in pairs.items() if module_of.get(on[0]) != module_of.get(on[-1])
+        )
         return Cost(*plain, link_gates=crossing if module_of else None, estimated=estimated)
     from qcompile.compiler.timing import log_fidelity, schedule
     from qcompile.layouts.graph import has_durations, has_errors
 
-    on_links = sum(count for on, count in (+pairs).items() if graph.get_edge_data(*on, {}).get("link"))
+    on_links = sum(
+        count for on, count in (+pairs).items() if graph.get_edge_data(*on, {}).get("link")
+    )
     if not (has_durations(graph) or has_errors(graph)):
         return Cost(*plain, on_links)
     gates, duration = schedule(circuit, graph)
-    return Cost(*plain, on_links, duration or None, math.exp(log_fidelity(gates, graph)) if has_errors(graph) else None)
+    return Cost(
+        *plain,
+        on_links,
+        duration or None,
+        math.exp(log_fidelity(gates, graph)) if has_errors(graph) else None,
+    )
 
 
 def coupler_loads(circuit: QuantumCircuit) -> Counter[tuple[int, int]]:
@@ -105,6 +126,8 @@ def apportioned(total: int, weights: Mapping[str, float]) -> dict[str, int]:
     """Whole shares of `total` in proportion to the weights. The largest remainders round up."""
     scale = total / (sum(weights.values()) or math.inf)
     shares = {name: int(weight * scale) for name, weight in weights.items()}
-    for name in sorted(weights, key=lambda name: shares[name] - weights[name] * scale)[: total - sum(shares.values())]:
+    for name in sorted(weights, key=lambda name: shares[name] - weights[name] * scale)[
+        : total - sum(shares.values())
+    ]:
         shares[name] += 1
     return shares

@@ -43,7 +43,9 @@ def with_delays_in_ticks(circuit: QuantumCircuit, graph: nx.Graph) -> QuantumCir
             instruction = instruction.replace(operation=_in_ticks(instruction.operation, graph))
         elif instruction.is_control_flow() and isinstance(instruction.operation, ControlFlowOp):
             bodies = [with_delays_in_ticks(body, graph) for body in instruction.operation.blocks]
-            instruction = instruction.replace(operation=instruction.operation.replace_blocks(bodies))
+            instruction = instruction.replace(
+                operation=instruction.operation.replace_blocks(bodies)
+            )
         result._append(instruction)
     return result
 

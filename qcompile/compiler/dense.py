@@ -37,7 +37,9 @@ def _bricks(qubits: int, gates: int) -> list[int]:
 def _turns(angles: np.ndarray) -> np.ndarray:
     """exp(i·a·σ) for each row a."""
     size = np.linalg.norm(angles, axis=1)[:, None, None]
-    return np.cos(size) * np.eye(2) + 1j * np.sinc(size / np.pi) * np.einsum("ga,aij->gij", angles, _PAULIS)
+    return np.cos(size) * np.eye(2) + 1j * np.sinc(size / np.pi) * np.einsum(
+        "ga,aij->gij", angles, _PAULIS
+    )
 
 
 class _Pattern:
@@ -50,7 +52,10 @@ class _Pattern:
         last = {wire: index for index, wire in enumerate(self.wires)}
         self.free = np.ones((len(self.wires), 3), bool)
         self.free[:, 2] = np.isin(np.arange(len(self.wires)), list(last.values()))
-        self._signs = [1 - 2.0 * ((np.arange(self._size) >> low & 3) == 3)[:, None] for low in range(qubits - 1)]
+        self._signs = [
+            1 - 2.0 * ((np.arange(self._size) >> low & 3) == 3)[:, None]
+            for low in range(qubits - 1)
+        ]
 
     def opens_brick(self, index: int) -> bool:
         return index >= self._opening and not (index - self._opening) % 2
@@ -61,7 +66,9 @@ class _Pattern:
         matrix = np.eye(self._size, dtype=complex)
         for index, wire in enumerate(self.wires):
             matrix = matrix * self._signs[wire] if self.opens_brick(index) else matrix
-            after[index] = matrix = (turns[index] @ matrix.reshape(-1, 2, self._size << wire)).reshape(matrix.shape)
+            after[index] = matrix = (
+                turns[index] @ matrix.reshape(-1, 2, self._size << wire)
+            ).reshape(matrix.shape)
         return after
 
     def jacobian(self, after: np.ndarray) -> np.ndarray:
@@ -69,7 +76,10 @@ class _Pattern:
         size = self._size
         pulled = np.empty((len(after), 3, size, size))
         for index, wire in enumerate(self.wires):
-            zero, one = (after[index].reshape(-1, 2, size << wire)[:, bit].reshape(-1, size) for bit in (0, 1))
+            zero, one = (
+                after[index].reshape(-1, 2, size << wire)[:, bit].reshape(-1, size)
+                for bit in (0, 1)
+            )
             raising = zero.conj().T @ one
             hermitian = [raising + raising.conj().T, -1j * (raising - raising.conj().T)]
             hermitian += [2 * zero.conj().T @ zero - np.eye(size)] if self.free[index, 2] else []
@@ -87,7 +97,9 @@ def _residual(reached: np.ndarray, target: np.ndarray) -> tuple[float, np.ndarra
     ).ravel()
 
 
-def _fit(pattern: _Pattern, target: np.ndarray, generator: np.random.Generator) -> np.ndarray | None:
+def _fit(
+    pattern: _Pattern, target: np.ndarray, generator: np.random.Generator
+) -> np.ndarray | None:
     turns = _turns(generator.uniform(-np.pi, np.pi, pattern.free.shape))
     after = pattern.products(turns)
     distance, residual = _residual(after[-1], target)
@@ -104,7 +116,12 @@ def _fit(pattern: _Pattern, target: np.ndarray, generator: np.random.Generator) 
             moved = _turns(step) @ turns
             products = pattern.products(moved)
             if (found := _residual(products[-1], target))[0] < distance:
-                turns, after, (distance, residual), damping = moved, products, found, max(damping / 3, 1e-10)
+                turns, after, (distance, residual), damping = (
+                    moved,
+                    products,
+                    found,
+                    max(damping / 3, 1e-10),
+                )
                 break
             damping *= 4
         if distance < _TOLERANCE:
@@ -120,7 +137,9 @@ def _fitted(matrix_bytes: bytes, qubits: int) -> Steps:
         if (turns := _fit(pattern, target, np.random.default_rng(attempt))) is not None:
             break
     assert turns is not None
-    steps = Steps(qubits, [], float(np.angle(np.trace(pattern.products(turns)[-1].conj().T @ target))))
+    steps = Steps(
+        qubits, [], float(np.angle(np.trace(pattern.products(turns)[-1].conj().T @ target)))
+    )
     for index, wire in enumerate(pattern.wires):
         steps.items += [Other((wire, wire + 1), CZGate())] * pattern.opens_brick(index)
         steps.items.append(Other((wire,), UnitaryGate(turns[index], check_input=False)))
@@ -131,9 +150,9 @@ def _synthesised(step: Step) -> Steps:
     assert isinstance(step, Other)
     general = Steps.of(definition_of(step.operation))
     # Qiskit's decomposition is short for a unitary with structure, and the only way for a wide one.
-    if len(step.qubits) > WIDEST_FITTED or sum(len(item.qubits) > 1 for item in general.items) < brick_gates(
-        len(step.qubits)
-    ):
+    if len(step.qubits) > WIDEST_FITTED or sum(
+        len(item.qubits) > 1 for item in general.items
+    ) < brick_gates(len(step.qubits)):
         return general
     return _fitted(np.asarray(step.operation.to_matrix(), complex).tobytes(), len(step.qubits))
 
@@ -153,6 +172,8 @@ def without_dense(steps: Steps) -> Steps:
             result.phase += inner.phase
             for item in inner.items:
                 on = [step.qubits[qubit] for qubit in item.qubits]
-                result.items.append(item._replace(qubits=tuple(on if isinstance(item, Other) else sorted(on))))
+                result.items.append(
+                    item._replace(qubits=tuple(on if isinstance(item, Other) else sorted(on)))
+                )
             advance(1)
     return result

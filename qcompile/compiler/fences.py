@@ -46,7 +46,9 @@ def measures_before_a_fence(circuit: QuantumCircuit) -> bool:
 def fence_counts(circuit: QuantumCircuit) -> Counter[tuple[Any, ...]]:
     """How many barriers of each width, and delays of each length, there are."""
     idle = [instruction for instruction in circuit.data if instruction.name in IDLE]
-    return Counter((instruction.name, len(instruction.qubits), *instruction.params) for instruction in idle)
+    return Counter(
+        (instruction.name, len(instruction.qubits), *instruction.params) for instruction in idle
+    )
 
 
 def _fences_of(circuit: QuantumCircuit) -> set[int]:

@@ -21,7 +21,12 @@ class Demand:
 
     def among(self, qubits: Iterable[int]) -> "Demand":
         inside = set(qubits)
-        return Demand(*(frozenset(pair for pair in pairs if inside.issuperset(pair)) for pairs in vars(self).values()))
+        return Demand(
+            *(
+                frozenset(pair for pair in pairs if inside.issuperset(pair))
+                for pairs in vars(self).values()
+            )
+        )
 
     def without(self, paid: Iterable[Pair]) -> "Demand":
         gone = frozenset(paid)
@@ -42,7 +47,9 @@ def swap_moves(first: int, second: int) -> list[Move]:
 
 @dataclass(frozen=True)
 class Network:
-    start: tuple[int, ...]  # the physical qubit of each logical one; spare qubits follow the circuit's own
+    start: tuple[
+        int, ...
+    ]  # the physical qubit of each logical one; spare qubits follow the circuit's own
     moves: tuple[Move, ...]
 
     @property

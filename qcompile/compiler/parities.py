@@ -17,7 +17,9 @@ from qcompile.compiler.basis import SCAFFOLD
 from qcompile.compiler.steps import QUARTER_TURN, quarter_turns
 
 Pauli = tuple[int, int, int]  # i^k · X^x · Z^z as (x, z, k), with x and z bit masks
-Turn = tuple[tuple[tuple[int, str], ...], Any]  # exp(−i·angle·P/2): P as (wire, axis) pairs, and the angle
+Turn = tuple[
+    tuple[tuple[int, str], ...], Any
+]  # exp(−i·angle·P/2): P as (wire, axis) pairs, and the angle
 
 _NEGLIGIBLE = 1e-7
 _AXES = {"rx": "x", "ry": "y", "rz": "z", "p": "z", "u1": "z", "rzz": "zz"}
@@ -39,7 +41,9 @@ def euler_turns(operation: Any) -> list[tuple[str, Any]]:
     if operation.name in _AXES:
         return [(_AXES[operation.name], operation.params[0])]
     if operation.is_parameterized() and operation.name != "u":
-        return [turn for inner in operation.definition.data for turn in euler_turns(inner.operation)]
+        return [
+            turn for inner in operation.definition.data for turn in euler_turns(inner.operation)
+        ]
     theta, phi, lam = operation.params if operation.name == "u" else _euler_angles(operation)
     return [("z", lam), ("y", theta), ("z", phi)]
 
@@ -65,11 +69,17 @@ def _turns(circuit: QuantumCircuit, wires: Sequence[int]) -> Iterator[Turn]:
             continue
         if name in _CONTROLLED:
             control, target = (on[0], "z"), (on[1], _CONTROLLED[name])
-            yield from [((control,), QUARTER_TURN), ((target,), QUARTER_TURN), ((control, target), -QUARTER_TURN)]
+            yield from [
+                ((control,), QUARTER_TURN),
+                ((target,), QUARTER_TURN),
+                ((control, target), -QUARTER_TURN),
+            ]
         elif name == "rzz":
             yield ((on[0], "z"), (on[1], "z")), instruction.params[0]
         elif len(on) == 1:
-            yield from ((((on[0], axis),), angle) for axis, angle in euler_turns(instruction.operation))
+            yield from (
+                (((on[0], axis),), angle) for axis, angle in euler_turns(instruction.operation)
+            )
         else:
             yield from _turns(instruction.operation.definition, on)
 
@@ -78,7 +88,9 @@ class _Frame:
     """The gates so far, as rotations on the input followed by one Clifford."""
 
     def __init__(self, width: int) -> None:
-        self.pulled: dict[tuple[int, str], Pauli] = {(wire, "x"): (1 << wire, 0, 0) for wire in range(width)}
+        self.pulled: dict[tuple[int, str], Pauli] = {
+            (wire, "x"): (1 << wire, 0, 0) for wire in range(width)
+        }
         self.pulled |= {(wire, "z"): (0, 1 << wire, 0) for wire in range(width)}
         self.rotations: list[tuple[int, int, float]] = []
 
@@ -97,7 +109,9 @@ class _Frame:
         for _ in range(quarters % 4):
             for wire, axis in axes:
                 for other in {"x", "z"} - {axis}:
-                    self.pulled[wire, other] = _product(_product((0, 0, 1), pauli), self.pulled[wire, other])
+                    self.pulled[wire, other] = _product(
+                        _product((0, 0, 1), pauli), self.pulled[wire, other]
+                    )
 
     def _take_earlier(self, pauli: Pauli) -> float:
         """The angle of an earlier rotation about the same Pauli, if nothing between them is in the way."""
@@ -110,11 +124,16 @@ class _Frame:
 
 
 def same_by_parities(
-    logical: QuantumCircuit, compiled: QuantumCircuit, end: Sequence[int], values: Mapping[Any, float]
+    logical: QuantumCircuit,
+    compiled: QuantumCircuit,
+    end: Sequence[int],
+    values: Mapping[Any, float],
 ) -> bool:
     """True proves that, at these values, `compiled` leaves `logical`'s state on the wires `end`."""
     frame = _Frame(compiled.num_qubits)
-    bound_logical, bound_compiled = (circuit.assign_parameters(values, strict=False) for circuit in (logical, compiled))
+    bound_logical, bound_compiled = (
+        circuit.assign_parameters(values, strict=False) for circuit in (logical, compiled)
+    )
     for axes, angle in _turns(bound_compiled, range(compiled.num_qubits)):
         frame.turn(axes, float(angle))
     for axes, angle in reversed(list(_turns(bound_logical, end))):

@@ -46,7 +46,9 @@ def _solve(target: int, forms: dict[int, int]) -> set[int]:
             basis[form.bit_length()] = form, chosen
     left, chosen = reduced(target, 0)
     if left:
-        raise RunError("the compiler's network does not pay its block's π/4 couplings: please report this circuit")
+        raise RunError(
+            "the compiler's network does not pay its block's π/4 couplings: please report this circuit"
+        )
     return set(_members(chosen))
 
 
@@ -64,7 +66,9 @@ def write_block(circuit: QuantumCircuit, block: Block, demand: Demand, network: 
         parity = operands[index][0] ^ operands[index][1]
         if not network.moves[index].diagonal or parity in direct:
             sites.setdefault(parity, index)
-    angles: dict[int, Any] = {sites[1 << low | 1 << high]: block.angles[low, high] for low, high in demand.angled}
+    angles: dict[int, Any] = {
+        sites[1 << low | 1 << high]: block.angles[low, high] for low, high in demand.angled
+    }
 
     turns, target_form = [0] * size, 0  # quarter turns still owed to each logical qubit
     for (low, high), angle in block.angles.items():
@@ -72,8 +76,12 @@ def write_block(circuit: QuantumCircuit, block: Block, demand: Demand, network: 
         turns[low], turns[high] = turns[low] + whole, turns[high] + whole
         target_form ^= _cz_form(1 << low, 1 << high, size) if whole % 2 else 0
     s_forms = {index: _s_form(parity, size) for parity, index in sites.items()}
-    diagonals = [index for index, move in enumerate(network.moves) if move.diagonal and index not in s_forms]
-    chosen = _solve(target_form, s_forms | {index: _cz_form(*operands[index], size) for index in diagonals})
+    diagonals = [
+        index for index, move in enumerate(network.moves) if move.diagonal and index not in s_forms
+    ]
+    chosen = _solve(
+        target_form, s_forms | {index: _cz_form(*operands[index], size) for index in diagonals}
+    )
     for index in sorted(chosen):
         first, second = operands[index]
         if index in s_forms:

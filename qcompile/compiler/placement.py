@@ -48,9 +48,14 @@ def _anneal(
     count = len(starts) - 1
     for position in range(steps):
         qubit = int(uniform(stream, 4 * position) * count)
-        choice = starts[qubit] + int(uniform(stream, 4 * position + 1) * (starts[qubit + 1] - starts[qubit] + 1))
+        choice = starts[qubit] + int(
+            uniform(stream, 4 * position + 1) * (starts[qubit + 1] - starts[qubit] + 1)
+        )
         guide = qubit if choice == starts[qubit + 1] else partners[choice, 0]
-        old, new = places[qubit], nearest[places[guide], int(uniform(stream, 4 * position + 2) * nearest.shape[1])]
+        old, new = (
+            places[qubit],
+            nearest[places[guide], int(uniform(stream, 4 * position + 2) * nearest.shape[1])],
+        )
         other = holders[new]
         if homes[old] != homes[new] or other == qubit:
             continue
@@ -76,13 +81,21 @@ def _improve(
         np.stack([columns, weights[rows, columns]], 1),
     )
     stream = generator.integers(1 << 63, dtype=np.uint64)
-    _anneal(places, holders, starts, partners, lengths, nearest, wire_costs, homes, steps, heat, stream)
+    _anneal(
+        places, holders, starts, partners, lengths, nearest, wire_costs, homes, steps, heat, stream
+    )
 
 
-def best_order(weights: np.ndarray, lengths: np.ndarray, heat: float, generator: np.random.Generator) -> np.ndarray:
+def best_order(
+    weights: np.ndarray, lengths: np.ndarray, heat: float, generator: np.random.Generator
+) -> np.ndarray:
     """A permutation p, annealed from the identity, with a low sum of weights[i, j] × lengths[p[i], p[j]]."""
     count = len(weights)
-    order, zeros, anywhere = np.arange(count), np.zeros(count, np.int64), np.tile(np.arange(count), (count, 1))
+    order, zeros, anywhere = (
+        np.arange(count),
+        np.zeros(count, np.int64),
+        np.tile(np.arange(count), (count, 1)),
+    )
     whole = [np.round(GATE * matrix).astype(np.int64) for matrix in (weights, lengths)]
     _improve(
         order,
@@ -101,7 +114,9 @@ def best_order(weights: np.ndarray, lengths: np.ndarray, heat: float, generator:
 class Placer:
     """A placement gives a physical qubit to each of the `count` logical ones, and then lists the spare ones."""
 
-    def __init__(self, chip: Chip, count: int, weights: Mapping[Pair, int], modules: Sequence[Sequence[int]]) -> None:
+    def __init__(
+        self, chip: Chip, count: int, weights: Mapping[Pair, int], modules: Sequence[Sequence[int]]
+    ) -> None:
         """`weights` says about how many gates each pair needs. `modules` each get a chip, if the layout has those."""
         self._chip, self._count = chip, count
         self._weights = np.zeros((count, count), np.int64)
@@ -117,7 +132,9 @@ class Placer:
         self._homes[chip.qubits] = 0
         for number, wires in enumerate(chip.modules if self._rooms else ()):
             self._homes[wires] = number
-        self._nearest = np.argsort(chip.distances, axis=1, kind="stable")[:, : min(10, len(chip.qubits))].copy()
+        self._nearest = np.argsort(chip.distances, axis=1, kind="stable")[
+            :, : min(10, len(chip.qubits))
+        ].copy()
 
     @property
     def stray_costs(self) -> np.ndarray | None:
@@ -126,19 +143,30 @@ class Placer:
             return None
         costs = np.zeros((len(self._chip.qubits), self._chip.width), np.int64)
         for qubits, wires in self._rooms:
-            costs[np.ix_(np.array(qubits), np.flatnonzero(self._homes != self._homes[wires[0]]))] = 100 * GATE
+            costs[
+                np.ix_(np.array(qubits), np.flatnonzero(self._homes != self._homes[wires[0]]))
+            ] = 100 * GATE
         return costs
 
     def cost(self, placement: Sequence[int]) -> int:
         places = np.array(placement[: self._count])
-        return int((self._weights * self._lengths[np.ix_(places, places)]).sum() // 2 + self._wire_costs[places].sum())
+        return int(
+            (self._weights * self._lengths[np.ix_(places, places)]).sum() // 2
+            + self._wire_costs[places].sum()
+        )
 
     def _patches(self) -> Iterator[list[int]]:
         """Compact sets of wires, grown from each root, the best first."""
         if self._rooms:
-            places = {qubit: wire for qubits, wires in self._rooms for qubit, wire in zip(qubits, wires, strict=False)}
+            places = {
+                qubit: wire
+                for qubits, wires in self._rooms
+                for qubit, wire in zip(qubits, wires, strict=False)
+            }
             spare = iter([wire for wire in self._chip.qubits if wire not in places.values()])
-            yield [places[qubit] if qubit in places else next(spare) for qubit in range(self._count)]
+            yield [
+                places[qubit] if qubit in places else next(spare) for qubit in range(self._count)
+            ]
             return
         mean_weight = max(1, self._weights.sum() // max(1, self._count * (self._count - 1)))
         barred = np.where(self._homes < 0, 1 << 50, self._wire_costs)
@@ -153,7 +181,9 @@ class Placer:
             grown[frozenset(wires)] = total, wires
         yield from (wires for _, wires in sorted(grown.values()))
 
-    def placements(self, number: int, steps: int, generator: np.random.Generator) -> list[tuple[int, ...]]:
+    def placements(
+        self, number: int, steps: int, generator: np.random.Generator
+    ) -> list[tuple[int, ...]]:
         """That many, each annealed for `steps` steps from one of the best patches."""
         patches = list(self._patches())[: max(1, number // (1 if self._chip.noisy else 2))]
         found = []
@@ -164,11 +194,25 @@ class Placer:
             # distance more steeply. Every qubit also pulls on every other a little, which keeps the patch in one piece.
             weights, lengths = self._weights, self._lengths
             if self._count <= _MOST_RACED:
-                weights = np.where(weights > 0, np.maximum(weights, generator.choice([8, 16, 24, 32])), 0)
-                weights = (weights + generator.choice([1, 2, 4])) * (1 - np.eye(self._count, dtype=np.int64))
+                weights = np.where(
+                    weights > 0, np.maximum(weights, generator.choice([8, 16, 24, 32])), 0
+                )
+                weights = (weights + generator.choice([1, 2, 4])) * (
+                    1 - np.eye(self._count, dtype=np.int64)
+                )
                 lengths = (lengths, self._chip.distances)[generator.integers(2)]
             heat = 1.5 * GATE * weights.max(initial=1)
-            _improve(places, weights, lengths, self._nearest, self._wire_costs, self._homes, steps, heat, generator)
+            _improve(
+                places,
+                weights,
+                lengths,
+                self._nearest,
+                self._wire_costs,
+                self._homes,
+                steps,
+                heat,
+                generator,
+            )
             found.append(tuple(places.tolist()))
         return found
 
@@ -182,6 +226,14 @@ def _rooms(chip: Chip, modules: Sequence[Sequence[int]]) -> list[tuple[Sequence[
             return []
         free.remove(wires)
         rooms.append(
-            (qubits, sorted(wires, key=lambda wire: not any(data.get("link") for data in chip.graph[wire].values())))
+            (
+                qubits,
+                sorted(
+                    wires,
+                    key=lambda wire: (
+                        not any(data.get("link") for data in chip.graph[wire].values())
+                    ),
+                ),
+            )
         )
     return rooms

@@ -42,7 +42,9 @@ class Router:
         self._segments, self._clbits, self._chip, self._seed = segments, clbits, chip, seed
         self._weights = [pair_weights(segment) for segment in segments]
         self._demands = {
-            index: part.demand(fractional) for index, part in enumerate(segments) if isinstance(part, Block)
+            index: part.demand(fractional)
+            for index, part in enumerate(segments)
+            if isinstance(part, Block)
         }
         self._synthesis = Synthesis(
             chip, Placer(chip, count, sum(self._weights, Counter()), modules), count, effort, seed
@@ -58,7 +60,9 @@ class Router:
         networks = self._synthesis.networks(self._demands[anchor], None, self._share)
         found = []
         for network in networks[: 2 if len(set(self._demands.values())) == 1 else 1]:
-            for turned in [network, network.reversed()][: 1 + (sum(map(bool, self._weights)) > len(self._demands))]:
+            for turned in [network, network.reversed()][
+                : 1 + (sum(map(bool, self._weights)) > len(self._demands))
+            ]:
                 self._remember(self._demands[anchor], turned)
                 found.append(self._around(anchor, turned.start))
         return found
@@ -70,7 +74,9 @@ class Router:
     def _around(self, anchor: int, placement: tuple[int, ...]) -> Routed:
         pieces: dict[int, Routed] = {}
         for index in range(anchor, len(self._segments)):
-            pieces[index] = self._piece(index, pieces[index - 1].end if index > anchor else placement, backward=False)
+            pieces[index] = self._piece(
+                index, pieces[index - 1].end if index > anchor else placement, backward=False
+            )
         for index in reversed(range(anchor)):
             pieces[index] = self._piece(index, pieces[index + 1].start, backward=True)
         circuit = self._empty()
@@ -88,9 +94,14 @@ class Router:
         segment, circuit = self._segments[index], self._empty()
         if isinstance(segment, Steps):
             segment.append_to(circuit, placement)
-            if all(self._chip.graph.has_edge(placement[low], placement[high]) for low, high in self._weights[index]):
+            if all(
+                self._chip.graph.has_edge(placement[low], placement[high])
+                for low, high in self._weights[index]
+            ):
                 return Routed(circuit, placement, placement)
-            circuit, other_end = self._swapped(circuit.reverse_ops() if backward else circuit, placement)
+            circuit, other_end = self._swapped(
+                circuit.reverse_ops() if backward else circuit, placement
+            )
             return (
                 Routed(circuit.reverse_ops(), other_end, placement)
                 if backward
@@ -99,11 +110,17 @@ class Router:
         demand = self._demands[index]
         if (demand, placement) not in self._known:
             self._remember(demand, self._synthesis.networks(demand, placement, self._share / 2)[0])
-        network = self._known[demand, placement].reversed() if backward else self._known[demand, placement]
+        network = (
+            self._known[demand, placement].reversed()
+            if backward
+            else self._known[demand, placement]
+        )
         write_block(circuit, segment, demand, network)
         return Routed(circuit, network.start, network.end)
 
-    def _swapped(self, circuit: QuantumCircuit, placement: tuple[int, ...]) -> tuple[QuantumCircuit, tuple[int, ...]]:
+    def _swapped(
+        self, circuit: QuantumCircuit, placement: tuple[int, ...]
+    ) -> tuple[QuantumCircuit, tuple[int, ...]]:
         coupling = CouplingMap()
         for wire in range(self._chip.width):
             coupling.add_physical_qubit(wire)

@@ -78,14 +78,21 @@ class Steps:
         )
         return steps
 
-    def _read(self, circuit: QuantumCircuit, qubits: Sequence[int], clbits: Sequence[int]) -> Iterator[Step]:
+    def _read(
+        self, circuit: QuantumCircuit, qubits: Sequence[int], clbits: Sequence[int]
+    ) -> Iterator[Step]:
         self.phase += circuit.global_phase
         place = dict(zip(circuit.qubits + circuit.clbits, [*qubits, *clbits], strict=True))
         for instruction in circuit.data:
-            on, bits = (tuple(place[bit] for bit in part) for part in (instruction.qubits, instruction.clbits))
+            on, bits = (
+                tuple(place[bit] for bit in part)
+                for part in (instruction.qubits, instruction.clbits)
+            )
             operation, standard = instruction.operation, instruction.is_standard_gate()
             matrix = None if operation.name in _KEPT or not on else own_matrix(operation)
-            diagonal = matrix is not None and bool(np.abs(matrix - np.diag(matrix.diagonal())).max() < 1e-12)
+            diagonal = matrix is not None and bool(
+                np.abs(matrix - np.diag(matrix.diagonal())).max() < 1e-12
+            )
             if standard and operation.name == "rzz":
                 self.phase -= operation.params[0] / 2
                 yield Coupling(tuple(sorted(on)), operation.params[0])
@@ -103,7 +110,8 @@ class Steps:
         angle = (first + second - both - none) / 2
         self.phase += none
         yield from (
-            phase_step(qubit, alone - none - angle) for qubit, alone in zip(qubits, (first, second), strict=True)
+            phase_step(qubit, alone - none - angle)
+            for qubit, alone in zip(qubits, (first, second), strict=True)
         )
         yield Coupling(tuple(sorted(qubits)), angle)
 
@@ -113,7 +121,9 @@ class Steps:
         Fences stay, and nothing is known across one: its qubits may be in any state after it, and are read before it.
         """
         names = [step.operation.name if isinstance(step, Other) else "rzz" for step in self.items]
-        fences = fence_positions([(name, step.qubits) for name, step in zip(names, self.items, strict=True)])
+        fences = fence_positions(
+            [(name, step.qubits) for name, step in zip(names, self.items, strict=True)]
+        )
         fenced = [qubit for position in fences for qubit in self.items[position].qubits]
         gates, mixed = [], set[int]()
         for position, step in enumerate(self.items):
@@ -122,7 +132,11 @@ class Steps:
             if not step.diagonal:
                 mixed.update(step.qubits)
             if live := [qubit for qubit in step.qubits if qubit in mixed]:
-                gates.append(phase_step(live[0], step.angle) if isinstance(step, Coupling) and len(live) == 1 else step)
+                gates.append(
+                    phase_step(live[0], step.angle)
+                    if isinstance(step, Coupling) and len(live) == 1
+                    else step
+                )
         return Steps(self.width, affecting(gates, [*measured, *fenced]))
 
     def append_to(self, circuit: QuantumCircuit, wires: Sequence[int]) -> None:
@@ -154,12 +168,18 @@ def _phase_angle(steps: Steps, operation: Any) -> Any:
 def _with_cnot_pairs_joined(steps: Steps, items: Iterable[Step]) -> list[Step]:
     """Two equal CNOTs with only phases between them are a coupling."""
     result: list[Step | None] = []
-    opened: dict[int, int] = {}  # qubit → the index of its last gate that is more than a phase on it
+    opened: dict[
+        int, int
+    ] = {}  # qubit → the index of its last gate that is more than a phase on it
     phases: dict[int, list[int]] = {}  # qubit → the indices of the phases since
     for step in items:
         if len(step.qubits) == 1 and step.diagonal:
             phases.setdefault(step.qubits[0], []).append(len(result))
-        elif isinstance(step, Other) and step.operation.name == "cx" and _closes(step, result, opened):
+        elif (
+            isinstance(step, Other)
+            and step.operation.name == "cx"
+            and _closes(step, result, opened)
+        ):
             result[opened[step.qubits[0]]], angle = None, 0.0
             for index in phases.pop(step.qubits[1], []):
                 angle += _phase_angle(steps, result[index][1])  # type: ignore[index]

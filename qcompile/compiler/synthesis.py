@@ -24,7 +24,10 @@ class Effort(NamedTuple):
     patience: int  # rounds of a race with no cheaper network, after which it ends
 
 
-EFFORTS = {"quick": Effort(4_000_000, 48, 100, 20, 2), "thorough": Effort(48_000_000, 128, 250, 40, 5)}
+EFFORTS = {
+    "quick": Effort(4_000_000, 48, 100, 20, 2),
+    "thorough": Effort(48_000_000, 128, 250, 40, 5),
+}
 ROUGH = Effort(80_000, 6, 30, 0, 2)  # to rank many circuits, as a search does
 _WINDOW = 12  # wires
 _ANNEALING_STEPS = 150  # times the square of the qubits, up to 100 of them
@@ -40,15 +43,25 @@ class Synthesis:
         """The best first."""
         number = self._effort.starts if self._count <= 16 else max(2, self._effort.starts // 4)
         steps = _ANNEALING_STEPS * self._count * min(self._count, 100)
-        return sorted(self._placer.placements(number, steps, self._generator), key=self._placer.cost)
+        return sorted(
+            self._placer.placements(number, steps, self._generator), key=self._placer.cost
+        )
 
-    def networks(self, demand: Demand, placement: Sequence[int] | None, share: float) -> list[Network]:
+    def networks(
+        self, demand: Demand, placement: Sequence[int] | None, share: float
+    ) -> list[Network]:
         """A few, the cheapest first: from a given placement, or from wherever is best. `share` scales the effort."""
         starts = [tuple(placement)] if placement else self.placements()
         coupled = sorted({qubit for pair in demand.pairs for qubit in pair})
-        patches = [(start, self._chip.connected(start[qubit] for qubit in coupled)) for start in starts]
+        patches = [
+            (start, self._chip.connected(start[qubit] for qubit in coupled)) for start in starts
+        ]
         small = [(start, wires) for start, wires in patches if len(wires) <= LARGEST_PATCH]
-        found = self._race(demand, small * (2 if placement else 1), share, movable=not placement) if small else []
+        found = (
+            self._race(demand, small * (2 if placement else 1), share, movable=not placement)
+            if small
+            else []
+        )
         if not found:
             found = [self._by_windows(demand, start, share) for start in starts[:2]]
         if not placement and not self._chip.modules and (line := line_of(self._chip, len(coupled))):
@@ -56,13 +69,26 @@ class Synthesis:
         return sorted(found, key=lambda network: self._chip.price(network, self._count))
 
     def _race(
-        self, demand: Demand, starts: list[tuple[tuple[int, ...], list[int]]], share: float, movable: bool
+        self,
+        demand: Demand,
+        starts: list[tuple[tuple[int, ...], list[int]]],
+        share: float,
+        movable: bool,
     ) -> list[Network]:
         """Successive halving: each round has the same work, shared by half as many climbs."""
         dense = cycle([False, True])
         climbs = [
-            Climb(Patch(self._chip, wires, next(dense)), demand, start, generator, movable, self._placer.stray_costs)
-            for (start, wires), generator in zip(starts, self._generator.spawn(len(starts)), strict=True)
+            Climb(
+                Patch(self._chip, wires, next(dense)),
+                demand,
+                start,
+                generator,
+                movable,
+                self._placer.stray_costs,
+            )
+            for (start, wires), generator in zip(
+                starts, self._generator.spawn(len(starts)), strict=True
+            )
         ]
         rounds = max(1, (len(climbs) - 1).bit_length())
         work = share * self._effort.work * min(1.0, (len(demand.pairs) / 32) ** 1.5) / rounds
@@ -89,26 +115,45 @@ class Synthesis:
         """For a block too wide for one search: pay what lies inside one small window after another."""
         chip, places, total = self._chip, start, len(demand.pairs)
         # A CZ on a coupler is as cheap as it gets, and is best taken before anything moves.
-        at_hand = sorted(pair for pair in demand.cz | demand.direct if chip.graph.has_edge(*(start[q] for q in pair)))
-        moves, demand = [Move(start[low], start[high], diagonal=True) for low, high in at_hand], demand.without(at_hand)
+        at_hand = sorted(
+            pair
+            for pair in demand.cz | demand.direct
+            if chip.graph.has_edge(*(start[q] for q in pair))
+        )
+        moves, demand = (
+            [Move(start[low], start[high], diagonal=True) for low, high in at_hand],
+            demand.without(at_hand),
+        )
         with progress.task("Searching for parity networks", len(demand.pairs)) as advance:
             while demand.pairs:
                 partners = nx.Graph(sorted(demand.pairs))
-                low, high = min(demand.pairs, key=lambda pair: (chip.distances[places[pair[0]], places[pair[1]]], pair))
+                low, high = min(
+                    demand.pairs,
+                    key=lambda pair: (chip.distances[places[pair[0]], places[pair[1]]], pair),
+                )
                 path = chip.path(places[low], places[high])
                 step = [move for ends in pairwise(path[:-1]) for move in swap_moves(*ends)]
-                step, paid = [*step, Move(path[-2], path[-1]), Move(path[-2], path[-1])], {(low, high)}
+                step, paid = (
+                    [*step, Move(path[-2], path[-1]), Move(path[-2], path[-1])],
+                    {(low, high)},
+                )
                 if len(path) <= _WINDOW:
                     wires = self._window(path, places, partners)
                     inside = demand.among(qubit for qubit in partners if places[qubit] in wires)
                     ends = self._pulls(demand.without(inside.pairs), places)
                     dense = len(inside.pairs) > 3 * len(wires)
-                    climb = Climb(Patch(chip, wires, dense), inside, places, self._generator, False, ends)
+                    climb = Climb(
+                        Patch(chip, wires, dense), inside, places, self._generator, False, ends
+                    )
                     work = share * self._effort.work * len(inside.pairs) / max(total, 100) / 2
                     climb.advance(int(work), self._effort.beam // 3)
                     if climb.best:
                         step, paid = list(climb.network().moves), set(inside.pairs)
-                moves, demand, places = moves + step, demand.without(paid), Network(places, tuple(step)).end
+                moves, demand, places = (
+                    moves + step,
+                    demand.without(paid),
+                    Network(places, tuple(step)).end,
+                )
                 advance(len(paid))
         return Network(start, tuple(moves))
 
@@ -119,10 +164,14 @@ class Synthesis:
             inside = {qubit for qubit in partners if places[qubit] in wires}
             offers = []
             for qubit in sorted(nx.node_boundary(partners, inside)):
-                nearest = min(sorted(wires), key=lambda wire: self._chip.distances[wire, places[qubit]])
+                nearest = min(
+                    sorted(wires), key=lambda wire: self._chip.distances[wire, places[qubit]]
+                )
                 added = set(self._chip.path(nearest, places[qubit])) - wires
                 if len(wires) + len(added) <= _WINDOW:
-                    offers.append((-len(inside.intersection(partners[qubit])) / len(added), qubit, added))
+                    offers.append(
+                        (-len(inside.intersection(partners[qubit])) / len(added), qubit, added)
+                    )
             if not offers:
                 return sorted(wires)
             wires |= min(offers)[2]
@@ -133,7 +182,9 @@ class Synthesis:
         costs = np.zeros((len(places), self._chip.width), np.int64) if strays is None else strays
         for pair in later.pairs:
             for qubit, partner in pair, pair[::-1]:
-                costs[qubit] += np.sqrt(GATE * self._chip.distances[places[partner]]).astype(np.int64)
+                costs[qubit] += np.sqrt(GATE * self._chip.distances[places[partner]]).astype(
+                    np.int64
+                )
         return costs
 
 
@@ -146,13 +197,16 @@ def line_of(chip: Chip, length: int) -> list[int] | None:
             return path
         free = set(graph) - set(path)
         steps = sorted(
-            free.intersection(graph[path[-1]]), key=lambda wire: (-len(free.intersection(graph[wire])), wire)
+            free.intersection(graph[path[-1]]),
+            key=lambda wire: (-len(free.intersection(graph[wire])), wire),
         )
         stack += [[*path, wire] for wire in steps]
     return None
 
 
-def _twine(demand: Demand, coupled: list[int], line: list[int], placement: Sequence[int]) -> Network:
+def _twine(
+    demand: Demand, coupled: list[int], line: list[int], placement: Sequence[int]
+) -> Network:
     """Every pair's parity in n² − 1 CNOTs on a line, which a large, dense block cannot easily beat."""
     spare = iter(wire for wire in placement if wire not in line)
     on_line = dict(zip(coupled, line, strict=True))
@@ -164,5 +218,8 @@ def _twine(demand: Demand, coupled: list[int], line: list[int], placement: Seque
     ]
     moves += [Move(left, right) for left, right in pairwise(line[::-1])]
     return Network(
-        tuple(on_line[qubit] if qubit in on_line else next(spare) for qubit in range(len(placement))), tuple(moves)
+        tuple(
+            on_line[qubit] if qubit in on_line else next(spare) for qubit in range(len(placement))
+        ),
+        tuple(moves),
     )

@@ -31,7 +31,9 @@ def _figures(instruction: Any, qubits: tuple[int, ...], graph: nx.Graph) -> tupl
     if instruction.name == "delay":
         return 0.0, delay_seconds(instruction.operation, graph)
     data = graph.nodes[qubits[0]] if len(qubits) == 1 else graph.get_edge_data(*qubits, {})
-    return figure_of(data, instruction.name, "error") or 0.0, figure_of(data, instruction.name, "duration") or 0.0
+    return figure_of(data, instruction.name, "error") or 0.0, figure_of(
+        data, instruction.name, "duration"
+    ) or 0.0
 
 
 def schedule(circuit: QuantumCircuit, graph: nx.Graph) -> tuple[list[Timed], float]:
@@ -45,7 +47,9 @@ def schedule(circuit: QuantumCircuit, graph: nx.Graph) -> tuple[list[Timed], flo
     for instruction in reversed(circuit.data):
         qubits = tuple(map(index_of.__getitem__, instruction.qubits))
         if (gate := (instruction.name, qubits)) not in known or gate[0] == "delay":
-            known[gate] = (0.0, 0.0) if gate[0] == "barrier" else _figures(instruction, qubits, graph)
+            known[gate] = (
+                (0.0, 0.0) if gate[0] == "barrier" else _figures(instruction, qubits, graph)
+            )
         error, duration = known[gate]
         begin = max(map(busy.__getitem__, qubits), default=0) + duration
         for qubit in qubits:
@@ -57,7 +61,10 @@ def schedule(circuit: QuantumCircuit, graph: nx.Graph) -> tuple[list[Timed], flo
         for instruction, qubits, error, duration, begin in reversed(spans):
             if instruction.name not in IDLE:
                 waits = tuple(
-                    [wait if (wait := ended.get(qubit, begin) - begin) > _ROUNDING else 0 for qubit in qubits]
+                    [
+                        wait if (wait := ended.get(qubit, begin) - begin) > _ROUNDING else 0
+                        for qubit in qubits
+                    ]
                 )
                 ended.update(dict.fromkeys(qubits, begin - duration))
                 yield Timed(instruction, qubits, error, duration, waits)
@@ -74,7 +81,9 @@ def decays(qubit: dict[str, Any], seconds: float) -> tuple[float, float]:
 def relaxed_fidelity(relaxations: list[tuple[float, float]]) -> float:
     """The average fidelity of qubits that only relax, from each one's `decays`."""
     size = 1 << len(relaxations)
-    process = math.prod((1 + excitation + 2 * coherence) / 4 for excitation, coherence in relaxations)
+    process = math.prod(
+        (1 + excitation + 2 * coherence) / 4 for excitation, coherence in relaxations
+    )
     return (size * process + 1) / (size + 1)
 
 

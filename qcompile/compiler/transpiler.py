@@ -5,7 +5,12 @@ from functools import partial
 
 import networkx as nx
 from qiskit import QuantumCircuit, QuantumRegister
-from qiskit.transpiler import StagedPassManager, Target, TranspilerError, generate_preset_pass_manager
+from qiskit.transpiler import (
+    StagedPassManager,
+    Target,
+    TranspilerError,
+    generate_preset_pass_manager,
+)
 
 from qcompile.compiler.basis import target_of
 from qcompile.compiler.fractional import unfit_rzz_positions, with_ordinary_gates, with_rzz_as_made
@@ -19,12 +24,16 @@ _IN_PLACE = {"layout_method": "trivial", "routing_method": "none"}
 class Transpiler:
     """Puts circuits in a layout's basis. Those that it returns are as wide as the layout."""
 
-    def __init__(self, working: nx.Graph, width: int, basis: Sequence[str], *, dynamic: bool, fenced: bool) -> None:
+    def __init__(
+        self, working: nx.Graph, width: int, basis: Sequence[str], *, dynamic: bool, fenced: bool
+    ) -> None:
         """`working` is part of a layout of `width` qubits. The flags say what the circuits may hold."""
         self._working, self._width, self._basis, self._fenced = working, width, basis, fenced
         priced = with_rzz_as_made(working)
         self._target = target_of(priced, width, basis, dynamic)
-        self._compact_target = target_of(renumbered(priced, sorted(working)), len(working), basis, dynamic)
+        self._compact_target = target_of(
+            renumbered(priced, sorted(working)), len(working), basis, dynamic
+        )
         self._placing_target = self._target
         self._wires = list(range(width))  # the layout's number for each qubit of the placing target
         # Sabre counts couplers as the target's qargs minus its qubits, and panics if that is negative. So a small part
@@ -52,7 +61,9 @@ class Transpiler:
         )
 
     def _widened(self, circuit: QuantumCircuit) -> QuantumCircuit:
-        wide = QuantumCircuit(QuantumRegister(self._width, "q"), circuit.clbits, *circuit.cregs, name=circuit.name)
+        wide = QuantumCircuit(
+            QuantumRegister(self._width, "q"), circuit.clbits, *circuit.cregs, name=circuit.name
+        )
         return wide.compose(circuit, self._wires[: circuit.num_qubits])
 
     def _without_unfit_rzz(self, circuit: QuantumCircuit, seed: int) -> QuantumCircuit:
@@ -77,15 +88,25 @@ class Transpiler:
 
     def _has_wide_gate_on_left_out_qubits(self, circuit: QuantumCircuit) -> bool:
         wide = [item for item in circuit.data if len(item.qubits) > 2 and item.name != "barrier"]
-        return any(circuit.find_bit(qubit).index not in self._working for item in wide for qubit in item.qubits)
+        return any(
+            circuit.find_bit(qubit).index not in self._working
+            for item in wide
+            for qubit in item.qubits
+        )
 
     def _run(
-        self, circuit: QuantumCircuit, passes_for: Callable[[int, int], StagedPassManager], level: int, seed: int
+        self,
+        circuit: QuantumCircuit,
+        passes_for: Callable[[int, int], StagedPassManager],
+        level: int,
+        seed: int,
     ) -> QuantumCircuit:
         try:
             try:
                 return passes_for(level, seed).run(circuit)
-            except TypeError:  # Above level 1, Qiskit trips over some angles whose parameters cancel.
+            except (
+                TypeError
+            ):  # Above level 1, Qiskit trips over some angles whose parameters cancel.
                 return passes_for(1, seed).run(circuit)
         except TranspilerError as error:
             raise InputError(

@@ -55,5 +55,7 @@ _THIN, _FULL = 1.15, 3  # couplers a wire
 
 
 def weights_for(dense: bool, wires: int, couplers: int) -> Weights:
-    column = 4 if couplers >= _FULL * wires and not dense else dense + 2 * (couplers <= _THIN * wires)
+    column = (
+        4 if couplers >= _FULL * wires and not dense else dense + 2 * (couplers <= _THIN * wires)
+    )
     return Weights(**{name: values[column] for name, values in _FITTED.items()})

@@ -27,7 +27,9 @@ def _load(path: Path) -> dict[str, np.ndarray]:
         raise
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         cause = "it is damaged or holds Python objects" if "pickle" in str(error) else error
-        raise InputError(f"cannot read {path} ({cause}): save numbers or text with numpy.savez") from error
+        raise InputError(
+            f"cannot read {path} ({cause}): save numbers or text with numpy.savez"
+        ) from error
 
 
 def read_arrays(path: Path) -> tuple[Rows, Rows | None]:
@@ -36,7 +38,15 @@ def read_arrays(path: Path) -> tuple[Rows, Rows | None]:
 
     def part(*patterns: str) -> Rows | None:
         features, labels = (
-            next((arrays[key] for name in names for form in patterns if (key := form.format(name)) in arrays), None)
+            next(
+                (
+                    arrays[key]
+                    for name in names
+                    for form in patterns
+                    if (key := form.format(name)) in arrays
+                ),
+                None,
+            )
             for names in (_FEATURE_NAMES, _LABEL_NAMES)
         )
         return None if features is None else from_arrays(path, features, labels)

@@ -42,7 +42,9 @@ def _parsed(cells: Any, decimal: str, stored_as_number: Any) -> Any:
     text = plain
     grouped = _separated_thousands(plain, decimal)
     if grouped.any():
-        text = text.mask(grouped, text.str.replace(numerals.separator_pattern(decimal), "", regex=True))
+        text = text.mask(
+            grouped, text.str.replace(numerals.separator_pattern(decimal), "", regex=True)
+        )
     if decimal == ",":  # A point that is still there is a slip, so it must not parse.
         text = text.str.replace(".", "point").str.replace(",", ".")
     if stored_as_number is not None:
@@ -50,7 +52,9 @@ def _parsed(cells: Any, decimal: str, stored_as_number: Any) -> Any:
     return pd.to_numeric(text, errors="coerce")
 
 
-def _not_a_number(sheet: Sheet, column: int, cells: Any, bad: np.ndarray, decimal: str) -> InputError:
+def _not_a_number(
+    sheet: Sheet, column: int, cells: Any, bad: np.ndarray, decimal: str
+) -> InputError:
     row = int(cells.index[bad.argmax()])
     if pd.isna(cells[row]):
         return sheet.missing(row, column)

@@ -17,19 +17,30 @@ _RECORDS_A_BATCH = 10_000
 
 def batch_folder(folder: Path) -> Path | None:
     """The folder that holds the batches: this one, or the one that the archive unpacks into it."""
-    return next((place for place in (folder, folder / UNPACKED_FOLDER) if any(place.glob("data_batch_*.bin"))), None)
+    return next(
+        (
+            place
+            for place in (folder, folder / UNPACKED_FOLDER)
+            if any(place.glob("data_batch_*.bin"))
+        ),
+        None,
+    )
 
 
 def is_whole(folder: Path) -> bool:
     """Whether the folder holds all of CIFAR-10's own batches, at their full size."""
     paths = [folder / name for name in _ALL_BATCHES]
-    return all(path.is_file() and path.stat().st_size == _RECORDS_A_BATCH * _RECORD for path in paths)
+    return all(
+        path.is_file() and path.stat().st_size == _RECORDS_A_BATCH * _RECORD for path in paths
+    )
 
 
 def _records_in(path: Path) -> int:
     size = path.stat().st_size
     if not size or size % _RECORD:
-        raise InputError(f"{path} is cut off: its {size:,} bytes are not whole records of {_RECORD}. Fetch it again")
+        raise InputError(
+            f"{path} is cut off: its {size:,} bytes are not whole records of {_RECORD}. Fetch it again"
+        )
     return size // _RECORD
 
 
@@ -37,7 +48,9 @@ def read_batches(paths: list[Path]) -> Rows:
     """The records of these files, one after another."""
     batches = [np.fromfile(path, np.uint8, _records_in(path) * _RECORD) for path in paths]
     records = np.concatenate(batches).reshape(-1, _RECORD)
-    return from_arrays(paths[0], records[:, 1:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1), records[:, 0])
+    return from_arrays(
+        paths[0], records[:, 1:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1), records[:, 0]
+    )
 
 
 def read_cifar_folder(folder: Path) -> tuple[Rows, Rows | None]:
@@ -53,7 +66,9 @@ def read_cifar_folder(folder: Path) -> tuple[Rows, Rows | None]:
     records = {path.name: _records_in(path) for path in training + test}
     for name, expected in _expected_records(folder, records).items():
         if name not in records:
-            raise InputError(f"{folder} lacks {name}, so it is only partly there: unpack or copy it again")
+            raise InputError(
+                f"{folder} lacks {name}, so it is only partly there: unpack or copy it again"
+            )
         if records[name] < expected:
             raise InputError(
                 f"{folder / name} is cut off: it has {records[name]:,} of {expected:,} records. Unpack or copy it again"

@@ -31,11 +31,21 @@ class Columns:
         found = self._by_name.get(plain_name(str(name)), [])
         found = [column for column in found if self.name(column) == name] or found
         if len(found) > 1:
-            raise InputError(f"{self._sheet.source} has {len(found)} columns called {name!r}: rename them")
+            raise InputError(
+                f"{self._sheet.source} has {len(found)} columns called {name!r}: rename them"
+            )
         if found:
             return found[0]
-        if (isinstance(name, int) or not self._sheet.header) and str(name).isdecimal() and int(name) - 1 in self.all:
+        if (
+            (isinstance(name, int) or not self._sheet.header)
+            and str(name).isdecimal()
+            and int(name) - 1 in self.all
+        ):
             return int(name) - 1
         if needed_by:
-            raise InputError(f"{self._sheet.source} lacks the column {name!r}, which {needed_by} needs: add it")
-        raise InputError(f"{self._sheet.source}: {unknown('column', name, map(self.name, self.all))}")
+            raise InputError(
+                f"{self._sheet.source} lacks the column {name!r}, which {needed_by} needs: add it"
+            )
+        raise InputError(
+            f"{self._sheet.source}: {unknown('column', name, map(self.name, self.all))}"
+        )

@@ -23,7 +23,9 @@ class Part:
     features: np.ndarray
     labels: np.ndarray
     ids: np.ndarray  # row numbers in the source, from 0
-    copies: np.ndarray | None = None  # Copies of one row share a number. None if the source has no copies.
+    copies: np.ndarray | None = (
+        None  # Copies of one row share a number. None if the source has no copies.
+    )
 
     def take(self, rows: np.ndarray) -> "Part":
         copies = None if self.copies is None else self.copies[rows]
@@ -51,7 +53,9 @@ class Dataset:
 def read_parts(settings: DataSettings) -> tuple[Rows, Rows | None]:
     rows, test = read_source(settings.source, settings)
     if rows.schema.positions is None and (settings.columns or settings.label is not None):
-        raise InputError(f"data.columns and data.label pick from a table file, and {settings.source} is not one")
+        raise InputError(
+            f"data.columns and data.label pick from a table file, and {settings.source} is not one"
+        )
     if settings.test_source:
         first, second = read_source(settings.test_source, settings, rows.schema)
         test = second or first
@@ -61,7 +65,9 @@ def read_parts(settings: DataSettings) -> tuple[Rows, Rows | None]:
 def _with_one_spelling(rows: Rows, test: Rows | None) -> tuple[Rows, Rows | None]:
     training = one_spelling(_part(rows).labels)
     cautions = rows.cautions + training.cautions
-    rows = replace(rows, labels=training.labels, notes=rows.notes + training.notes, cautions=cautions)
+    rows = replace(
+        rows, labels=training.labels, notes=rows.notes + training.notes, cautions=cautions
+    )
     if test is None:
         return rows, None
     tested = spelled_like(_part(test).labels, training)
@@ -89,7 +95,9 @@ def split(rows: Rows, test_rows: Rows | None, settings: DataSettings) -> Dataset
         if train.labels.dtype.kind != test.labels.dtype.kind:
             train, test = (replace(part, labels=part.labels.astype(str)) for part in (train, test))
         if not np.isin(test.labels, train.labels).any():
-            raise InputError(f"no test label, such as {test.labels.tolist()[0]!r}, is a class of {settings.source}")
+            raise InputError(
+                f"no test label, such as {test.labels.tolist()[0]!r}, is a class of {settings.source}"
+            )
     else:
         notes += _copies_notes(train)
         train, test = map(train.take, _stratified_split(train, classes, sizes, settings))
@@ -97,10 +105,15 @@ def split(rows: Rows, test_rows: Rows | None, settings: DataSettings) -> Dataset
         raise InputError(
             f"data.train_rows is {settings.train_rows}, and each of the {len(classes)} classes needs a row"
         )
-    train, test = _subset(train, settings.train_rows, settings.seed), _subset(test, settings.test_rows, settings.seed)
+    train, test = (
+        _subset(train, settings.train_rows, settings.seed),
+        _subset(test, settings.test_rows, settings.seed),
+    )
     if test_rows:
         cautions += _repeats_cautions(train, test)
-    return Dataset(train, test, rows.schema, is_standardized(rows.schema, settings), notes, cautions)
+    return Dataset(
+        train, test, rows.schema, is_standardized(rows.schema, settings), notes, cautions
+    )
 
 
 def is_standardized(schema: Schema, settings: DataSettings) -> bool:
@@ -137,7 +150,9 @@ def _repeats_cautions(train: Part, test: Part) -> list[str]:
     ]
 
 
-def _stratified_split(part: Part, classes: np.ndarray, sizes: np.ndarray, settings: DataSettings) -> list[np.ndarray]:
+def _stratified_split(
+    part: Part, classes: np.ndarray, sizes: np.ndarray, settings: DataSettings
+) -> list[np.ndarray]:
     """The numbers of the training rows and of the test rows."""
     from sklearn.model_selection import train_test_split
 
@@ -156,16 +171,22 @@ def _stratified_split(part: Part, classes: np.ndarray, sizes: np.ndarray, settin
     count = size if isinstance(size, int) else math.ceil(size * len(labels))
     least, most = len(classes), len(labels) - len(classes)
     if not least <= count <= most:
-        way_out = f"set it to {least}" if least == most else f"choose a count from {least} to {most}"
+        way_out = (
+            f"set it to {least}" if least == most else f"choose a count from {least} to {most}"
+        )
         raise InputError(
             f"data.test_size {size} takes {count} of {len(labels)} rows, and both parts need a row of each of the "
             f"{len(classes)} classes: {way_out}"
         )
     if part.copies is None:
-        return train_test_split(np.arange(len(labels)), test_size=size, stratify=labels, random_state=settings.seed)
+        return train_test_split(
+            np.arange(len(labels)), test_size=size, stratify=labels, random_state=settings.seed
+        )
     is_test = held_out_groups(labels, part.copies, count, settings.seed)
     if not is_test.any():
-        raise InputError(f"{settings.source} has too few rows to split, once copies of a row count as one: add rows")
+        raise InputError(
+            f"{settings.source} has too few rows to split, once copies of a row count as one: add rows"
+        )
     return [np.flatnonzero(~is_test), np.flatnonzero(is_test)]
 
 

@@ -20,7 +20,9 @@ class _TwoWayColumn:
     column: int
     mark: str
     numbers: Any  # those cells
-    beside_wholes: bool  # Its other numbers are such as `950`: just what separated thousands would leave.
+    beside_wholes: (
+        bool  # Its other numbers are such as `950`: just what separated thousands would leave.
+    )
 
     @property
     def shows_thousands(self) -> bool:
@@ -57,14 +59,18 @@ def _witnesses(marked: dict[int, Any]) -> Iterator[str]:
         yield from cells[~is_two_way].iloc[:_MOST_WITNESSES]
 
 
-def _two_way_columns(typed: dict[int, Any], marked: dict[int, Any], marks: str) -> Iterator[_TwoWayColumn]:
+def _two_way_columns(
+    typed: dict[int, Any], marked: dict[int, Any], marks: str
+) -> Iterator[_TwoWayColumn]:
     for column, cells in marked.items():
         for mark in marks:
             numbers = cells[cells.str.fullmatch(two_way_pattern(mark))]
             if len(numbers):
                 has_small_wholes = typed[column].str.fullmatch("-?[1-9][0-9]{1,2}", na=False).any()
                 has_bare_thousands = typed[column].str.fullmatch("-?[0-9]{4,}", na=False).any()
-                yield _TwoWayColumn(column, mark, numbers, has_small_wholes and not has_bare_thousands)
+                yield _TwoWayColumn(
+                    column, mark, numbers, has_small_wholes and not has_bare_thousands
+                )
 
 
 def decimal_mark(sheet: Sheet, columns: list[int], like: Schema | None) -> str:
@@ -82,7 +88,9 @@ def decimal_mark(sheet: Sheet, columns: list[int], like: Schema | None) -> str:
     if sheet.decimal:
         return sheet.decimal
     typed = _typed_cells(sheet, columns)
-    marked = {column: _marked(_written_as_text(sheet, column, cells)) for column, cells in typed.items()}
+    marked = {
+        column: _marked(_written_as_text(sheet, column, cells)) for column, cells in typed.items()
+    }
     proven = proven_decimal(_witnesses(marked))
     if proven:
         return proven

@@ -29,7 +29,9 @@ class Delimited:
         try:
             text = self._content.decode(encoding)
         except LookupError as error:
-            raise InputError(f"unknown data.encoding {encoding!r}: use a name such as 'cp1252' or 'utf-16'") from error
+            raise InputError(
+                f"unknown data.encoding {encoding!r}: use a name such as 'cp1252' or 'utf-16'"
+            ) from error
         except UnicodeDecodeError as error:
             *above, line = error.object[: error.start].split(b"\n")
             column = 1 + max(line.count(separator.encode()) for separator in _SEPARATORS[:-1])
@@ -38,7 +40,9 @@ class Delimited:
                 "its encoding with the key data.encoding, such as 'cp1252' or 'utf-16'"
             ) from error
         if "\0" in text[:_SAMPLE_CHARACTERS]:
-            raise InputError(f"{path} is not {encoding} text: pass a table, or name its encoding with data.encoding")
+            raise InputError(
+                f"{path} is not {encoding} text: pass a table, or name its encoding with data.encoding"
+            )
         self._text = text.removeprefix("\ufeff")
         self._content = self._text.encode()
         self.separator = max(_SEPARATORS, key=self._numeric_share)
@@ -56,16 +60,24 @@ class Delimited:
     def _rows(self, separator: str, characters: int | None = None) -> Iterator[list[str]]:
         try:
             for row in csv.reader(
-                io.StringIO(self._text[:characters], None), delimiter=separator, skipinitialspace=True
+                io.StringIO(self._text[:characters], None),
+                delimiter=separator,
+                skipinitialspace=True,
             ):
                 yield [cell.strip() for cell in row]
-        except csv.Error:  # A cell longer than any number: the separator is another, or a quote is not closed.
+        except (
+            csv.Error
+        ):  # A cell longer than any number: the separator is another, or a quote is not closed.
             return
 
     def _numeric_share(self, separator: str) -> tuple[float, int]:
-        rows = [filled_cells(row) for row in islice(self._rows(separator, _SAMPLE_CHARACTERS // 8), 50)]
+        rows = [
+            filled_cells(row) for row in islice(self._rows(separator, _SAMPLE_CHARACTERS // 8), 50)
+        ]
         cells = [cell for row in rows if len(row) > 1 for cell in row]
-        clean = sum(is_number(cell) for cell in cells) - sum(other in cell for cell in cells for other in "\t;|")
+        clean = sum(is_number(cell) for cell in cells) - sum(
+            other in cell for cell in cells for other in "\t;|"
+        )
         return clean / max(len(cells), sum(map(bool, rows)), 1), len(cells)
 
     def _proven_decimal(self) -> str | None:
@@ -85,7 +97,9 @@ class Delimited:
 
     def _parse(self, decimal: str, **options: Any) -> Any:
         with warnings.catch_warnings():
-            warnings.simplefilter("error", pd.errors.ParserWarning)  # It warns when it cuts a long row short.
+            warnings.simplefilter(
+                "error", pd.errors.ParserWarning
+            )  # It warns when it cuts a long row short.
             cells = pd.read_csv(
                 io.BytesIO(self._content),
                 sep=self.separator,
@@ -105,8 +119,12 @@ class Delimited:
         return cells
 
     def refuse_ragged(self, only_row: int | None = None) -> None:
-        for number, row in islice(enumerate(self._rows(self.separator), 1), self._skipped, only_row):
-            if any(row) and (len(row) < self._width if number == only_row else len(row) > self._width):
+        for number, row in islice(
+            enumerate(self._rows(self.separator), 1), self._skipped, only_row
+        ):
+            if any(row) and (
+                len(row) < self._width if number == only_row else len(row) > self._width
+            ):
                 raise InputError(
                     f"{self._path}, row {number}, column {min(len(row), self._width) + 1}: the row is ragged, with "
                     f"{len(row)} cells where the others have {self._width}"
@@ -125,6 +143,11 @@ class Delimited:
                 f"{self._path} is not a table ({str(error).strip()}): look for an unclosed quote"
             ) from error
         header = self._header and self._header + [""] * (self._width - len(self._header))
-        if header and self._header and len(self._header) == self._width - 1 and cells[self._width - 1].notna().any():
+        if (
+            header
+            and self._header
+            and len(self._header) == self._width - 1
+            and cells[self._width - 1].notna().any()
+        ):
             header = ["", *self._header]  # R writes row names with no heading for them.
         return Sheet(self._path, header, cells, decimal, self, self._cautions)

@@ -33,7 +33,11 @@ class TrainedColumns(TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Take these rows' ranges as the training range. The columns stay those of the schema."""
         is_frame = isinstance(X, pd.DataFrame)
-        features = matching_rows(frame_sheet(X), self.schema, labelled=False).features if is_frame else check_array(X)
+        features = (
+            matching_rows(frame_sheet(X), self.schema, labelled=False).features
+            if is_frame
+            else check_array(X)
+        )
         self.schema_ = replace(self.schema, ranges=Ranges.of(features, pixels=False))
         return self
 

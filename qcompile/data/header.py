@@ -107,7 +107,9 @@ def _is_header(row: Row, cells: _Cells) -> bool:
     # A header can hold numbers: years or wavelengths, or the 0, 1, 2… that pandas gives to columns with no name.
     if cells.words_seen_below and cells.words_seen_below >= cells.words_over_values:
         return False
-    counts_from_zero = len(numbers) > 2 and numbers == [str(number) for number in range(len(numbers))]
+    counts_from_zero = len(numbers) > 2 and numbers == [
+        str(number) for number in range(len(numbers))
+    ]
     names_the_label = any(cell.lower() in LABEL_NAMES for cell in row)
     return counts_from_zero or names_the_label or cells.words > 1
 
@@ -146,7 +148,9 @@ def find_header(path: Path, rows: list[Row], header: bool | None) -> Start:
         )
         return Start(row, first_full + 1, [caution] if is_in_doubt else [])
 
-    incomplete = (index for index in range(first_full) if _is_incomplete_data(rows[index], rows[first_full:]))
+    incomplete = (
+        index for index in range(first_full) if _is_incomplete_data(rows[index], rows[first_full:])
+    )
     first_data = next(incomplete, first_full)
     title = [row for row in rows[:first_data] if any(row)]
     if not title:

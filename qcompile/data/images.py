@@ -11,7 +11,14 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from qcompile import progress
-from qcompile.data.pixel_scale import Depth, WhiteLevels, on_scale, scale_cautions, scale_notes, white_levels_of
+from qcompile.data.pixel_scale import (
+    Depth,
+    WhiteLevels,
+    on_scale,
+    scale_cautions,
+    scale_notes,
+    white_levels_of,
+)
 from qcompile.data.rows import MOST_COLUMNS, Rows, Schema, from_arrays, require_size
 from qcompile.errors import InputError
 from qcompile.machine import slices, thread_map
@@ -40,10 +47,14 @@ def is_image(path: Path) -> bool:
 
 def _files(folder: Path) -> list[Path]:
     def is_stray(path: Path) -> bool:
-        return any(part.startswith(".") or part.lower() in _SYSTEM_FILES for part in path.parts[len(folder.parts) :])
+        return any(
+            part.startswith(".") or part.lower() in _SYSTEM_FILES
+            for part in path.parts[len(folder.parts) :]
+        )
 
     return sorted(
-        (path for path in folder.rglob("*") if path.is_file() and not is_stray(path)), key=attrgetter("parts")
+        (path for path in folder.rglob("*") if path.is_file() and not is_stray(path)),
+        key=attrgetter("parts"),
     )
 
 
@@ -61,21 +72,35 @@ def _picture(path: Path, side: int | None, levels: WhiteLevels) -> _Picture:
                 raise Image.DecompressionBombError(f"it has more than {LARGEST_IMAGE:,} pixels")
             ImageOps.exif_transpose(opened, in_place=True)
             image: Image.Image = opened
-            if image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these to 255.
+            if image.mode.startswith(
+                ("I", "F")
+            ):  # Pillow's own conversion would clip these to 255.
                 values = np.asarray(image)
                 depth = Depth.of(path, values)
                 image = Image.fromarray(on_scale(values, levels.get(depth.kind)))
             if image.has_transparency_data:
-                image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+                image = Image.alpha_composite(
+                    Image.new("RGBA", image.size, "white"), image.convert("RGBA")
+                )
             image = image if image.mode in ("L", "F", "RGB") else image.convert("RGB")
             pixels = np.asarray(image.resize((side, side)) if side else image)
     except InputError:
         raise
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+    except (
+        OSError,
+        ValueError,
+        SyntaxError,
+        Image.DecompressionBombError,
+        Image.DecompressionBombWarning,
+    ) as error:
         is_tiff = _FORMAT_OF[path.suffix.lower()] == "TIFF"
         of_floats = ". A TIFF of floats must be grey float32" if is_tiff else ""
-        raise InputError(f"the image {path} will not open ({error}): replace or remove it{of_floats}") from error
-    grey = pixels.ndim == 3 and all(pixels[..., 0].tobytes() == pixels[..., other].tobytes() for other in (1, 2))
+        raise InputError(
+            f"the image {path} will not open ({error}): replace or remove it{of_floats}"
+        ) from error
+    grey = pixels.ndim == 3 and all(
+        pixels[..., 0].tobytes() == pixels[..., other].tobytes() for other in (1, 2)
+    )
     return _Picture(pixels[..., 0] if grey else pixels, depth, pixels.ndim == 3)
 
 
@@ -141,8 +166,14 @@ def read_images(place: Path, side: int | None = None, like: Schema | None = None
     paths = [path for path in files if is_image(path)]
     others = [path for path in files if not is_image(path)]
     if not paths:
-        raise InputError(f"{place} holds no IDX files, CIFAR-10 batches or images: pass a file, or a folder with those")
-    notes = [f"{len(others)} files that are not images were left out, such as {others[0]}"] if others else []
+        raise InputError(
+            f"{place} holds no IDX files, CIFAR-10 batches or images: pass a file, or a folder with those"
+        )
+    notes = (
+        [f"{len(others)} files that are not images were left out, such as {others[0]}"]
+        if others
+        else []
+    )
 
     shape = tuple(like.image_shape or ()) if like else ()
     levels = like.white_levels if like else {}
@@ -152,11 +183,17 @@ def read_images(place: Path, side: int | None = None, like: Schema | None = None
     if not like:
         levels = white_levels_of(depths)
         notes += scale_notes(levels)
-        if levels:  # Reading twice saves holding every image at its full size until the scale is known.
+        if (
+            levels
+        ):  # Reading twice saves holding every image at its full size until the scale is known.
             pictures = _pictures(place, paths, side, shape, levels)
     coloured = shape[2:] == (3,) if shape else any(picture.pixels.ndim == 3 for picture in pictures)
     pixels = np.stack([_with_channels(picture.pixels, coloured) for picture in pictures])
-    if not like and pixels.max() <= _NEARLY_BLACK and any(picture.has_channels for picture in pictures):
+    if (
+        not like
+        and pixels.max() <= _NEARLY_BLACK
+        and any(picture.has_channels for picture in pictures)
+    ):
         raise InputError(
             f"the images in {place} are nearly black, with no value above {pixels.max():g} of 255. Of 16-bit colour "
             "only the top 8 bits are read: stretch them to their full range, or save them as grey"
@@ -166,8 +203,18 @@ def read_images(place: Path, side: int | None = None, like: Schema | None = None
     names = [path.parts[len(folder.parts) :] for path in paths]
     loose = [path for path, parts in zip(paths, names, strict=True) if len(parts) == 1]
     if loose and not shape:
-        raise InputError(f"{loose[0]} lies in no class's subfolder: move it into one, or out of {place}")
-    labels = None if loose else np.array([unicodedata.normalize("NFC", parts[0]) for parts in names])
+        raise InputError(
+            f"{loose[0]} lies in no class's subfolder: move it into one, or out of {place}"
+        )
+    labels = (
+        None if loose else np.array([unicodedata.normalize("NFC", parts[0]) for parts in names])
+    )
     rows = from_arrays(place, pixels, labels)
     schema = replace(rows.schema, white_levels=levels)
-    return replace(rows, schema=schema, notes=notes, cautions=cautions, names=["/".join(parts) for parts in names])
+    return replace(
+        rows,
+        schema=schema,
+        notes=notes,
+        cautions=cautions,
+        names=["/".join(parts) for parts in names],
+    )

@@ -8,7 +8,16 @@ from qcompile.data.sheets import Sheet
 from qcompile.errors import InputError
 
 # These are labels more often than features, but not so surely that the name alone decides.
-_OUTCOME_NAMES = LABEL_NAMES | {"y", "outcome", "result", "diagnosis", "species", "category", "survived", "churn"}
+_OUTCOME_NAMES = LABEL_NAMES | {
+    "y",
+    "outcome",
+    "result",
+    "diagnosis",
+    "species",
+    "category",
+    "survived",
+    "churn",
+}
 _FEWEST_ROWS = 50
 _MOST_ROWS = 1_000
 _MOST_CLASSES = 20
@@ -37,7 +46,9 @@ def find_label(sheet: Sheet, columns: Columns, label: str | int | None, features
         return columns.find(label)
     last = columns.all[-1]
     likely = [
-        column for column in columns.all if plain_name(columns.name(column)) in LABEL_NAMES and column not in features
+        column
+        for column in columns.all
+        if plain_name(columns.name(column)) in LABEL_NAMES and column not in features
     ]
     if likely and last not in likely:
         raise _not_the_last(sheet, last, likely[0])
@@ -50,7 +61,9 @@ def _skill(features: np.ndarray, classes: np.ndarray) -> float:
 
     codes = np.unique(classes, return_inverse=True)[1]
     largest = np.finfo(np.float32).max / features.size  # Trees work in float32.
-    forest = RandomForestClassifier(50, oob_score=True, random_state=0).fit(features.clip(-largest, largest), codes)
+    forest = RandomForestClassifier(50, oob_score=True, random_state=0).fit(
+        features.clip(-largest, largest), codes
+    )
     guessing = np.bincount(codes).max() / len(codes)
     return float((forest.oob_score_ - guessing) / (1 - guessing))
 
@@ -65,7 +78,11 @@ def _some_mean_differs(features: np.ndarray, classes: np.ndarray) -> bool:
 
 
 def refuse_label_first(
-    sheet: Sheet, columns: Columns, feature_columns: list[int], features: np.ndarray, labels: np.ndarray
+    sheet: Sheet,
+    columns: Columns,
+    feature_columns: list[int],
+    features: np.ndarray,
+    labels: np.ndarray,
 ) -> None:
     """Raise an `InputError` if the first feature, and not the last column, behaves as a label does.
 
@@ -77,16 +94,22 @@ def refuse_label_first(
     last = columns.all[-1]
     is_named_as_outcome = plain_name(columns.name(first)) in _OUTCOME_NAMES
     last_is_numbers = labels.dtype.kind == "i"
-    is_in_doubt = (last_is_numbers or is_named_as_outcome) and plain_name(columns.name(last)) not in _OUTCOME_NAMES
+    is_in_doubt = (last_is_numbers or is_named_as_outcome) and plain_name(
+        columns.name(last)
+    ) not in _OUTCOME_NAMES
     if not is_in_doubt or len(labels) < _FEWEST_ROWS or len(feature_columns) < 2:
         return
-    sample = np.random.default_rng(0).choice(len(labels), min(len(labels), _MOST_ROWS), replace=False)
+    sample = np.random.default_rng(0).choice(
+        len(labels), min(len(labels), _MOST_ROWS), replace=False
+    )
     rows = features[sample]
     last_values = labels[sample]
     first_values = rows[:, 0]
     first_classes = len(np.unique(first_values))
     last_classes = len(np.unique(last_values))
-    could_be_classes = 2 <= first_classes <= min(last_classes, _MOST_CLASSES) and not (first_values % 1).any()
+    could_be_classes = (
+        2 <= first_classes <= min(last_classes, _MOST_CLASSES) and not (first_values % 1).any()
+    )
     # With hardly two rows to a value, the split refuses the last column anyway.
     if not could_be_classes or 2 * last_classes > len(rows):
         return
@@ -96,6 +119,8 @@ def refuse_label_first(
     first_skill = _skill(rows[:, 1:], first_values)
     if first_skill < (_NO_SKILL if is_named_as_outcome else _CLEAR_SKILL):
         return
-    if _skill(rows, last_values) < (first_skill if is_named_as_outcome and last_is_numbers else _NO_SKILL):
+    if _skill(rows, last_values) < (
+        first_skill if is_named_as_outcome and last_is_numbers else _NO_SKILL
+    ):
         reason = f", as it has {first_classes} values and the other columns predict it better"
         raise _not_the_last(sheet, last, first, reason)

@@ -17,7 +17,9 @@ def _trained_positions(like: Schema) -> list[int]:
     return like.positions or list(range(like.width + 1))
 
 
-def _by_position(columns: list[int], like: Schema, labelled: bool, shift: int = 0) -> list[int] | None:
+def _by_position(
+    columns: list[int], like: Schema, labelled: bool, shift: int = 0
+) -> list[int] | None:
     """The features, if the columns are those alone, or lie as in the training table but `shift` places further."""
     if len(columns) == like.width and not labelled:
         return columns
@@ -62,13 +64,17 @@ def _past_an_id(sheet: Sheet, columns: list[int], like: Schema) -> list[int] | N
     return None
 
 
-def _refuse_moved_columns(sheet: Sheet, columns: Columns, features: list[int], like: Schema) -> None:
+def _refuse_moved_columns(
+    sheet: Sheet, columns: Columns, features: list[int], like: Schema
+) -> None:
     """Where some training headings were blank or repeated, the others still show if the order has changed."""
     if not (like.headings and sheet.header):
         return
     present = {plain_name(name) for name in sheet.header if name}
     for heading, column in zip(like.headings, features, strict=True):
-        if plain_name(heading) in present and plain_name(heading) != plain_name(columns.name(column)):
+        if plain_name(heading) in present and plain_name(heading) != plain_name(
+            columns.name(column)
+        ):
             raise InputError(
                 f"{sheet.source} has column {sheet.column_name(column)} in the place of {heading!r}. The training "
                 "table had a blank or repeated heading, so columns are matched by position: keep its order, or give "
@@ -84,7 +90,9 @@ def _ids(sheet: Sheet, column: int) -> dict[str, list[Any]]:
     return {(sheet.header and sheet.header[column]) or "id": ids.tolist()}
 
 
-def _first_ids(sheet: Sheet, columns: Columns, features: list[int], like: Schema) -> dict[str, list[Any]]:
+def _first_ids(
+    sheet: Sheet, columns: Columns, features: list[int], like: Schema
+) -> dict[str, list[Any]]:
     for column in sorted(set(columns.all) - set(features)):
         name = columns.name(column)
         is_label = name == like.label_name or plain_name(name) in LABEL_NAMES
@@ -115,14 +123,22 @@ def matching_rows(sheet: Sheet, like: Schema, labelled: bool) -> Rows:
         shifted = None if labelled else _past_an_id(sheet, columns.all, like)
         features = shifted or _by_position(columns.all, like, labelled)
     if features is None:
-        raise InputError(f"{sheet.source} has {len(columns.all)} columns, and the model has {like.width} features")
+        raise InputError(
+            f"{sheet.source} has {len(columns.all)} columns, and the model has {like.width} features"
+        )
     _refuse_moved_columns(sheet, columns, features, like)
 
     values = read_numbers(sheet, features, like).values
     if labelled:
         return Rows(values, read_labels(sheet, label), like, cautions=sheet.cautions)
     if not shifted:
-        return Rows(values, None, like, ids=_first_ids(sheet, columns, features, like), cautions=sheet.cautions)
+        return Rows(
+            values,
+            None,
+            like,
+            ids=_first_ids(sheet, columns, features, like),
+            cautions=sheet.cautions,
+        )
     first = columns.all[0]
     caution = f"column {sheet.column_name(first)} looks like an index or id, so the features are taken from after it"
     return Rows(values, None, like, ids=_ids(sheet, first), cautions=[*sheet.cautions, caution])

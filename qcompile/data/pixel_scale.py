@@ -34,7 +34,9 @@ class Depth(NamedTuple):
     def of(cls, path: Path, values: np.ndarray) -> "Depth":
         """The depth of an image's values. Raises `InputError` if one of them is not a finite number."""
         if not np.isfinite(values).all():
-            raise InputError(f"the image {path} has pixels that are NaN or infinite: fill them in, or remove it")
+            raise InputError(
+                f"the image {path} has pixels that are NaN or infinite: fill them in, or remove it"
+            )
         kind = "float" if values.dtype.kind == "f" else "integer"
         lowest = float(values.min())
         highest = float(values.max())
@@ -63,7 +65,9 @@ def on_scale(values: np.ndarray, white: float | None) -> np.ndarray:
 
 def scale_notes(levels: WhiteLevels) -> list[str]:
     """Says which levels were chosen. As notes they enter the data's key, so two scales never share stored facts."""
-    return [f"the {kind} images were read with {white:,g} as white" for kind, white in levels.items()]
+    return [
+        f"the {kind} images were read with {white:,g} as white" for kind, white in levels.items()
+    ]
 
 
 def scale_cautions(depths: Sequence[Depth], levels: WhiteLevels) -> list[str]:

@@ -18,7 +18,10 @@ class Ranges:
     def of(cls, features: np.ndarray, pixels: bool) -> "Ranges":
         """The ranges of these rows. Pixels share one, since a corner that is dark in training may well be lit later."""
         axis = None if pixels else 0
-        return cls(np.array(features.min(axis), float, ndmin=1), np.array(features.max(axis), float, ndmin=1))
+        return cls(
+            np.array(features.min(axis), float, ndmin=1),
+            np.array(features.max(axis), float, ndmin=1),
+        )
 
     def far_cells(self, features: np.ndarray) -> np.ndarray:
         """Which values lie far outside their range. A column that never varied has no scale to judge by."""

@@ -28,8 +28,12 @@ class Schema:
     positions: list[int] | None = None  # of the features in a table, then of the label
     image_shape: list[int] | None = None  # set for pixels, which are never standardised
     # The rest is no part of `identity`.
-    left_out: list[str] = field(default_factory=list)  # a table's columns that are neither features nor the label
-    headings: list[str] | None = None  # the features', where a blank or repeated one leaves `columns` unset
+    left_out: list[str] = field(
+        default_factory=list
+    )  # a table's columns that are neither features nor the label
+    headings: list[str] | None = (
+        None  # the features', where a blank or repeated one leaves `columns` unset
+    )
     decimal_comma: bool = False
     given_decimal: str | None = None  # a stored model's data.decimal
     white_levels: WhiteLevels = field(default_factory=dict)  # of images with more than 8 bits
@@ -48,7 +52,10 @@ class Schema:
 
     def identity(self) -> dict[str, Any]:
         """The fields that go into the data's key. One more would part every stored run from its data."""
-        return {name: getattr(self, name) for name in ("width", "columns", "label_name", "positions", "image_shape")}
+        return {
+            name: getattr(self, name)
+            for name in ("width", "columns", "label_name", "positions", "image_shape")
+        }
 
     def range_cautions(self, features: np.ndarray) -> list[str]:
         """Says so if any of these new rows lie far outside the training range, where that is known."""
@@ -60,9 +67,13 @@ class Rows:
     features: np.ndarray  # (rows, columns)
     labels: np.ndarray | None  # whole numbers or text
     schema: Schema
-    notes: list[str] = field(default_factory=list)  # what the reader decided that the user should know
+    notes: list[str] = field(
+        default_factory=list
+    )  # what the reader decided that the user should know
     names: list[str] | None = None  # of the rows, where each is a file
-    ids: dict[str, list[Any]] = field(default_factory=dict)  # a table's id column, under its heading
+    ids: dict[str, list[Any]] = field(
+        default_factory=dict
+    )  # a table's id column, under its heading
     # Notes go into the data's key, so they cannot be added or reworded for data that reads the same. These do not.
     cautions: list[str] = field(default_factory=list)
 
@@ -91,11 +102,20 @@ def tidy_labels(source: object, labels: np.ndarray) -> np.ndarray:
     """One whole number or text for each row."""
     labels = labels[:, 0] if labels.ndim == 2 and labels.shape[1] == 1 else labels
     if labels.ndim != 1:
-        raise InputError(f"the labels in {source} have shape {labels.shape}: give one label a row, not one-hot rows")
-    if labels.dtype.kind == "f" and (odd := np.flatnonzero(~np.isfinite(labels) | (labels != labels.round()))).size:
-        raise InputError(f"{source}, row {odd[0]}: the label {labels[odd[0]]} is neither a whole number nor text")
+        raise InputError(
+            f"the labels in {source} have shape {labels.shape}: give one label a row, not one-hot rows"
+        )
+    if (
+        labels.dtype.kind == "f"
+        and (odd := np.flatnonzero(~np.isfinite(labels) | (labels != labels.round()))).size
+    ):
+        raise InputError(
+            f"{source}, row {odd[0]}: the label {labels[odd[0]]} is neither a whole number nor text"
+        )
     if labels.dtype.kind not in "fiubSU":
-        raise InputError(f"the labels in {source} are of type {labels.dtype}: they must be whole numbers or text")
+        raise InputError(
+            f"the labels in {source} are of type {labels.dtype}: they must be whole numbers or text"
+        )
     return labels.astype(np.int64 if labels.dtype.kind in "fiu" else str)
 
 
@@ -117,4 +137,8 @@ def from_arrays(source: object, features: np.ndarray, labels: np.ndarray | None)
             f"{source}, row {row}, column {column}: the value is {flat[row, column]}. Fill it in or remove the row"
         )
     pixels = features.ndim > 2 or flat.dtype == np.uint8
-    return Rows(flat, labels, Schema(flat.shape[1], image_shape=list(features.shape[1:]) if pixels else None))
+    return Rows(
+        flat,
+        labels,
+        Schema(flat.shape[1], image_shape=list(features.shape[1:]) if pixels else None),
+    )

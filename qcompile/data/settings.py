@@ -26,5 +26,6 @@ class DataSettings(Settings):
 
 # How to read one file, which is all that may differ for a stored model's new rows.
 READING_DEFAULTS = {
-    f"data.{name}": getattr(DataSettings(), name) for name in ("encoding", "header", "sheet", "decimal")
+    f"data.{name}": getattr(DataSettings(), name)
+    for name in ("encoding", "header", "sheet", "decimal")
 }

@@ -47,7 +47,9 @@ class Sheet:
         """The error for a cell with no value. If the cell is absent because its row is short, that is raised."""
         if self.text:
             self.text.refuse_ragged(only_row=row)
-        return InputError(f"{self.place(row, column)}: the value is missing{typed}. Fill it in or remove the row")
+        return InputError(
+            f"{self.place(row, column)}: the value is missing{typed}. Fill it in or remove the row"
+        )
 
     def tidy_text(self) -> None:
         """Make text of every column that is not all numbers, without padding or a guard against formulas."""
@@ -67,6 +69,8 @@ def frame_sheet(frame: Any) -> Sheet:
     named = any(isinstance(name, str) for name in frame.columns)
     cells = frame.set_axis(range(frame.shape[1]), axis=1).reset_index(drop=True)
     require_size("the DataFrame", len(cells), len(cells.columns), 8)
-    sheet = Sheet("the DataFrame", [str(name).strip() for name in frame.columns] if named else None, cells)
+    sheet = Sheet(
+        "the DataFrame", [str(name).strip() for name in frame.columns] if named else None, cells
+    )
     sheet.tidy_text()
     return sheet

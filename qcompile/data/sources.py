@@ -24,18 +24,24 @@ def read_source(
     try:
         parts = _read(source, settings, like, labelled)
     except OSError as error:
-        raise InputError(f"cannot read {error.filename or source}: {error.strerror or error}") from error
+        raise InputError(
+            f"cannot read {error.filename or source}: {error.strerror or error}"
+        ) from error
     for rows in filter(None, parts):
         if labelled and rows.labels is None:
             raise InputError(
                 f"{source} has no labels: save them as y beside X, or give each class of images a subfolder"
             )
         if rows.schema.width != (width := (like or parts[0].schema).width):
-            raise InputError(f"{source} has rows of {rows.schema.width} features, and the training rows have {width}")
+            raise InputError(
+                f"{source} has rows of {rows.schema.width} features, and the training rows have {width}"
+            )
     return parts
 
 
-def _read(source: str, settings: DataSettings, like: Schema | None, labelled: bool) -> tuple[Rows, Rows | None]:
+def _read(
+    source: str, settings: DataSettings, like: Schema | None, labelled: bool
+) -> tuple[Rows, Rows | None]:
     if source in EMBEDDED:
         return _embedded(source), None
     if source.startswith("tfds:"):
@@ -51,14 +57,18 @@ def _read(source: str, settings: DataSettings, like: Schema | None, labelled: bo
         return cifar.read_cifar_folder(batches)
     if idx.is_idx(path):
         if labelled:
-            raise InputError(f"{path} is one IDX file: pass the folder that holds the images and the labels")
+            raise InputError(
+                f"{path} is one IDX file: pass the folder that holds the images and the labels"
+            )
         return from_arrays(path, idx.read_idx(path), None), None
     if path.suffix == ".bin":
         return cifar.read_batches([path]), None
     if path.suffix.lower() in (".npz", ".npy"):
         return read_arrays(path)
 
-    from qcompile.data import images  # Pillow and pandas are slow to import, and only users' own files need them.
+    from qcompile.data import (
+        images,
+    )  # Pillow and pandas are slow to import, and only users' own files need them.
 
     if path.is_dir() or images.is_image(path):
         return _images(path, settings.image_size, like, labelled)
@@ -71,7 +81,9 @@ def _read(source: str, settings: DataSettings, like: Schema | None, labelled: bo
     return tables.labelled_rows(sheet, settings.label, settings.columns), None
 
 
-def _images(path: Path, side: int | None, like: Schema | None, labelled: bool) -> tuple[Rows, Rows | None]:
+def _images(
+    path: Path, side: int | None, like: Schema | None, labelled: bool
+) -> tuple[Rows, Rows | None]:
     from qcompile.data.images import read_images
 
     if labelled and (path / "train").is_dir() and (path / "test").is_dir():
@@ -87,4 +99,6 @@ def _embedded(name: str) -> Rows:
     if name == "digits":
         return from_arrays(name, bunch.images, bunch.target)
     rows = from_arrays(name, bunch.data, bunch.target_names[bunch.target])
-    return replace(rows, schema=Schema(rows.schema.width, [str(column) for column in bunch.feature_names]))
+    return replace(
+        rows, schema=Schema(rows.schema.width, [str(column) for column in bunch.feature_names])
+    )

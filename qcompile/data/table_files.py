@@ -25,7 +25,11 @@ def read_sheet(path: Path, settings: DataSettings) -> Sheet:
         found = Delimited(path, settings.encoding, settings.header).sheet(settings.decimal)
     found.tidy_text()
     filled = found.cells.notna()
-    used = [column for column in found.cells if (found.header and found.header[column]) or filled[column].any()]
+    used = [
+        column
+        for column in found.cells
+        if (found.header and found.header[column]) or filled[column].any()
+    ]
     found.cells = found.cells.loc[filled.any(axis=1), used]
     require_size(path, len(found.cells), len(used), 8)
     return found
@@ -53,14 +57,20 @@ def _read_parquet(path: Path, decimal: str | None) -> Sheet:
 
 def _read_excel(path: Path, header: bool | None, name: str | None, decimal: str | None) -> Sheet:
     try:
-        sheets = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="calamine")
+        sheets = pd.read_excel(
+            path, None, header=None, dtype=object, na_filter=False, engine="calamine"
+        )
     except Exception as error:  # Each workbook format fails in its own way.
         raise _unreadable(path, error) from error
     filled = [title for title, cells in sheets.items() if cells.size]
     if (name is None and len(filled) > 1) or (name is not None and name not in filled):
-        raise InputError(f"{path} has the sheets {', '.join(map(repr, filled))}: choose one with the key data.sheet")
+        raise InputError(
+            f"{path} has the sheets {', '.join(map(repr, filled))}: choose one with the key data.sheet"
+        )
     cells = sheets[name or filled[0]] if filled else pd.DataFrame()
     first_rows = [[str(cell).strip() for cell in row] for row in cells[:SAMPLE_ROWS].values]
     start = find_header(path, first_rows, header)
     cells.index += 1
-    return Sheet(path, start.header, cells.iloc[start.rows_above :].copy(), decimal, cautions=start.cautions)
+    return Sheet(
+        path, start.header, cells.iloc[start.rows_above :].copy(), decimal, cautions=start.cautions
+    )

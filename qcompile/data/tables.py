@@ -23,7 +23,9 @@ def _without(columns: list[int], unwanted: list[int]) -> list[int]:
 
 def _names(sheet: Sheet, columns: list[int]) -> str:
     named = ", ".join(map(sheet.column_name, columns[:_MOST_NAMED]))
-    return named if len(columns) <= _MOST_NAMED else f"{named} and {len(columns) - _MOST_NAMED} more"
+    return (
+        named if len(columns) <= _MOST_NAMED else f"{named} and {len(columns) - _MOST_NAMED} more"
+    )
 
 
 def _notes(sheet: Sheet, ids: list[int], leaks: list[int]) -> list[str]:
@@ -48,11 +50,16 @@ def _one_hot_label(sheet: Sheet, label_column: int, siblings: list[int]) -> Inpu
     )
 
 
-def _schema(sheet: Sheet, columns: Columns, features: list[int], label_column: int, decimal: str) -> Schema:
+def _schema(
+    sheet: Sheet, columns: Columns, features: list[int], label_column: int, decimal: str
+) -> Schema:
     names = [columns.name(column) for column in features]
     named = sheet.header and all(names) and len(set(names)) == len(names)
     positions = [*features, label_column]
-    left_out = [columns.name(column) or f"column {column + 1}" for column in _without(columns.all, positions)]
+    left_out = [
+        columns.name(column) or f"column {column + 1}"
+        for column in _without(columns.all, positions)
+    ]
     return Schema(
         len(features),
         names if named else None,
@@ -64,7 +71,9 @@ def _schema(sheet: Sheet, columns: Columns, features: list[int], label_column: i
     )
 
 
-def labelled_rows(sheet: Sheet, label: str | int | None, chosen: Sequence[str | int] | None) -> Rows:
+def labelled_rows(
+    sheet: Sheet, label: str | int | None, chosen: Sequence[str | int] | None
+) -> Rows:
     """The rows of a training table. `label` and `chosen` are the keys data.label and data.columns.
 
     With no columns chosen, the features are all but the label, ids, and columns that repeat the label.
@@ -78,11 +87,18 @@ def labelled_rows(sheet: Sheet, label: str | int | None, chosen: Sequence[str | 
     features = [columns.find(name) for name in chosen or ()]
     label_column = find_label(sheet, columns, label, features)
     if label_column in features:
-        raise InputError(f"data.columns names the label column, {sheet.column_name(label_column)}: leave it out")
+        raise InputError(
+            f"data.columns names the label column, {sheet.column_name(label_column)}: leave it out"
+        )
     labels = read_labels(sheet, label_column)
     if chosen:
         values, decimal = read_numbers(sheet, features)
-        return Rows(values, labels, _schema(sheet, columns, features, label_column, decimal), cautions=sheet.cautions)
+        return Rows(
+            values,
+            labels,
+            _schema(sheet, columns, features, label_column, decimal),
+            cautions=sheet.cautions,
+        )
 
     others = _without(columns.all, [label_column])
     ids = [column for column in others if is_identifier(sheet, column)]
@@ -100,7 +116,9 @@ def labelled_rows(sheet: Sheet, label: str | int | None, chosen: Sequence[str | 
         values = np.ascontiguousarray(values[:, ~np.isin(features, siblings)])
         features = _without(features, siblings)
     if not features:
-        raise InputError(f"{sheet.source} has no feature column beside its label, {sheet.column_name(label_column)}")
+        raise InputError(
+            f"{sheet.source} has no feature column beside its label, {sheet.column_name(label_column)}"
+        )
     if label is None:
         refuse_label_first(sheet, columns, features, values, labels)
     schema = _schema(sheet, columns, features, label_column, decimal)

@@ -28,7 +28,9 @@ def read_tfds(name: str) -> tuple[Rows, Rows | None]:
             f"data sets, TensorFlow: run 'tfds build {name} --file_format=array_record', or set TFDS_DATA_DIR"
         ) from error
     if "train" not in splits or not splits["train"].dataset_info.supervised_keys:
-        raise InputError(f"tfds:{name} needs a 'train' split and supervised keys; it has {', '.join(map(str, splits))}")
+        raise InputError(
+            f"tfds:{name} needs a 'train' split and supervised keys; it has {', '.join(map(str, splits))}"
+        )
     return _rows(name, splits["train"]), _rows(name, splits["test"]) if "test" in splits else None
 
 
@@ -41,5 +43,7 @@ def _rows(name: str, split: Any) -> Rows:
             labels.append(example[label])
             advance(1)
     if len({example.shape for example in features}) > 1:
-        raise InputError(f"the examples of tfds:{name} differ in shape: resize them, and save them as .npz")
+        raise InputError(
+            f"the examples of tfds:{name} differ in shape: resize them, and save them as .npz"
+        )
     return from_arrays(f"tfds:{name}", np.array(features), np.array(labels))

@@ -44,7 +44,9 @@ class TrainableCircuit:
         qubits = list(range(circuit.num_qubits))
         pending = affecting(fuse(read_gates(circuit, from_zero=False).gates, self.columns), qubits)
         # The kernel itself inverts a turn's value, so its inverse here only reserves the place.
-        inverse = {operation: replace(operation, matrix=operation.matrix.conj().T) for operation in pending}
+        inverse = {
+            operation: replace(operation, matrix=operation.matrix.conj().T) for operation in pending
+        }
         gates = [operation for operation in pending if operation.factors]
         writer = ProgramWriter(gates + [inverse[gate] for gate in gates])
         both = writer.register([*qubits, len(qubits)])
@@ -55,11 +57,16 @@ class TrainableCircuit:
             writer.apply(batch, state)
         forward_steps = len(writer.steps)
         first_trained = next(
-            (index for index, batch in enumerate(batches) if any(op.symbolic for op in batch)), len(batches)
+            (index for index, batch in enumerate(batches) if any(op.symbolic for op in batch)),
+            len(batches),
         )
         for index in reversed(range(first_trained, len(batches))):
             for operation in filter(lambda operation: operation.symbolic, batches[index]):
-                writer.mark(OBSERVE_TURN if operation.kind is Kind.TURN else OBSERVE_PARITY, state, operation)
+                writer.mark(
+                    OBSERVE_TURN if operation.kind is Kind.TURN else OBSERVE_PARITY,
+                    state,
+                    operation,
+                )
             if index > first_trained:
                 writer.apply([inverse[operation] for operation in reversed(batches[index])], both)
         self.program = writer.finish(np.float64, 0)
@@ -70,7 +77,9 @@ def _commuting_parts(batch: list[Operation]) -> list[list[Operation]]:
     """Turns are observed together, which is right only while no two are on one qubit."""
     parts: list[list[Operation]] = [[]]
     for operation in batch:
-        if operation.kind is Kind.TURN and any(other.qubits == operation.qubits for other in parts[-1]):
+        if operation.kind is Kind.TURN and any(
+            other.qubits == operation.qubits for other in parts[-1]
+        ):
             parts.append([])
         parts[-1].append(operation)
     return parts
@@ -83,9 +92,19 @@ class CrossEntropy:
     """
 
     def __init__(
-        self, circuit: TrainableCircuit, states: np.ndarray, labels: np.ndarray, classes: int, softmax: bool
+        self,
+        circuit: TrainableCircuit,
+        states: np.ndarray,
+        labels: np.ndarray,
+        classes: int,
+        softmax: bool,
     ) -> None:
-        self._columns, self._rows, self._classes, program = circuit.columns, len(labels), classes, circuit.program
+        self._columns, self._rows, self._classes, program = (
+            circuit.columns,
+            len(labels),
+            classes,
+            circuit.program,
+        )
         shape = np.array([*circuit.shape, classes, softmax])
         room = (
             (program.work_size + circuit.size + 2 * shape[adjoint_kernels.GATES]) * STRIDE
@@ -93,9 +112,17 @@ class CrossEntropy:
             + 2 * len(program.factors)
         )
         tiles_a_share = max(
-            -(-len(states) // _MOST_SHARES), _SHARE_WORK // (circuit.size * (len(program.steps) + classes))
+            -(-len(states) // _MOST_SHARES),
+            _SHARE_WORK // (circuit.size * (len(program.steps) + classes)),
         )
-        tables = shape, program.steps, program.integers, program.numbers, program.factors, program.bounds
+        tables = (
+            shape,
+            program.steps,
+            program.integers,
+            program.numbers,
+            program.factors,
+            program.bounds,
+        )
         labels = np.require(labels, np.int64, ["C", "W"])
         self._shares = [
             (
@@ -107,27 +134,43 @@ class CrossEntropy:
             for part in slices(len(states), tiles_a_share)
         ]
 
-    def _run(self, wanted: int, weights: np.ndarray, table: np.ndarray) -> list[tuple[float, np.ndarray]]:
+    def _run(
+        self, wanted: int, weights: np.ndarray, table: np.ndarray
+    ) -> list[tuple[float, np.ndarray]]:
         columns = self._columns(weights[None])[0] if self._columns.expressions else weights
 
         def run(share: tuple[np.ndarray, ...]) -> tuple[float, np.ndarray]:
             size = (
-                len(columns) + table.size if wanted == GRADIENT else len(share[1]) * self._classes * (wanted == SCORES)
+                len(columns) + table.size
+                if wanted == GRADIENT
+                else len(share[1]) * self._classes * (wanted == SCORES)
             )
             out = np.zeros(size)
             return adjoint_kernels.evaluate(wanted, columns, table, out, *share), out
 
-        return [run(self._shares[0])] if len(self._shares) == 1 else list(thread_map(run, self._shares))
+        return (
+            [run(self._shares[0])]
+            if len(self._shares) == 1
+            else list(thread_map(run, self._shares))
+        )
 
     def scores(self, weights: np.ndarray, table: np.ndarray) -> np.ndarray:
-        return np.concatenate([out for _, out in self._run(SCORES, weights, table)]).reshape(self._rows, self._classes)
+        return np.concatenate([out for _, out in self._run(SCORES, weights, table)]).reshape(
+            self._rows, self._classes
+        )
 
     def loss(self, weights: np.ndarray, table: np.ndarray) -> float:
         return sum([loss for loss, _ in self._run(LOSS, weights, table)])
 
-    def with_gradient(self, weights: np.ndarray, table: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+    def with_gradient(
+        self, weights: np.ndarray, table: np.ndarray
+    ) -> tuple[float, np.ndarray, np.ndarray]:
         """The loss, its gradient by the weights and, with softmax, by the flattened table."""
         (loss, out), *others = self._run(GRADIENT, weights, table)
         for more_loss, more in others:
             loss, out = loss + more_loss, out + more
-        return loss, self._columns.gradient(weights, out[: len(out) - table.size]), out[len(out) - table.size :]
+        return (
+            loss,
+            self._columns.gradient(weights, out[: len(out) - table.size]),
+            out[len(out) - table.size :],
+        )

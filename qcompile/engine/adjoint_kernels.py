@@ -48,7 +48,9 @@ def _spread(value: complex) -> Amplitude:
 
 
 @step
-def _make_gates(work: Pointer, factors: Pointer, bounds: Pointer, gates: int, columns: Pointer, turns: Pointer) -> None:
+def _make_gates(
+    work: Pointer, factors: Pointer, bounds: Pointer, gates: int, columns: Pointer, turns: Pointer
+) -> None:
     """Each gate, the same in all lanes, and after them all their inverses. `turns` keeps the cosines and sines."""
     for gate in range(gates):
         product = 1 + 0j, 0j
@@ -72,12 +74,16 @@ def _observe(state: Pointer, size: int, mask: int, parity: bool, sums: Pointer) 
         zero, zero_adjoint = get(state, index), get(adjoint, index)
         if parity:
             odd = is_odd(index & mask)
-            a = add_times(a, zero_adjoint if odd else zero, conjugate(zero if odd else zero_adjoint))
+            a = add_times(
+                a, zero_adjoint if odd else zero, conjugate(zero if odd else zero_adjoint)
+            )
             index += 1
             continue
         one, one_adjoint = get(state, index + mask), get(adjoint, index + mask)
         a = add_times(add_times(a, conjugate(zero_adjoint), zero), one_adjoint, conjugate(one))
-        b = add_times(add_times(b, conjugate(one_adjoint), zero), zero_adjoint, (negated(one[0]), one[1]))
+        b = add_times(
+            add_times(b, conjugate(one_adjoint), zero), zero_adjoint, (negated(one[0]), one[1])
+        )
         index = next_without(index, mask)
     put(sums, 0, a)
     put(sums, 1, b)
@@ -93,11 +99,20 @@ def _add_angle_gradients(
         first, second = complex(total(a[0]), total(a[1])), complex(total(b[0]), total(b[1]))
         later = 1 + 0j, 0j
         for index in range(bounds[gate + 1] - 1, bounds[gate] - 1, -1):
-            factor, cosine, sine = advance(factors, index * FACTOR_SIZE), turns[2 * index], turns[2 * index + 1]
-            changed, later = _product(later, _mix(factor, -sine, cosine)), _product(later, _mix(factor, cosine, sine))
+            factor, cosine, sine = (
+                advance(factors, index * FACTOR_SIZE),
+                turns[2 * index],
+                turns[2 * index + 1],
+            )
+            changed, later = (
+                _product(later, _mix(factor, -sine, cosine)),
+                _product(later, _mix(factor, cosine, sine)),
+            )
             change = _product(changed, (later[0].conjugate(), -later[1]))
             if factor[0] >= 0:
-                gradient[int(factor[0])] += factor[1] * (change[0] * first + change[1] * second).real
+                gradient[int(factor[0])] += (
+                    factor[1] * (change[0] * first + change[1] * second).real
+                )
 
 
 @step
@@ -139,7 +154,13 @@ def _to_slopes(scores: Pointer, classes: int, labels: Pointer, rows: int, softma
 
 @step
 def _start_adjoint(
-    state: Pointer, size: int, table: Pointer, classes: int, slopes: Pointer, softmax: bool, by_table: Pointer
+    state: Pointer,
+    size: int,
+    table: Pointer,
+    classes: int,
+    slopes: Pointer,
+    softmax: bool,
+    by_table: Pointer,
 ) -> None:
     for outcome in range(size):
         real, imaginary = get(state, outcome)
@@ -160,9 +181,17 @@ def evaluate(
     bounds: np.ndarray, room: np.ndarray,
 ) -> float:  # fmt: skip
     """The summed loss in nats. `out` gets the (rows, classes) scores, or the gradient by the columns and the table."""
-    gates, size, classes, softmax = shape[GATES], shape[STATE_SIZE], shape[CLASSES], shape[SOFTMAX] != 0
+    gates, size, classes, softmax = (
+        shape[GATES],
+        shape[STATE_SIZE],
+        shape[CLASSES],
+        shape[SOFTMAX] != 0,
+    )
     work, program = pointer(room), pointer(steps)
-    state, spare = advance(work, shape[STATE_START] * STRIDE), advance(work, shape[SPARE_START] * STRIDE)
+    state, spare = (
+        advance(work, shape[STATE_START] * STRIDE),
+        advance(work, shape[SPARE_START] * STRIDE),
+    )
     sums = advance(spare, size * STRIDE)
     scores = advance(sums, 2 * gates * STRIDE)
     turns = advance(scores, classes * LANES)
@@ -174,22 +203,56 @@ def evaluate(
         rows = min(LANES, len(labels) - tile * LANES)
         for index in range(size):
             put(state, index, get(pointer(states), tile * size + index))
-        run_steps(program, np.int64(0), shape[FORWARD_STEPS], pointer(integers), pointer(numbers), work, spare, lane)
+        run_steps(
+            program,
+            np.int64(0),
+            shape[FORWARD_STEPS],
+            pointer(integers),
+            pointer(numbers),
+            work,
+            spare,
+            lane,
+        )
         _score(state, size, pointer(table), classes, scores)
         if wanted == SCORES:
             for index in range(rows * classes):
-                out[tile * LANES * classes + index] = scores[index % classes * LANES + index // classes]
+                out[tile * LANES * classes + index] = scores[
+                    index % classes * LANES + index // classes
+                ]
             continue
         loss += _to_slopes(scores, classes, advance(pointer(labels), tile * LANES), rows, softmax)
         if wanted == LOSS:
             continue
-        _start_adjoint(state, size, pointer(table), classes, scores, softmax, advance(pointer(out), len(columns)))
+        _start_adjoint(
+            state,
+            size,
+            pointer(table),
+            classes,
+            scores,
+            softmax,
+            advance(pointer(out), len(columns)),
+        )
         for position in range(shape[FORWARD_STEPS], len(steps)):
             fields = advance(program, position * STEP_SIZE)
             if fields[0] < 0:
-                _observe(state, size, fields[3], fields[0] == OBSERVE_PARITY, advance(sums, 2 * fields[4] * STRIDE))
+                _observe(
+                    state,
+                    size,
+                    fields[3],
+                    fields[0] == OBSERVE_PARITY,
+                    advance(sums, 2 * fields[4] * STRIDE),
+                )
             else:
-                run_steps(program, position, position + 1, pointer(integers), pointer(numbers), work, spare, lane)
+                run_steps(
+                    program,
+                    position,
+                    position + 1,
+                    pointer(integers),
+                    pointer(numbers),
+                    work,
+                    spare,
+                    lane,
+                )
     if wanted == GRADIENT:
         _add_angle_gradients(pointer(factors), pointer(bounds), gates, turns, sums, pointer(out))
     return loss

@@ -5,7 +5,17 @@ A one-qubit gate is the pair of amplitudes (a, b) of the matrix [[a, −b*], [b,
 
 import math
 
-from qcompile.engine.lanes import LANES, Pointer, Vector, inlined, load, negated, rounded, spread, store
+from qcompile.engine.lanes import (
+    LANES,
+    Pointer,
+    Vector,
+    inlined,
+    load,
+    negated,
+    rounded,
+    spread,
+    store,
+)
 
 Amplitude = tuple[Vector, Vector]
 Pair = tuple[Amplitude, Amplitude]
@@ -62,7 +72,9 @@ def conjugate(x: Amplitude) -> Amplitude:
 def turned(gate: Pair, zero: Amplitude, one: Amplitude) -> Pair:
     """A one-qubit gate applied to the amplitudes of 0 and 1. Applied to another gate, it gives their product."""
     a, b = gate
-    return add_times(times(a, zero), (negated(b[0]), b[1]), one), add_times(times(b, zero), conjugate(a), one)
+    return add_times(times(a, zero), (negated(b[0]), b[1]), one), add_times(
+        times(b, zero), conjugate(a), one
+    )
 
 
 @inlined

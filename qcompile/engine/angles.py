@@ -14,7 +14,9 @@ from qcompile.errors import InputError
 _LARGEST_ANGLE = 1e8
 
 
-def values_for(circuit: QuantumCircuit, parameters: Sequence[Parameter], values: np.ndarray) -> np.ndarray:
+def values_for(
+    circuit: QuantumCircuit, parameters: Sequence[Parameter], values: np.ndarray
+) -> np.ndarray:
     """The columns that a circuit needs, of values for `parameters`. Compiling can remove a parameter."""
     column_of = {parameter.name: column for column, parameter in enumerate(parameters)}
     return values[:, [column_of[parameter.name] for parameter in circuit.parameters]]
@@ -24,7 +26,9 @@ class AngleColumns:
     """The circuit's parameters, then one more column for each expression that is not linear in them."""
 
     def __init__(self, parameters: Sequence[Parameter]) -> None:
-        self._columns: dict[Any, int] = {parameter: column for column, parameter in enumerate(parameters)}
+        self._columns: dict[Any, int] = {
+            parameter: column for column, parameter in enumerate(parameters)
+        }
         self.parameters = list(parameters)
         self.expressions: list[ParameterExpression] = []
         self._largest_scale = 1.0
@@ -38,9 +42,16 @@ class AngleColumns:
             return 0.0, [(self._columns[angle], 1.0)]
         parameters = sorted(angle.parameters, key=self._columns.__getitem__)
         try:
-            terms = [(self._columns[parameter], float(angle.gradient(parameter))) for parameter in parameters]
+            terms = [
+                (self._columns[parameter], float(angle.gradient(parameter)))
+                for parameter in parameters
+            ]
             offset = float(angle.bind_all(dict.fromkeys(parameters, 0.0)))
-        except (TypeError, RuntimeError, ZeroDivisionError):  # The slope depends on a parameter, or does not exist.
+        except (
+            TypeError,
+            RuntimeError,
+            ZeroDivisionError,
+        ):  # The slope depends on a parameter, or does not exist.
             self.expressions.append(angle)
             return 0.0, [(len(self) - 1, 1.0)]
         if not np.isfinite(offset + sum(scale for _, scale in terms)):
@@ -54,7 +65,11 @@ class AngleColumns:
 
     @cached_property
     def _slopes(self) -> Callable[[np.ndarray], np.ndarray]:
-        slopes = [expression.gradient(parameter) for expression in self.expressions for parameter in self.parameters]
+        slopes = [
+            expression.gradient(parameter)
+            for expression in self.expressions
+            for parameter in self.parameters
+        ]
         return evaluator(self.parameters, slopes)
 
     def gradient(self, values: np.ndarray, by_column: np.ndarray) -> np.ndarray:
@@ -67,8 +82,13 @@ class AngleColumns:
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """The (rows, columns) float64 array that the kernels read."""
         columns = np.hstack([values, self._evaluate(values)]) if self.expressions else values
-        if columns.size and max(columns.max(), -columns.min()) * self._largest_scale > _LARGEST_ANGLE:
-            raise InputError(f"an angle is beyond ±{_LARGEST_ANGLE:g} radians: scale the values down")
+        if (
+            columns.size
+            and max(columns.max(), -columns.min()) * self._largest_scale > _LARGEST_ANGLE
+        ):
+            raise InputError(
+                f"an angle is beyond ±{_LARGEST_ANGLE:g} radians: scale the values down"
+            )
         return np.require(columns, np.float64, ["C", "W"])
 
 
@@ -91,12 +111,17 @@ class LinearAngles:
         return self._columns.gradient(values, self._scales @ by_angle)
 
 
-def evaluator(parameters: Sequence[Parameter], expressions: Sequence[Any]) -> Callable[[np.ndarray], np.ndarray]:
+def evaluator(
+    parameters: Sequence[Parameter], expressions: Sequence[Any]
+) -> Callable[[np.ndarray], np.ndarray]:
     """A function from (rows, parameters) values to the (rows, expressions) values of the expressions."""
     import sympy
 
     column_of = {parameter.name: column for column, parameter in enumerate(parameters)}
-    trees = [term.sympify() if isinstance(term, ParameterExpression) else sympy.Float(term) for term in expressions]
+    trees = [
+        term.sympify() if isinstance(term, ParameterExpression) else sympy.Float(term)
+        for term in expressions
+    ]
     functions: dict[str, Any] = {
         "Add": np.add,
         "Mul": np.multiply,
@@ -126,7 +151,9 @@ def evaluator(parameters: Sequence[Parameter], expressions: Sequence[Any]) -> Ca
                 result[index] = np.nan if np.iscomplexobj(value) else value
         if not np.isfinite(result).all():
             index, row = np.argwhere(~np.isfinite(result))[0]
-            raise InputError(f"the angle {expressions[index]} is not a finite real number for row {row} of the values")
+            raise InputError(
+                f"the angle {expressions[index]} is not a finite real number for row {row} of the values"
+            )
         return result.T
 
     return evaluate

@@ -21,7 +21,10 @@ BLOCK_LANES = BLOCK_VECTORS * LANES
 def _emit_joined(builder: Any, vectors: list[Any]) -> Any:
     while len(vectors) > 1:
         both = range(2 * vectors[0].type.count)
-        vectors = [emit_shuffle(builder, *pair, both) for pair in zip(vectors[::2], vectors[1::2], strict=True)]
+        vectors = [
+            emit_shuffle(builder, *pair, both)
+            for pair in zip(vectors[::2], vectors[1::2], strict=True)
+        ]
     return vectors[0]
 
 
@@ -44,7 +47,9 @@ def load_rows(typing: Any, start: Any, offsets: Any, index: Any) -> Lowering:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vectors = []
         for row in range(BLOCK_VECTORS):
-            offset = builder.load(builder.gep(arguments[1], [context.get_constant(types.intp, row)]))
+            offset = builder.load(
+                builder.gep(arguments[1], [context.get_constant(types.intp, row)])
+            )
             row_start = builder.gep(arguments[0], [offset])
             vectors.append(emit_load(builder, builder.gep(row_start, [arguments[2]]), LANES))
         return _emit_joined(builder, vectors)
@@ -69,9 +74,13 @@ def add_totals(typing: Any, start: Any, block: Any) -> Lowering:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         sums = arguments[1]
         run = LANES // 2
-        while run:  # Each round adds the upper half of what is left of each vector to its lower half.
+        while (
+            run
+        ):  # Each round adds the upper half of what is left of each vector to its lower half.
             lanes = range(sums.type.count)
-            lower_halves = emit_shuffle(builder, sums, sums, [lane for lane in lanes if not lane & run])
+            lower_halves = emit_shuffle(
+                builder, sums, sums, [lane for lane in lanes if not lane & run]
+            )
             upper_halves = emit_shuffle(builder, sums, sums, [lane for lane in lanes if lane & run])
             sums = builder.fadd(lower_halves, upper_halves)
             run //= 2

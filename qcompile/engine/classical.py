@@ -3,11 +3,31 @@
 from collections.abc import Mapping
 from typing import Any
 
-from qiskit.circuit import CASE_DEFAULT, ClassicalRegister, Clbit, ForLoopOp, IfElseOp, Store, SwitchCaseOp, WhileLoopOp
+from qiskit.circuit import (
+    CASE_DEFAULT,
+    ClassicalRegister,
+    Clbit,
+    ForLoopOp,
+    IfElseOp,
+    Store,
+    SwitchCaseOp,
+    WhileLoopOp,
+)
 from qiskit.circuit.classical import expr
 
 # Between them, these hold all the parts of every kind of node in a classical expression.
-_NODE_PARTS = ("op", "operand", "left", "right", "target", "index", "value", "start", "stop", "step")
+_NODE_PARTS = (
+    "op",
+    "operand",
+    "left",
+    "right",
+    "target",
+    "index",
+    "value",
+    "start",
+    "stop",
+    "step",
+)
 
 
 def classical_part(operation: Any, place: Mapping[Any, int]) -> Any:
@@ -32,7 +52,11 @@ def _described(value: Any, place: Mapping[Any, int]) -> Any:
     if isinstance(value, expr.Var):
         return {"variable": value.name} if value.standalone else _described(value.var, place)
     if isinstance(value, expr.Expr):
-        parts = {name: _described(getattr(value, name), place) for name in _NODE_PARTS if hasattr(value, name)}
+        parts = {
+            name: _described(getattr(value, name), place)
+            for name in _NODE_PARTS
+            if hasattr(value, name)
+        }
         return {"node": type(value).__name__, "type": str(value.type), **parts}
     if value is CASE_DEFAULT:
         return "default"

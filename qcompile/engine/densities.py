@@ -39,19 +39,25 @@ def _fixed_transfer(item: Item) -> np.ndarray:
         DEPOLARIZING: _PAULIS[1:] / math.sqrt(3),
     }
     quiet = 1 if item.kind == DAMPING else math.sqrt(1 - item.chance)
-    return _transfer(quiet * item.action, *(math.sqrt(item.chance) * event for event in events[item.kind]))
+    return _transfer(
+        quiet * item.action, *(math.sqrt(item.chance) * event for event in events[item.kind])
+    )
 
 
 def _rotation_parts(axis: str) -> np.ndarray:
     """A, B and C, where the rotation's matrix is A + cos θ·B + sin θ·C."""
-    none, quarter, half = (_transfer(rotation_matrix(axis, angle)) for angle in (0, math.pi / 2, math.pi))
+    none, quarter, half = (
+        _transfer(rotation_matrix(axis, angle)) for angle in (0, math.pi / 2, math.pi)
+    )
     return np.array([none + half, none - half, 2 * quarter - none - half]) / 2
 
 
 class Densities:
     def __init__(self, circuit: NoisyCircuit) -> None:
         self._circuit, self._kept = circuit, measured_qubits(circuit.measured)
-        steps: list[tuple[int, ...]] = []  # (stride, other stride or 0, first matrix or factor, factors)
+        steps: list[
+            tuple[int, ...]
+        ] = []  # (stride, other stride or 0, first matrix or factor, factors)
         pairs, factors, symbolic = list[np.ndarray](), list[np.ndarray](), []
         waiting, last = [np.eye(4)] * circuit.width, [-1] * circuit.width
         for operation in circuit.operations:
@@ -69,7 +75,9 @@ class Densities:
                     last[qubit] = -1
                 continue
             low, high = sorted(operation.qubits)
-            matrix = _transfer(np.diag([1, 1, 1, np.exp(1j * operation.angle)])) @ np.kron(waiting[high], waiting[low])
+            matrix = _transfer(np.diag([1, 1, 1, np.exp(1j * operation.angle)])) @ np.kron(
+                waiting[high], waiting[low]
+            )
             matrix[1:] *= 1 - operation.strength
             waiting[low] = waiting[high] = np.eye(4)
             if last[low] == last[high] >= 0:
@@ -78,14 +86,24 @@ class Densities:
             last[low] = last[high] = len(pairs)
             steps.append((4**low, 4**high, len(pairs), 0))
             pairs.append(matrix)
-        for qubit in self._kept:  # What follows an unmeasured qubit's last gate cannot change the others.
+        for (
+            qubit
+        ) in self._kept:  # What follows an unmeasured qubit's last gate cannot change the others.
             steps.append((4**qubit, 0, len(factors), 1))
             factors.append(np.multiply.outer([1, 0, 0], _TO_CHANCES @ waiting[qubit]))
         self._angles = LinearAngles(AngleColumns(circuit.parameters), symbolic)
-        self._tables = np.array(steps), np.array(pairs, np.float32).ravel(), np.array(factors).ravel()
-        self._starts = spread_bits([3 * 4**qubit for qubit in range(circuit.width)])  # In |0…0⟩, I and Z are 1.
+        self._tables = (
+            np.array(steps),
+            np.array(pairs, np.float32).ravel(),
+            np.array(factors).ravel(),
+        )
+        self._starts = spread_bits(
+            [3 * 4**qubit for qubit in range(circuit.width)]
+        )  # In |0…0⟩, I and Z are 1.
         self._sources = spread_bits([4**qubit for qubit in self._kept])
-        self.rows_a_task = LANES * max(1, _TASK_WORK // (LANES * len(steps) * (64 + 4**circuit.width)))
+        self.rows_a_task = LANES * max(
+            1, _TASK_WORK // (LANES * len(steps) * (64 + 4**circuit.width))
+        )
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         """Before readout errors."""
@@ -94,8 +112,22 @@ class Densities:
         out = np.empty((len(self._sources), angles.shape[1]), np.float32)
 
         def run(rows: slice) -> None:
-            state, spare = (aligned_empty((size * LANES,), np.float32) for size in (4**circuit.width, 32))
-            run_rows(*self._tables, self._starts, self._sources, angles, rows.start, rows.stop, state, spare, out)
+            state, spare = (
+                aligned_empty((size * LANES,), np.float32) for size in (4**circuit.width, 32)
+            )
+            run_rows(
+                *self._tables,
+                self._starts,
+                self._sources,
+                angles,
+                rows.start,
+                rows.stop,
+                state,
+                spare,
+                out,
+            )
 
         list(thread_map(run, slices(len(values), self.rows_a_task)))
-        return spread_over_bits(out.T[: len(values)].copy(), self._kept, circuit.measured, circuit.bits)
+        return spread_over_bits(
+            out.T[: len(values)].copy(), self._kept, circuit.measured, circuit.bits
+        )

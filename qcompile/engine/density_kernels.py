@@ -4,7 +4,18 @@ import numpy as np
 
 from qcompile.engine.amplitudes import cosine_and_sine
 from qcompile.engine.kernels import next_without
-from qcompile.engine.lanes import LANES, Pointer, advance, kernel, like, load, pointer, spread, step, store
+from qcompile.engine.lanes import (
+    LANES,
+    Pointer,
+    advance,
+    kernel,
+    like,
+    load,
+    pointer,
+    spread,
+    step,
+    store,
+)
 
 
 @step
@@ -23,7 +34,9 @@ def _turn(state: Pointer, size: int, stride: int, matrix: Pointer) -> None:
 
 
 @step
-def _turn_pair(state: Pointer, size: int, low: int, high: int, matrix: Pointer, old: Pointer) -> None:
+def _turn_pair(
+    state: Pointer, size: int, low: int, high: int, matrix: Pointer, old: Pointer
+) -> None:
     """One 16 × 16 matrix for all lanes, on two digits. Four rows at a time share each load, and fit any registers."""
     low_apart, high_apart = low * LANES, high * LANES
     base = 0
@@ -65,12 +78,16 @@ def run_rows(
         for position in range(len(steps)):
             stride, other, index = steps[position, 0], steps[position, 1], steps[position, 2]
             if other:
-                _turn_pair(state, size, stride, other, advance(pointer(pairs), 256 * index), product)
+                _turn_pair(
+                    state, size, stride, other, advance(pointer(pairs), 256 * index), product
+                )
                 continue
             for entry in range(16):
                 store(product, entry * LANES, spread(1.0 * (entry % 5 == 0)))
             for number in range(index, index + steps[position, 3]):
-                cosine, sine = cosine_and_sine(load(pointer(angles), number * angles.shape[1] + start) * 0.5)
+                cosine, sine = cosine_and_sine(
+                    load(pointer(angles), number * angles.shape[1] + start) * 0.5
+                )
                 cosine, sine = cosine * cosine - sine * sine, 2 * cosine * sine
                 for entry in range(16):
                     parts = advance(pointer(factors), 48 * number + entry)
@@ -78,4 +95,6 @@ def run_rows(
                 _turn(product, 16, 4, factor)
             _turn(state, size, stride, product)
         for outcome in range(len(sources)):
-            store(pointer(out), outcome * out.shape[1] + start, load(state, sources[outcome] * LANES))
+            store(
+                pointer(out), outcome * out.shape[1] + start, load(state, sources[outcome] * LANES)
+            )

@@ -14,11 +14,19 @@ from qiskit.circuit import BoxOp, ControlFlowOp, ForLoopOp, Parameter
 from qcompile.engine.classical import classical_part
 from qcompile.engine.fence_rule import fence_positions
 from qcompile.engine.gates import Event, Fixed, Gate, Step, gate_list, outcome_bits, read_steps
-from qcompile.engine.meaning import UNIT_SECONDS, NeedsValuesError, NotUnitaryError, Role, is_symbolic
+from qcompile.engine.meaning import (
+    UNIT_SECONDS,
+    NeedsValuesError,
+    NotUnitaryError,
+    Role,
+    is_symbolic,
+)
 from qcompile.store.keys import array_key, key_of
 
 _DECIMALS = 8  # Linear algebra differs between machines in the last few bits.
-_GOLDEN_RATIO = 0.6180339887498949  # Its multiples spread evenly over a unit interval, and never repeat.
+_GOLDEN_RATIO = (
+    0.6180339887498949  # Its multiples spread evenly over a unit interval, and never repeat.
+)
 _SCALES = (0.9, -0.7, 11.0)
 
 Point = dict[Parameter, float]
@@ -31,7 +39,9 @@ def fingerprint(circuit: QuantumCircuit) -> str:
     neither does a barrier that only measurements follow.
     """
     spots = np.arange(1, circuit.num_parameters + 1) * _GOLDEN_RATIO % 1
-    points = [dict(zip(circuit.parameters, (spots * scale).tolist(), strict=True)) for scale in _SCALES]
+    points = [
+        dict(zip(circuit.parameters, (spots * scale).tolist(), strict=True)) for scale in _SCALES
+    ]
     try:
         steps = read_steps(circuit)
         return _of_gates_alone(circuit, steps, points) or _of_every_step(circuit, steps, points)
@@ -40,7 +50,9 @@ def fingerprint(circuit: QuantumCircuit) -> str:
         return key_of(parameters=circuit.num_parameters, bound=bound)
 
 
-def _of_gates_alone(circuit: QuantumCircuit, steps: Sequence[Step], points: list[Point]) -> str | None:
+def _of_gates_alone(
+    circuit: QuantumCircuit, steps: Sequence[Step], points: list[Point]
+) -> str | None:
     """The hash of a circuit that is only gates and final measurements, or None for any other."""
     idle_barriers = _idle_barriers(steps)
     for index, step in enumerate(steps):
@@ -61,15 +73,24 @@ def _of_gates_alone(circuit: QuantumCircuit, steps: Sequence[Step], points: list
 def _of_every_step(circuit: QuantumCircuit, steps: Sequence[Step], points: list[Point]) -> str:
     digest = _Digest([circuit.num_parameters, outcome_bits(circuit)])
     idle_barriers = _idle_barriers(steps)
-    digest.add_steps([step for index, step in enumerate(steps) if index not in idle_barriers], points)
+    digest.add_steps(
+        [step for index, step in enumerate(steps) if index not in idle_barriers], points
+    )
     return digest.key()
 
 
 def _idle_barriers(steps: Sequence[Step]) -> set[int]:
     """The indices of the barriers that only measurements follow on their qubits, such as that of `measure_all`."""
-    barriers = [index for index, step in enumerate(steps) if isinstance(step, Event) and step.role is Role.BARRIER]
+    barriers = [
+        index
+        for index, step in enumerate(steps)
+        if isinstance(step, Event) and step.role is Role.BARRIER
+    ]
     first = min(barriers, default=len(steps))
-    named = [(step.role.name.lower() if isinstance(step, Event) else "gate", step.qubits) for step in steps[first:]]
+    named = [
+        (step.role.name.lower() if isinstance(step, Event) else "gate", step.qubits)
+        for step in steps[first:]
+    ]
     return set(barriers) - {first + position for position in fence_positions(named)}
 
 
@@ -83,7 +104,10 @@ class _Digest:
 
     def key(self) -> str:
         numbers = np.concatenate(self._numbers).view(float)
-        arrays = [np.array(self.structure, "<i8"), numbers.round(_DECIMALS) + 0.0]  # Adding 0 turns −0 into 0.
+        arrays = [
+            np.array(self.structure, "<i8"),
+            numbers.round(_DECIMALS) + 0.0,
+        ]  # Adding 0 turns −0 into 0.
         if self._events:
             arrays.append(np.frombuffer(json.dumps(self._events).encode(), np.uint8))
         return array_key(*arrays)

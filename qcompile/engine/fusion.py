@@ -75,7 +75,9 @@ def fixed_operation(qubits: tuple[int, ...], matrix: np.ndarray) -> Operation:
     present = np.abs(matrix) > _ZERO
     monomial = np.count_nonzero(present) == len(matrix)
     diagonal = monomial and present.diagonal().all()
-    return Operation(Kind.MONOMIAL if monomial else Kind.DENSE, qubits, bool(diagonal), matrix=matrix)
+    return Operation(
+        Kind.MONOMIAL if monomial else Kind.DENSE, qubits, bool(diagonal), matrix=matrix
+    )
 
 
 def fuse(gates: Iterable[Gate], columns: AngleColumns) -> list[Operation]:
@@ -90,7 +92,9 @@ def affecting(operations: list[Acting], measured: Iterable[int]) -> list[Acting]
     reaching, mixed = set(measured), set[int]()
     kept = []
     for operation in reversed(operations):
-        if reaching.isdisjoint(operation.qubits) or (operation.diagonal and mixed.isdisjoint(operation.qubits)):
+        if reaching.isdisjoint(operation.qubits) or (
+            operation.diagonal and mixed.isdisjoint(operation.qubits)
+        ):
             continue
         kept.append(operation)
         reaching.update(operation.qubits)
@@ -107,7 +111,9 @@ def _matrix_of(turn: Operation) -> np.ndarray:
 def _multiply(turn: Operation, spin: Spin) -> None:
     column, scale, rest, moved = turn.factors[-1]
     turn.factors[-1] = Factor(column, scale, spin_product(spin, rest), spin_product(spin, moved))
-    turn.diagonal = all(abs(factor.rest[1]) + abs(factor.moved[1]) < _ZERO for factor in turn.factors)
+    turn.diagonal = all(
+        abs(factor.rest[1]) + abs(factor.moved[1]) < _ZERO for factor in turn.factors
+    )
 
 
 class _Fuser:
@@ -142,7 +148,10 @@ class _Fuser:
             return
         offset, terms = self._columns.linear_form(gate.angle)
         generator = _GENERATORS[gate.axis]
-        for column, scale in terms:  # Rotations about one axis add up, so each term is a rotation of its own.
+        for (
+            column,
+            scale,
+        ) in terms:  # Rotations about one axis add up, so each term is a rotation of its own.
             before = turn.factors.pop().rest if turn.factors[-1].column == NO_COLUMN else _IDENTITY
             turn.factors.append(Factor(column, scale, before, spin_product(generator, before)))
         cosine, sine = cmath.cos(offset / 2), cmath.sin(offset / 2)
@@ -158,8 +167,14 @@ class _Fuser:
 
     def _release(self, qubit: int) -> None:
         turn = self._waiting.pop(qubit)
-        if qubit in self._last and not turn.symbolic and min(map(abs, turn.factors[0].rest)) < _ZERO:
-            turn = fixed_operation(turn.qubits, _matrix_of(turn))  # It can share a table with its neighbours.
+        if (
+            qubit in self._last
+            and not turn.symbolic
+            and min(map(abs, turn.factors[0].rest)) < _ZERO
+        ):
+            turn = fixed_operation(
+                turn.qubits, _matrix_of(turn)
+            )  # It can share a table with its neighbours.
         self._last[qubit] = len(self._done)
         self._done.append(turn)
 
@@ -177,7 +192,12 @@ class _Fuser:
             between = np.einsum("ab,cd->acbd", _matrix_of(high), _matrix_of(low)).reshape(4, 4)
             self._done[index] = fixed_operation(last.qubits, matrix @ between @ last.matrix)
             self._waiting.pop(last.qubits[0], None)
-        elif low.diagonal and high.diagonal and np.array_equal(matrix, _CX) and np.array_equal(last.matrix, _CX):
+        elif (
+            low.diagonal
+            and high.diagonal
+            and np.array_equal(matrix, _CX)
+            and np.array_equal(last.matrix, _CX)
+        ):
             self._done[index] = Operation(Kind.PARITY, last.qubits, True, high.factors)
         else:
             return False

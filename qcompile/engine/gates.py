@@ -116,7 +116,9 @@ def gate_list(circuit: QuantumCircuit, steps: Sequence[Step]) -> GateList:
         elif step.role is Role.CONTROL_FLOW:
             raise NotUnitaryError(step.described(f"control flow ({step.instruction.name})"))
     if not measured:
-        return GateList(gates, {qubit: qubit for qubit in range(circuit.num_qubits)}, circuit.num_qubits)
+        return GateList(
+            gates, {qubit: qubit for qubit in range(circuit.num_qubits)}, circuit.num_qubits
+        )
     return GateList(gates, measured, circuit.num_clbits)
 
 
@@ -125,7 +127,9 @@ def rotation_matrix(axis: str, angle: float) -> np.ndarray:
     return math.cos(angle / 2) * np.eye(2) - 1j * math.sin(angle / 2) * np.array(pauli)
 
 
-def _walk(circuit: QuantumCircuit, qubits: Sequence[int], clbits: Sequence[int], inside: str | None) -> Iterator[Step]:
+def _walk(
+    circuit: QuantumCircuit, qubits: Sequence[int], clbits: Sequence[int], inside: str | None
+) -> Iterator[Step]:
     place = dict(zip(circuit.qubits + circuit.clbits, [*qubits, *clbits], strict=True))
     for instruction in circuit.data:
         role = role_of(instruction)
@@ -142,7 +146,9 @@ def _walk(circuit: QuantumCircuit, qubits: Sequence[int], clbits: Sequence[int],
             theta, phi, lam = instruction.params
             for axis, angle in ("z", lam), ("y", theta), ("z", phi):
                 yield (
-                    Rotation(on, axis, angle) if is_symbolic(angle) else Fixed(on, rotation_matrix(axis, float(angle)))
+                    Rotation(on, axis, angle)
+                    if is_symbolic(angle)
+                    else Fixed(on, rotation_matrix(axis, float(angle)))
                 )
         else:
             bits = tuple([place[bit] for bit in instruction.clbits])
@@ -173,7 +179,9 @@ def measures(circuit: QuantumCircuit) -> bool:
     if not circuit.num_clbits:
         return False
     # Measurements mostly come last.
-    return any(_measures(instruction) for instruction in reversed(circuit.data) if instruction.clbits)
+    return any(
+        _measures(instruction) for instruction in reversed(circuit.data) if instruction.clbits
+    )
 
 
 def _measures(instruction: CircuitInstruction) -> bool:

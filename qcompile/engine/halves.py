@@ -27,9 +27,13 @@ def emit_from_halves(builder: Any, bits: Any) -> Any:
         return builder.fpext(builder.bitcast(bits, ir.VectorType(ir.HalfType(), count)), floats)
     word = ir.IntType(32)
     # Extending the sign fills the exponent's three new bits with it too, and the mask clears those.
-    shifted = builder.shl(builder.sext(bits, ir.VectorType(word, count)), _filled(word, _DROPPED_BITS, count))
+    shifted = builder.shl(
+        builder.sext(bits, ir.VectorType(word, count)), _filled(word, _DROPPED_BITS, count)
+    )
     placed = builder.and_(shifted, _filled(word, ~(0b111 << 28), count))
-    return builder.fmul(builder.bitcast(placed, floats), _filled(ir.FloatType(), 2.0**_BIAS_DIFFERENCE, count))
+    return builder.fmul(
+        builder.bitcast(placed, floats), _filled(ir.FloatType(), 2.0**_BIAS_DIFFERENCE, count)
+    )
 
 
 def emit_to_halves(builder: Any, floats: Any) -> Any:
@@ -44,7 +48,9 @@ def emit_to_halves(builder: Any, floats: Any) -> Any:
 
     rebiased = builder.fmul(floats, _filled(ir.FloatType(), 2.0**-_BIAS_DIFFERENCE, count))
     bits = builder.bitcast(rebiased, words(0).type)
-    is_odd = builder.and_(builder.lshr(bits, words(_DROPPED_BITS)), words(1))  # A tie goes to the even neighbour.
+    is_odd = builder.and_(
+        builder.lshr(bits, words(_DROPPED_BITS)), words(1)
+    )  # A tie goes to the even neighbour.
     rounding = builder.add(words((1 << _DROPPED_BITS - 1) - 1), is_odd)
     size = builder.lshr(builder.add(bits, rounding), words(_DROPPED_BITS))
     sign = builder.and_(builder.lshr(bits, words(16)), words(_HALF_SIGN))

@@ -39,7 +39,9 @@ from qcompile.engine.lanes import (
 from qcompile.engine.read_kernels import read
 
 # A step is (code, register's start, register's size, four arguments).
-JOIN, TAKE_LANE, TURN, TURN_TWO, PARITY, SCALE, SCALE_BY, FILL, PERMUTE, DENSE, EXCHANGE, READ = range(12)
+JOIN, TAKE_LANE, TURN, TURN_TWO, PARITY, SCALE, SCALE_BY, FILL, PERMUTE, DENSE, EXCHANGE, READ = (
+    range(12)
+)
 ROTATE, ROTATE_THREE = 12, 13
 STEP_SIZE = 7
 FACTOR_SIZE = 10  # a factor is (column, scale, rest, moved)
@@ -68,7 +70,9 @@ def _factor_value(factor: Pointer, rest: Vector, moved: Vector) -> Pair:
 
 
 @step
-def _make_gates(work: Pointer, factors: Pointer, bounds: Pointer, gates: int, angles: Pointer) -> None:
+def _make_gates(
+    work: Pointer, factors: Pointer, bounds: Pointer, gates: int, angles: Pointer
+) -> None:
     """Multiply out each one-qubit gate's factors, in float64. Gate g lands in amplitudes 2g and 2g + 1."""
     one, zero = spread(1.0), spread(0.0)
     for gate in range(gates):
@@ -77,7 +81,9 @@ def _make_gates(work: Pointer, factors: Pointer, bounds: Pointer, gates: int, an
             factor = advance(factors, index * FACTOR_SIZE)
             cosine, sine = one, zero
             if factor[0] >= 0:
-                cosine, sine = cosine_and_sine(load(angles, int(factor[0]) * LANES) * (factor[1] / 2))
+                cosine, sine = cosine_and_sine(
+                    load(angles, int(factor[0]) * LANES) * (factor[1] / 2)
+                )
             product = turned(_factor_value(factor, cosine, sine), product[0], product[1])
         put(work, 2 * gate, product[0])
         put(work, 2 * gate + 1, product[1])
@@ -116,7 +122,9 @@ def _turn(state: Pointer, size: int, bit: int, gate: Pair) -> None:
 
 
 @inlined
-def _turn_two(state: Pointer, size: int, bit: int, gate: Pair, other_bit: int, other_gate: Pair) -> None:
+def _turn_two(
+    state: Pointer, size: int, bit: int, gate: Pair, other_bit: int, other_gate: Pair
+) -> None:
     """Two gates for one trip through the cache."""
     index = 0
     while index < size:
@@ -157,7 +165,9 @@ def _rotate(state: Pointer, size: int, bit: int, numbers: Pointer) -> None:
 
 
 @step
-def _rotate_three(state: Pointer, size: int, first_bit: int, second_bit: int, third_bit: int, numbers: Pointer) -> None:
+def _rotate_three(
+    state: Pointer, size: int, first_bit: int, second_bit: int, third_bit: int, numbers: Pointer
+) -> None:
     """Three Y rotations for one trip through the cache. The third is scaled by the other two's cosines."""
     first_tangent, second_tangent = get_number(numbers, 0)
     cosine, sine = get_number(numbers, 1)
@@ -183,15 +193,30 @@ def _rotate_three(state: Pointer, size: int, first_bit: int, second_bit: int, th
 @inlined
 def _parity(state: Pointer, size: int, mask: int, even: Amplitude) -> None:
     for index in range(size):
-        put(state, index, times(conjugate(even) if is_odd(index & mask) else even, get(state, index)))
+        put(
+            state,
+            index,
+            times(conjugate(even) if is_odd(index & mask) else even, get(state, index)),
+        )
 
 
 @inlined
-def _scale(state: Pointer, size: int, mask: int, offsets: Pointer, count: int, phases: Pointer, by_lane: bool) -> None:
+def _scale(
+    state: Pointer,
+    size: int,
+    mask: int,
+    offsets: Pointer,
+    count: int,
+    phases: Pointer,
+    by_lane: bool,
+) -> None:
     base = 0
     while base < size:
         for entry in range(count):
-            index, phase = base + offsets[entry], get(phases, entry) if by_lane else get_number(phases, entry)
+            index, phase = (
+                base + offsets[entry],
+                get(phases, entry) if by_lane else get_number(phases, entry),
+            )
             put(state, index, times(phase, get(state, index)))
         base = next_without(base, mask)
 
@@ -209,7 +234,15 @@ def _permute(state: Pointer, size: int, mask: int, swaps: Pointer, count: int) -
 
 
 @step
-def _dense(state: Pointer, size: int, mask: int, offsets: Pointer, count: int, matrix: Pointer, spare: Pointer) -> None:
+def _dense(
+    state: Pointer,
+    size: int,
+    mask: int,
+    offsets: Pointer,
+    count: int,
+    matrix: Pointer,
+    spare: Pointer,
+) -> None:
     """Four rows of the matrix at a time, which keeps the multipliers busy."""
     zero = like(state, 0.0), like(state, 0.0)
     base = 0
@@ -246,7 +279,14 @@ def _exchange(state: Pointer, size: int, mask: int, offsets: Pointer, spare: Poi
 
 @step
 def run_steps(
-    steps: Pointer, first: int, last: int, integers: Pointer, numbers: Pointer, work: Pointer, spare: Pointer, lane: int
+    steps: Pointer,
+    first: int,
+    last: int,
+    integers: Pointer,
+    numbers: Pointer,
+    work: Pointer,
+    spare: Pointer,
+    lane: int,
 ) -> None:
     """Every step but READ. `lane` is the row whose large state is in hand, or negative for the whole tile."""
     for position in range(first, last):
@@ -299,11 +339,20 @@ def run_rows(
         for lane in range(count):
             for column in range(columns):
                 angles[column, lane] = values[start + lane, column]
-        _make_gates(pointer(work), pointer(factors), pointer(bounds), len(bounds) - 1, pointer(angles))
+        _make_gates(
+            pointer(work), pointer(factors), pointer(bounds), len(bounds) - 1, pointer(angles)
+        )
         for lane in range(-1, count if by_row else 0):
             first, last = (0, tile_steps) if lane < 0 else (tile_steps, reads)
             run_steps(
-                pointer(steps), first, last, pointer(integers), pointer(numbers), pointer(work), pointer(spare), lane
+                pointer(steps),
+                first,
+                last,
+                pointer(integers),
+                pointer(numbers),
+                pointer(work),
+                pointer(spare),
+                lane,
             )
             for position in range(reads, len(steps) if last == reads else reads):
                 fields = advance(pointer(steps), position * STEP_SIZE)

@@ -31,14 +31,22 @@ _FUSABLE = ("contract", "nsz")
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compiled on first use, and cached if numba finds a folder that it can write."""
-    compiled = njit(nogil=True, error_model="numpy", _nrt=False)(function)  # Kernels allocate nothing.
+    compiled = njit(nogil=True, error_model="numpy", _nrt=False)(
+        function
+    )  # Kernels allocate nothing.
     with suppress(RuntimeError):
         compiled.enable_caching()
     return compiled
 
 
 step = njit(error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-inlined = njit(error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
+inlined = njit(
+    error_model="numpy",
+    _nrt=False,
+    no_cpython_wrapper=True,
+    no_cfunc_wrapper=True,
+    forceinline=True,
+)
 
 
 class VectorType(types.Type):
@@ -57,7 +65,9 @@ class _VectorModel(models.PrimitiveModel):
 
 def emit_shuffle(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
     """The chosen lanes of two vectors. Those of the second are numbered after those of the first."""
-    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INT32, len(lanes)), list(lanes)))
+    return builder.shuffle_vector(
+        first, second, ir.Constant(ir.VectorType(_INT32, len(lanes)), list(lanes))
+    )
 
 
 def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: VectorType) -> Any:
@@ -68,7 +78,9 @@ def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vecto
         return emit_shuffle(builder, single, single, [0] * wanted.lanes)
     if given == wanted:
         return value
-    return (builder.fpext if wanted.dtype.bitwidth > given.dtype.bitwidth else builder.fptrunc)(value, target)
+    return (builder.fpext if wanted.dtype.bitwidth > given.dtype.bitwidth else builder.fptrunc)(
+        value, target
+    )
 
 
 def _call_llvm(builder: Any, name: str, arguments: list[Any], flags: tuple[str, ...] = ()) -> Any:
@@ -84,11 +96,15 @@ def _define_binary(function: Any, emit: Callable[[Any, Any, Any], Any]) -> None:
 
     @type_callable(function)
     def _type(context: Any) -> Any:
-        return lambda left, right: next((side for side in (left, right) if isinstance(side, VectorType)), None)
+        return lambda left, right: next(
+            (side for side in (left, right) if isinstance(side, VectorType)), None
+        )
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pairs = zip(arguments, signature.args, strict=True)
-        return emit(builder, *(_as_vector(context, builder, *pair, signature.return_type) for pair in pairs))
+        return emit(
+            builder, *(_as_vector(context, builder, *pair, signature.return_type) for pair in pairs)
+        )
 
     for sides in (VectorType, VectorType), (VectorType, types.Number), (types.Number, VectorType):
         lower_builtin(function, *sides)(lower)
@@ -114,7 +130,9 @@ for _functions, _instruction in (
     ((operator.truediv,), "fdiv"),
 ):
     for _function in _functions:
-        _define_binary(_function, lambda b, x, y, name=_instruction: getattr(b, name)(x, y, flags=_FUSABLE))  # type: ignore[misc]
+        _define_binary(
+            _function, lambda b, x, y, name=_instruction: getattr(b, name)(x, y, flags=_FUSABLE)
+        )  # type: ignore[misc]
 _define_binary(larger, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
 _define_binary(below, lambda b, x, y: b.uitofp(b.fcmp_ordered("<", x, y), x.type))
 _define_binary(smaller, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
@@ -123,7 +141,9 @@ _define_binary(smaller, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y
 @intrinsic
 def pointer(typing: Any, array: Any) -> Lowering:
     """The address of an array's first element. Indices into it are neither checked nor wrapped."""
-    return types.CPointer(array.dtype)(array), lambda c, b, s, a: c.make_array(array)(c, b, a[0]).data
+    return types.CPointer(array.dtype)(
+        array
+    ), lambda c, b, s, a: c.make_array(array)(c, b, a[0]).data
 
 
 @intrinsic
@@ -208,7 +228,10 @@ def total(typing: Any, value: Any) -> Lowering:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = arguments[0]
         while half := vector.type.count // 2:
-            parts = (emit_shuffle(builder, vector, vector, range(first, first + half)) for first in (0, half))
+            parts = (
+                emit_shuffle(builder, vector, vector, range(first, first + half))
+                for first in (0, half)
+            )
             vector = builder.fadd(*parts)
         return builder.extract_element(vector, _INT32(0))
 
@@ -221,8 +244,12 @@ def power_of_two(typing: Any, exponent: Any) -> Lowering:
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         integers = ir.VectorType(_INT32, LANES)
-        biased = builder.add(builder.fptosi(arguments[0], integers), ir.Constant(integers, [127] * LANES))
-        return builder.bitcast(builder.shl(biased, ir.Constant(integers, [23] * LANES)), arguments[0].type)
+        biased = builder.add(
+            builder.fptosi(arguments[0], integers), ir.Constant(integers, [127] * LANES)
+        )
+        return builder.bitcast(
+            builder.shl(biased, ir.Constant(integers, [23] * LANES)), arguments[0].type
+        )
 
     return exponent(exponent), lower
 
@@ -233,7 +260,12 @@ def _traded(bit: int, side: int) -> list[int]:
     Within four lanes it takes every other one, and beyond them it moves whole groups. Each is one instruction.
     """
     if bit < 2:
-        return [row + group + lane for group in range(0, LANES, 4) for row in (0, LANES) for lane in (side, side + 2)]
+        return [
+            row + group + lane
+            for group in range(0, LANES, 4)
+            for row in (0, LANES)
+            for lane in (side, side + 2)
+        ]
     return [(lane >> bit & 1) * LANES + (lane & ~(1 << bit) | side << bit) for lane in range(LANES)]
 
 
@@ -247,7 +279,9 @@ def transpose(typing: Any, start: Any) -> Lowering:
         for bit in range(LANE_BITS):
             for low in (row for row in range(LANES) if not row >> bit & 1):
                 pair = rows[low], rows[low | 1 << bit]
-                rows[low], rows[low | 1 << bit] = (emit_shuffle(builder, *pair, _traded(bit, side)) for side in (0, 1))
+                rows[low], rows[low | 1 << bit] = (
+                    emit_shuffle(builder, *pair, _traded(bit, side)) for side in (0, 1)
+                )
         for row, place in zip(rows, places, strict=True):
             _emit_store(builder, place, row)
 

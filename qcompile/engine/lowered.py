@@ -9,7 +9,9 @@ from qcompile.engine.meaning import NeedsValuesError, Role, role_of
 from qcompile.engine.row_by_row import RowByRowSimulation
 from qcompile.engine.simulate import Simulation
 
-_WIDEST_REMEMBERED = 16  # A wider circuit has large tables, and takes far longer to run than to lower.
+_WIDEST_REMEMBERED = (
+    16  # A wider circuit has large tables, and takes far longer to run than to lower.
+)
 _recent = deque[tuple[object, QuantumCircuit, Simulation]](maxlen=8)
 
 
@@ -20,12 +22,18 @@ def _compares_exactly(circuit: QuantumCircuit) -> bool:
         if role in (Role.STANDARD, Role.IDENTITY, Role.MEASURE, Role.BARRIER, Role.RESET):
             continue
         gate = instruction.operation
-        if type(gate) not in (Gate, Instruction) or not gate.definition or not _compares_exactly(gate.definition):
+        if (
+            type(gate) not in (Gate, Instruction)
+            or not gate.definition
+            or not _compares_exactly(gate.definition)
+        ):
             return False
     return True
 
 
-def simulation_of(circuit: QuantumCircuit, precision: type | None) -> Simulation | RowByRowSimulation:
+def simulation_of(
+    circuit: QuantumCircuit, precision: type | None
+) -> Simulation | RowByRowSimulation:
     """A copy is kept and compared, because circuits can be changed."""
     form = precision, list(circuit.qubits), list(circuit.clbits), list(circuit.parameters)
     for known_form, known, simulation in _recent.copy():

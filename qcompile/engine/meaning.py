@@ -47,7 +47,13 @@ from qcompile.engine.evolution import is_exact
 from qcompile.engine.preparation import checked_preparation
 from qcompile.errors import InputError
 
-UNIT_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "ps": 1e-12}  # a delay's units, but for dt
+UNIT_SECONDS = {
+    "s": 1.0,
+    "ms": 1e-3,
+    "us": 1e-6,
+    "ns": 1e-9,
+    "ps": 1e-12,
+}  # a delay's units, but for dt
 _STANDARD_GATES = get_standard_gate_name_mapping()
 _WIDEST_MATRIX = 3
 _WIDEST_EXPONENTIAL = 10
@@ -77,7 +83,9 @@ class Role(Enum):
     RESET = auto()
     BARRIER = auto()
     DELAY = auto()
-    CONTROL_FLOW = auto()  # with the classical instructions that serve it: store, break and continue
+    CONTROL_FLOW = (
+        auto()
+    )  # with the classical instructions that serve it: store, break and continue
     DEFINED = auto()  # anything else, which means its own matrix or definition
 
 
@@ -147,9 +155,15 @@ def own_matrix(operation: Any) -> np.ndarray | None:
     # The definitions of these are long, or come from their matrix.
     is_exponential = isinstance(operation, HamiltonianGate | PauliEvolutionGate)
     widest = _WIDEST_EXPONENTIAL if is_exponential else _WIDEST_MATRIX
-    if operation.num_qubits > widest and not isinstance(operation, UnitaryGate) and not _is_opaque(operation):
+    if (
+        operation.num_qubits > widest
+        and not isinstance(operation, UnitaryGate)
+        and not _is_opaque(operation)
+    ):
         return None
-    if isinstance(operation, PauliEvolutionGate) and not is_exact(operation, definition_of(operation)):
+    if isinstance(operation, PauliEvolutionGate) and not is_exact(
+        operation, definition_of(operation)
+    ):
         return None
     try:
         return np.asarray(operation.to_matrix(), complex)
@@ -192,7 +206,9 @@ def definition_of(operation: Any) -> QuantumCircuit:
         return _alone(UnitaryGate(matrix))
     if hasattr(operation, "__array__") and _has_free_parameters(operation):
         raise NeedsValuesError(operation.name)
-    raise InputError(f"the gate {operation.name!r} has no definition and no matrix: give it one, or remove it")
+    raise InputError(
+        f"the gate {operation.name!r} has no definition and no matrix: give it one, or remove it"
+    )
 
 
 def unambiguous(circuit: QuantumCircuit, *, from_zero: bool = True) -> QuantumCircuit:
@@ -245,7 +261,9 @@ def _written_out(circuit: QuantumCircuit, fresh: set[Qubit]) -> QuantumCircuit:
             blocks = instruction.operation.blocks
             written = [_written_out(block, set()) for block in blocks]
             if any(new is not old for new, old in zip(written, blocks, strict=True)):
-                replacements[index] = instruction.replace(operation=instruction.operation.replace_blocks(written))
+                replacements[index] = instruction.replace(
+                    operation=instruction.operation.replace_blocks(written)
+                )
         if fresh and role not in LEAVE_QUBITS_FRESH:
             fresh.difference_update(instruction.qubits)
     if not replacements:
@@ -267,7 +285,9 @@ def _definition_written_out(instruction: CircuitInstruction, fresh: set[Qubit]) 
     outer_qubit = dict(zip(definition.qubits, instruction.qubits, strict=True))
     fresh_inside = {inner for inner, outer in outer_qubit.items() if outer in fresh}
     written = _written_out(definition, fresh_inside)
-    fresh.difference_update(outer for inner, outer in outer_qubit.items() if inner not in fresh_inside)
+    fresh.difference_update(
+        outer for inner, outer in outer_qubit.items() if inner not in fresh_inside
+    )
     return written
 
 
@@ -311,7 +331,12 @@ def _alone(operation: Any) -> QuantumCircuit:
 def _synthesised(operation: Any) -> QuantumCircuit:
     """Cliffords, permutations and annotated operations have no definition but the transpiler's."""
     try:
-        return transpile(_alone(operation), basis_gates=["u", "cx"], optimization_level=0, qubits_initially_zero=False)
+        return transpile(
+            _alone(operation),
+            basis_gates=["u", "cx"],
+            optimization_level=0,
+            qubits_initially_zero=False,
+        )
     except (QiskitError, TypeError, ValueError) as error:
         raise _undefined(operation, error) from error
 
@@ -319,7 +344,9 @@ def _synthesised(operation: Any) -> QuantumCircuit:
 def _is_raw_feature_vector(operation: Any) -> bool:
     """Known by its class's name, since importing qiskit-machine-learning is slow."""
     kind = type(operation)
-    return kind.__name__ == "ParameterizedInitialize" and kind.__module__.startswith("qiskit_machine_learning.")
+    return kind.__name__ == "ParameterizedInitialize" and kind.__module__.startswith(
+        "qiskit_machine_learning."
+    )
 
 
 def _amplitude_encoding(operation: Instruction) -> QuantumCircuit:
@@ -329,7 +356,9 @@ def _amplitude_encoding(operation: Instruction) -> QuantumCircuit:
         raise NeedsValuesError(name)
     amplitudes = np.array([complex(value) for value in operation.params])
     if not 0 < np.linalg.norm(amplitudes) < np.inf:
-        raise InputError(f"the gate {name!r} got amplitudes that are all 0 or not finite, which make no state")
+        raise InputError(
+            f"the gate {name!r} got amplitudes that are all 0 or not finite, which make no state"
+        )
     return _alone(Initialize(amplitudes, normalize=True))
 
 
@@ -341,7 +370,9 @@ def _borrows_a_name(operation: Any) -> bool:
     """Whether a user's gate, or any gate inside it, has a name that Qiskit takes for one of its own."""
     if type(operation) in _MODIFIED_TYPES:
         return _borrows_a_name(_base_of(operation))
-    if not isinstance(operation, Instruction) or operation.base_class.__module__.startswith("qiskit.circuit.library"):
+    if not isinstance(operation, Instruction) or operation.base_class.__module__.startswith(
+        "qiskit.circuit.library"
+    ):
         return False
     if operation.name in _RESERVED_NAMES:
         return True
@@ -357,16 +388,22 @@ def _on_a_plain_base(operation: ControlledGate | AnnotatedOperation) -> Any:
     if isinstance(operation, AnnotatedOperation):
         return AnnotatedOperation(base, operation.modifiers)
     if isinstance(operation, MCMTGate):
-        return MCMTGate(base, operation.num_ctrl_qubits, operation.num_target_qubits, operation.ctrl_state)
+        return MCMTGate(
+            base, operation.num_ctrl_qubits, operation.num_target_qubits, operation.ctrl_state
+        )
     return base.control(operation.num_ctrl_qubits, ctrl_state=operation.ctrl_state, annotated=False)
 
 
 def _bound_definition(base: Any) -> QuantumCircuit:
     """Binding a controlled gate sets its base's `params`, but leaves the old parameters in the base's definition."""
     definition = definition_of(base)
-    free = {parameter for value in base.params if is_symbolic(value) for parameter in value.parameters}
+    free = {
+        parameter for value in base.params if is_symbolic(value) for parameter in value.parameters
+    }
     if set(definition.parameters) <= free:
         return definition
     if definition.num_parameters != len(base.params):
-        raise InputError(f"the controlled gate {base.name!r} has the name of one of Qiskit's own: give it another")
+        raise InputError(
+            f"the controlled gate {base.name!r} has the name of one of Qiskit's own: give it another"
+        )
     return definition.assign_parameters(base.params)

@@ -42,7 +42,9 @@ class NoisyCircuit:
 
     def gate(self, gate: Gate) -> None:
         """On one qubit."""
-        self._open[gate.qubits[0]].append(Item(GATE, 0.0, gate.matrix if isinstance(gate, Fixed) else gate))
+        self._open[gate.qubits[0]].append(
+            Item(GATE, 0.0, gate.matrix if isinstance(gate, Fixed) else gate)
+        )
 
     def depolarize(self, qubit: int, strength: float) -> None:
         """With the chance `strength`, the qubit is replaced by the fully mixed state."""
@@ -52,7 +54,9 @@ class NoisyCircuit:
         """The channel that leaves these shares of the population of 1 and of the coherence."""
         excitation = max(excitation, 1 - SURE)
         flip = (1 - coherence / math.sqrt(excitation)) / 2
-        self._open[qubit] += [Item(DAMPING, 1 - excitation, np.diag([1, math.sqrt(excitation)]))] * (excitation < 1)
+        self._open[qubit] += [
+            Item(DAMPING, 1 - excitation, np.diag([1, math.sqrt(excitation)]))
+        ] * (excitation < 1)
         self._open[qubit] += [Item(DEPHASING, flip, np.eye(2))] * (flip > 1e-15)
 
     def controlled_phase(self, first: int, second: int, angle: float, strength: float) -> None:

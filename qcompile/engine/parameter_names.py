@@ -34,7 +34,9 @@ def restore_vectors(circuit: QuantumCircuit) -> QuantumCircuit:
 
 def warn_if_reordered(circuit: QuantumCircuit) -> None:
     """Warn if OpenQASM 3 has put a vector's elements out of order. Columns still follow `circuit.parameters`."""
-    latest: dict[str, tuple[int, str]] = {}  # vector → the index and name of its last element so far
+    latest: dict[
+        str, tuple[int, str]
+    ] = {}  # vector → the index and name of its last element so far
     for parameter, element in _vector_elements(circuit).items():
         index, name = latest.get(element.vector.name, (-1, ""))
         if element.index < index:
@@ -53,7 +55,9 @@ def with_sortable_names(circuit: QuantumCircuit) -> QuantumCircuit:
     widest_index: dict[str, int] = defaultdict(int)
     for parameter in circuit.parameters:
         if isinstance(parameter, ParameterVectorElement):
-            widest_index[parameter.vector.name] = len(str(parameter.index))  # The highest comes last.
+            widest_index[parameter.vector.name] = len(
+                str(parameter.index)
+            )  # The highest comes last.
 
     names = []
     for parameter in circuit.parameters:
@@ -63,7 +67,9 @@ def with_sortable_names(circuit: QuantumCircuit) -> QuantumCircuit:
         else:
             name = parameter.name
         names.append(_as_identifier(name))
-    if names != sorted(set(names)):  # Plain names stand among the vectors, whose leading underscore would move them.
+    if names != sorted(
+        set(names)
+    ):  # Plain names stand among the vectors, whose leading underscore would move them.
         return with_numbered_names(circuit)
     return with_parameters(circuit, [Parameter(name) for name in names])
 

@@ -35,4 +35,6 @@ def registers_of(triple: str, features: str) -> Registers:
 # numba keys its cache by the same triple and features, so a cached kernel always has the shapes that these give.
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 REGISTERS = registers_of(llvmlite.binding.get_process_triple(), _FEATURES)
-CONVERTS_HALVES = REGISTERS != SSE and "-f16c" not in _FEATURES.split(",")  # between float16 and float32
+CONVERTS_HALVES = REGISTERS != SSE and "-f16c" not in _FEATURES.split(
+    ","
+)  # between float16 and float32

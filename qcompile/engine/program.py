@@ -48,9 +48,12 @@ class Program:
 
     def workspace(self) -> tuple[np.ndarray, np.ndarray]:
         work, spare = (
-            aligned_empty((size * STRIDE,), self.numbers.dtype) for size in (self.work_size, self.spare_size)
+            aligned_empty((size * STRIDE,), self.numbers.dtype)
+            for size in (self.work_size, self.spare_size)
         )
-        spare[:] = 0  # A register of fewer outcomes than lanes reads the rest of its block from here.
+        spare[:] = (
+            0  # A register of fewer outcomes than lanes reads the rest of its block from here.
+        )
         return work, spare
 
 
@@ -129,20 +132,26 @@ class ProgramWriter:
 
     def finish(self, precision: DTypeLike, tile_steps: int) -> Program:
         factors = [factor for gate in self._gates for factor in gate.factors]
-        spins = np.array([[*factor.rest, *factor.moved] for factor in factors], complex).reshape(-1, 4)
+        spins = np.array([[*factor.rest, *factor.moved] for factor in factors], complex).reshape(
+            -1, 4
+        )
         return Program(
             steps=np.array(self.steps, np.int64).reshape(-1, kernels.STEP_SIZE),
             tile_steps=tile_steps,
             integers=np.concatenate(self._integers),
             numbers=np.concatenate(self._numbers).view(float).astype(precision),
-            factors=np.hstack([np.reshape([factor[:2] for factor in factors], (-1, 2)), spins.view(float)]),
+            factors=np.hstack(
+                [np.reshape([factor[:2] for factor in factors], (-1, 2)), spins.view(float)]
+            ),
             bounds=np.array([0, *accumulate(len(gate.factors) for gate in self._gates)]),
             work_size=self._work_size,
             spare_size=self._spare_size,
         )
 
     def _step(self, code: int, register: Register, *arguments: int) -> None:
-        self.steps.append((code, register.start, register.size, *arguments, 0, 0, 0, 0)[: kernels.STEP_SIZE])
+        self.steps.append(
+            (code, register.start, register.size, *arguments, 0, 0, 0, 0)[: kernels.STEP_SIZE]
+        )
 
     def _add_integers(self, table: np.ndarray) -> int:
         self._integers.append(table.ravel())
@@ -172,14 +181,19 @@ class ProgramWriter:
 
     def _apply_rotations(self, rotations: Sequence[Operation], register: Register) -> None:
         """Three qubits at a time. A rotation is written as one complex number: its cosine, and i times its sine."""
-        by_bit = {register.bit(rotation.qubits[0]): complex(*rotation.matrix[:, 0]) for rotation in rotations}
+        by_bit = {
+            register.bit(rotation.qubits[0]): complex(*rotation.matrix[:, 0])
+            for rotation in rotations
+        }
         bits = sorted(by_bit)
         for start in range(0, len(bits), 3):
             group = bits[start : start + 3]
             idle_bits = [bit for bit in map(register.bit, register.qubits) if bit not in group]
             if len(group) == 1 or len(register.qubits) < 3:
                 for bit in group:
-                    self._step(kernels.ROTATE, register, bit, self._add_numbers(np.array([by_bit[bit]])))
+                    self._step(
+                        kernels.ROTATE, register, bit, self._add_numbers(np.array([by_bit[bit]]))
+                    )
                 continue
             first, second, third = [*(by_bit[bit] for bit in group), 1 + 0j][:3]
             tangents = complex(first.imag / first.real, second.imag / second.real)
@@ -189,7 +203,9 @@ class ProgramWriter:
     def _apply_parities(self, parities: Sequence[Operation], register: Register) -> None:
         """Several parities on a few qubits of a large register first multiply into one table of phases."""
         qubits = support(parities, register)
-        tabled = len(parities) > 1 and len(qubits) <= min(PARITY_TABLE_QUBITS, len(register.qubits) - 2)
+        tabled = len(parities) > 1 and len(qubits) <= min(
+            PARITY_TABLE_QUBITS, len(register.qubits) - 2
+        )
         target = register
         if tabled:
             if self._phase_table < 0:
@@ -197,17 +213,29 @@ class ProgramWriter:
             target = Register(self._phase_table, qubits)
             self._step(kernels.FILL, target)
         for parity in parities:
-            self._step(kernels.PARITY, target, sum(map(target.bit, parity.qubits)), self._gates[parity])
+            self._step(
+                kernels.PARITY, target, sum(map(target.bit, parity.qubits)), self._gates[parity]
+            )
         if tabled:
             offsets = register.offsets(qubits)
-            self._step(kernels.SCALE_BY, register, offsets[-1], self._add_integers(offsets), target.size, target.start)
+            self._step(
+                kernels.SCALE_BY,
+                register,
+                offsets[-1],
+                self._add_integers(offsets),
+                target.size,
+                target.start,
+            )
 
     def _apply_monomials(self, gates: Sequence[Operation], register: Register) -> None:
         """Follow every basis state through the run, which leaves one table of phases and one permutation."""
         local = Register(0, support(gates, register))
         image, phases = np.arange(local.size), np.ones(local.size, complex)
         for gate in gates:
-            column = sum((image >> local.qubits.index(qubit) & 1) << digit for digit, qubit in enumerate(gate.qubits))
+            column = sum(
+                (image >> local.qubits.index(qubit) & 1) << digit
+                for digit, qubit in enumerate(gate.qubits)
+            )
             if gate.diagonal:
                 phases *= gate.matrix.diagonal()[column]
                 continue
@@ -218,10 +246,20 @@ class ProgramWriter:
         phases /= phases[0]
         changed = np.abs(phases - 1) > 1e-13
         if changed.any():
-            tables = self._add_integers(offsets[changed]), int(changed.sum()), self._add_numbers(phases[changed])
+            tables = (
+                self._add_integers(offsets[changed]),
+                int(changed.sum()),
+                self._add_numbers(phases[changed]),
+            )
             self._step(kernels.SCALE, register, offsets[-1], *tables)
         if swaps := _swaps(image):
-            self._step(kernels.PERMUTE, register, offsets[-1], self._add_integers(offsets[swaps]), len(swaps) // 2)
+            self._step(
+                kernels.PERMUTE,
+                register,
+                offsets[-1],
+                self._add_integers(offsets[swaps]),
+                len(swaps) // 2,
+            )
 
     def _apply_dense(self, gates: Sequence[Operation], register: Register) -> None:
         for gate in gates:

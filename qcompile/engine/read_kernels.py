@@ -35,7 +35,9 @@ def _squared_norm(state: Pointer, size: int) -> Vector:
 
 
 @inlined
-def _outcome(state: Pointer, sources: Pointer, outcome: int, summed: int, what: int, scale: Vector) -> Vector:
+def _outcome(
+    state: Pointer, sources: Pointer, outcome: int, summed: int, what: int, scale: Vector
+) -> Vector:
     real, imaginary = get(state, sources[outcome * summed])
     if what != PROBABILITIES:
         return real if what == REAL_PARTS else imaginary
@@ -62,12 +64,16 @@ def read(
         scale = like(state, 1.0 / total(norm))
         row_start = advance(out, lane * width)
         for outcome in range(outcomes):
-            store(row_start, outcome * LANES, _outcome(state, sources, outcome, summed, what, scale))
+            store(
+                row_start, outcome * LANES, _outcome(state, sources, outcome, summed, what, scale)
+            )
         return
     scale = like(state, 1.0 / norm)
     for first in range(0, outcomes, LANES):
         for place in range(min(LANES, outcomes - first)):
-            store(spare, place * LANES, _outcome(state, sources, first + place, summed, what, scale))
+            store(
+                spare, place * LANES, _outcome(state, sources, first + place, summed, what, scale)
+            )
         transpose(spare)
         for row in range(rows):
             store(out, row * width + first, load(spare, row * LANES))

@@ -22,8 +22,42 @@ from qcompile.engine.meaning import NeedsValuesError, Role, is_symbolic, role_of
 # Each angle of these is that of one Pauli rotation, so the parameter-shift rule holds for it. Aer binds them rightly
 # too, whereas it runs a symbolic cp, crx, cry, crz, cu1 or cu3 with angle 0.
 _SIMPLE_GATES = [
-    *("id", "x", "y", "z", "h", "s", "sdg", "t", "tdg", "sx", "sxdg", "rx", "ry", "rz", "p", "u", "u1", "u2", "u3"),
-    *("cx", "cy", "cz", "ecr", "swap", "rxx", "ryy", "rzz", "rzx", "ccx", "measure", "reset", "delay"),
+    *(
+        "id",
+        "x",
+        "y",
+        "z",
+        "h",
+        "s",
+        "sdg",
+        "t",
+        "tdg",
+        "sx",
+        "sxdg",
+        "rx",
+        "ry",
+        "rz",
+        "p",
+        "u",
+        "u1",
+        "u2",
+        "u3",
+    ),
+    *(
+        "cx",
+        "cy",
+        "cz",
+        "ecr",
+        "swap",
+        "rxx",
+        "ryy",
+        "rzz",
+        "rzx",
+        "ccx",
+        "measure",
+        "reset",
+        "delay",
+    ),
 ]
 
 
@@ -43,7 +77,9 @@ def in_simple_gates(circuit: QuantumCircuit, *, from_zero: bool = True) -> Quant
 
 def with_parameters(circuit: QuantumCircuit, parameters: Sequence[Parameter]) -> QuantumCircuit:
     """A copy with these in place of `circuit.parameters`, by way of stand-ins, as old and new may share names."""
-    return circuit.assign_parameters(ParameterVector("stand-in", len(parameters))).assign_parameters(list(parameters))
+    return circuit.assign_parameters(
+        ParameterVector("stand-in", len(parameters))
+    ).assign_parameters(list(parameters))
 
 
 def storable(circuit: QuantumCircuit) -> QuantumCircuit:
@@ -58,7 +94,12 @@ def storable(circuit: QuantumCircuit) -> QuantumCircuit:
         try:
             unambiguous(QuantumCircuit.from_instructions([instruction]))
         except NeedsValuesError:
-            bare = Instruction(instruction.name, len(instruction.qubits), len(instruction.clbits), instruction.params)
+            bare = Instruction(
+                instruction.name,
+                len(instruction.qubits),
+                len(instruction.clbits),
+                instruction.params,
+            )
             result = circuit.copy() if result is circuit else result
             result.data[index] = instruction.replace(operation=bare)
     return unambiguous(result) if _has_matrix_exponential(result) else result
@@ -85,7 +126,9 @@ def _has_matrix_exponential(circuit: QuantumCircuit) -> bool:
 class OwnAngles:
     """A circuit in which each symbolic angle is a plain parameter of its own. `angles` gives their values."""
 
-    def __init__(self, circuit: QuantumCircuit, parameters: Sequence[Parameter], name: str = "angle") -> None:
+    def __init__(
+        self, circuit: QuantumCircuit, parameters: Sequence[Parameter], name: str = "angle"
+    ) -> None:
         """`circuit` is in simple gates. `parameters` name the columns of the values."""
         symbolic = [value for item in circuit.data for value in item.params if is_symbolic(value)]
         self.angles, self.parameters = (
@@ -97,6 +140,8 @@ class OwnAngles:
         for instruction in circuit.data:
             if instruction.is_parameterized():
                 operation = instruction.operation.copy()
-                operation.params = [next(unused) if is_symbolic(value) else value for value in operation.params]
+                operation.params = [
+                    next(unused) if is_symbolic(value) else value for value in operation.params
+                ]
                 instruction = instruction.replace(operation=operation)
             self.circuit._append(instruction)

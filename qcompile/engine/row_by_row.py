@@ -39,14 +39,19 @@ class RowByRowSimulation:
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         """Over the classical bits."""
-        return spread_over_bits(self.kept_probabilities(values), self.kept, self.measured, self.bits)
+        return spread_over_bits(
+            self.kept_probabilities(values), self.kept, self.measured, self.bits
+        )
 
 
 def state_function(circuit: QuantumCircuit) -> Callable[[np.ndarray], np.ndarray]:
     """A function from rows of values to the circuit's states in float64, for a circuit of either kind."""
 
     def row_by_row(values: np.ndarray) -> np.ndarray:
-        states = [StateSimulation(bound, np.float64).states(NO_VALUES) for bound in bound_rows(circuit, values)]
+        states = [
+            StateSimulation(bound, np.float64).states(NO_VALUES)
+            for bound in bound_rows(circuit, values)
+        ]
         return np.concatenate(states)
 
     try:

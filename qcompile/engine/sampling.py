@@ -101,10 +101,15 @@ def _draw(
                 drawn[row, shot] = outcome
 
 
-def _sample(probabilities: np.ndarray, streams: np.ndarray, shots: int, listed: bool) -> tuple[np.ndarray, np.ndarray]:
+def _sample(
+    probabilities: np.ndarray, streams: np.ndarray, shots: int, listed: bool
+) -> tuple[np.ndarray, np.ndarray]:
     probabilities = np.require(probabilities, np.float32, ["C", "W"])
     rows, outcomes = probabilities.shape
-    counts, drawn = np.zeros((rows, outcomes), np.uint32), np.empty((rows, shots if listed else 0), np.int64)
+    counts, drawn = (
+        np.zeros((rows, outcomes), np.uint32),
+        np.empty((rows, shots if listed else 0), np.int64),
+    )
 
     def run(part: slice) -> None:
         tables = np.empty(outcomes), np.empty(outcomes, np.int64), np.empty(1024)

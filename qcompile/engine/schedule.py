@@ -15,14 +15,19 @@ _TABLE_QUBITS = 12
 _LOOKAHEAD = 1024
 
 
-def take_batch(pending: list[Operation], allowed: Callable[[Operation], bool], width: int) -> list[Operation]:
+def take_batch(
+    pending: list[Operation], allowed: Callable[[Operation], bool], width: int
+) -> list[Operation]:
     """Remove and return the allowed operations of one kind that can run next, on a state of `width` qubits."""
     batch: list[Operation] = []
     left: list[Operation] = []
     held: set[int] = set()  # qubits that something left behind mixes
     phased: set[int] = set()  # qubits that something left behind touches: only phases may pass
     touched: set[int] = set()
-    limits = {Kind.MONOMIAL: _TABLE_QUBITS, Kind.PARITY: max(2, min(PARITY_TABLE_QUBITS, width - 4))}
+    limits = {
+        Kind.MONOMIAL: _TABLE_QUBITS,
+        Kind.PARITY: max(2, min(PARITY_TABLE_QUBITS, width - 4)),
+    }
     for operation in pending[:_LOOKAHEAD]:
         qubits = operation.qubits
         if (
@@ -44,7 +49,9 @@ def take_batch(pending: list[Operation], allowed: Callable[[Operation], bool], w
     return batch
 
 
-def lower(operations: Sequence[Operation], kept: Sequence[int], reads: Sequence[int], precision: DTypeLike) -> Program:
+def lower(
+    operations: Sequence[Operation], kept: Sequence[int], reads: Sequence[int], precision: DTypeLike
+) -> Program:
     """The program that runs the operations from |0…0⟩, then reads the qubits `kept` once for each of `reads`."""
     first: dict[int, Operation] = {}
     pending = []
@@ -55,7 +62,9 @@ def lower(operations: Sequence[Operation], kept: Sequence[int], reads: Sequence[
         pending.append(operation)
         first.update({qubit: idle_turn(qubit) for qubit in operation.qubits if qubit not in first})
     first.update({qubit: idle_turn(qubit) for qubit in kept if qubit not in first})
-    writer = ProgramWriter([*first.values(), *(operation for operation in pending if operation.factors)])
+    writer = ProgramWriter(
+        [*first.values(), *(operation for operation in pending if operation.factors)]
+    )
     registers = {qubit: writer.fresh_qubit(first[qubit]) for qubit in sorted(first)}
     width = len(registers)
 
@@ -63,7 +72,9 @@ def lower(operations: Sequence[Operation], kept: Sequence[int], reads: Sequence[
     for parts in (3, 2, 1) if width > TILE_QUBITS else (2, 1):
         _run_on_tile(pending, registers, min(math.ceil(width / parts), TILE_QUBITS), writer)
     widest = max((len(operation.qubits) for operation in pending), default=0)
-    if width <= TILE_QUBITS or widest > width - 2 * LANE_BITS + 1:  # Such a gate leaves the lanes nowhere to go.
+    if (
+        width <= TILE_QUBITS or widest > width - 2 * LANE_BITS + 1
+    ):  # Such a gate leaves the lanes nowhere to go.
         _run_on_tile(pending, registers, width, writer)
         state = _joined(registers.values(), writer)
         tile_steps, lanes = len(writer.steps), []
@@ -95,7 +106,9 @@ def _two_halves(registers: Iterable[Register], writer: ProgramWriter) -> tuple[R
     return _joined(halves[0], writer), _joined(halves[1], writer)
 
 
-def _run_on_tile(pending: list[Operation], registers: dict[int, Register], limit: int, writer: ProgramWriter) -> None:
+def _run_on_tile(
+    pending: list[Operation], registers: dict[int, Register], limit: int, writer: ProgramWriter
+) -> None:
     """Apply all that can run while no register grows beyond `limit` qubits."""
     groups = {qubit: frozenset(register.qubits) for qubit, register in registers.items()}
 
@@ -120,7 +133,9 @@ def _run_on_tile(pending: list[Operation], registers: dict[int, Register], limit
 
 def _next_lanes(qubits: list[int], pending: list[Operation], last_lanes: list[int]) -> list[int]:
     """Of these qubits, those that are needed latest. Among equals, those that must end in the lanes go first."""
-    needed = list(dict.fromkeys(qubit for operation in pending[:_LOOKAHEAD] for qubit in operation.qubits))
+    needed = list(
+        dict.fromkeys(qubit for operation in pending[:_LOOKAHEAD] for qubit in operation.qubits)
+    )
 
     def urgency(qubit: int) -> tuple[int, bool]:
         wait = needed.index(qubit) if qubit in needed else len(needed)
@@ -131,7 +146,11 @@ def _next_lanes(qubits: list[int], pending: list[Operation], last_lanes: list[in
 
 
 def _run_on_row(
-    pending: list[Operation], state: Register, lanes: list[int], kept: list[int], writer: ProgramWriter
+    pending: list[Operation],
+    state: Register,
+    lanes: list[int],
+    kept: list[int],
+    writer: ProgramWriter,
 ) -> list[int]:
     """Apply the rest to one row's state, and end with the lowest kept qubits in the lanes."""
     last_lanes = kept[:LANE_BITS]
@@ -142,7 +161,9 @@ def _run_on_row(
 
     while pending:
         if batch := take_batch(
-            pending, lambda operation: set(operation.qubits) <= set(state.qubits), len(state.qubits) + LANE_BITS
+            pending,
+            lambda operation: set(operation.qubits) <= set(state.qubits),
+            len(state.qubits) + LANE_BITS,
         ):
             writer.apply(batch, state)
             continue

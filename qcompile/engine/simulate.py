@@ -39,7 +39,9 @@ def _precision(operations: Sequence[Operation], summed_qubits: int) -> type:
     return np.float64 if deep or summed_qubits > _SINGLE_PRECISION_SUMMED else np.float32
 
 
-def spread_over_bits(outcomes: np.ndarray, kept: Sequence[int], measured: dict[int, int], bits: int) -> np.ndarray:
+def spread_over_bits(
+    outcomes: np.ndarray, kept: Sequence[int], measured: dict[int, int], bits: int
+) -> np.ndarray:
     """From outcomes of the qubits `kept` to outcomes of the classical bits, which may repeat a qubit or stay 0."""
     if len(kept) == bits:
         return outcomes
@@ -49,7 +51,9 @@ def spread_over_bits(outcomes: np.ndarray, kept: Sequence[int], measured: dict[i
 
 
 def outcome_columns(kept: Sequence[int], measured: dict[int, int]) -> np.ndarray:
-    return spread_bits([sum(1 << bit for bit, source in measured.items() if source == qubit) for qubit in kept])
+    return spread_bits(
+        [sum(1 << bit for bit, source in measured.items() if source == qubit) for qubit in kept]
+    )
 
 
 def measured_qubits(measured: dict[int, int]) -> list[int]:
@@ -67,8 +71,12 @@ class Simulation:
         self._columns = AngleColumns(circuit.parameters)
         self.measured, self.bits = gates.measured, gates.bits
         self.kept = measured_qubits(gates.measured)
-        self._operations = self._select(with_real_rotations(fuse(gates.gates, self._columns)), circuit)
-        self._others = sorted({qubit for operation in self._operations for qubit in operation.qubits} - {*self.kept})
+        self._operations = self._select(
+            with_real_rotations(fuse(gates.gates, self._columns)), circuit
+        )
+        self._others = sorted(
+            {qubit for operation in self._operations for qubit in operation.qubits} - {*self.kept}
+        )
         self.width = len(self.kept) + len(self._others)
         self._precision = np.dtype(precision or _precision(self._operations, len(self._others)))
         self._out_type = np.dtype(precision or np.float32)
@@ -79,17 +87,23 @@ class Simulation:
     @cached_property
     def _written(self) -> list[int]:
         """The lanes of a large state are written out whole, so unmeasured qubits may have to fill them."""
-        return (self.kept + self._others)[: max(len(self.kept), LANE_BITS if self.width > TILE_QUBITS else 0)]
+        return (self.kept + self._others)[
+            : max(len(self.kept), LANE_BITS if self.width > TILE_QUBITS else 0)
+        ]
 
     @cached_property
     def program(self) -> Program:
         state = 2 * self._precision.itemsize << self.width
-        require_memory(state * (thread_count() + 1), f"a state of {self.width} qubits", "use fewer qubits")
+        require_memory(
+            state * (thread_count() + 1), f"a state of {self.width} qubits", "use fewer qubits"
+        )
         return lower(self._operations, self._written, self._reads, self._precision)
 
     def _run(self, values: np.ndarray) -> np.ndarray:
         program, columns = self.program, self._columns(values)
-        out = aligned_empty((len(values), len(self._reads) * max(LANES, 1 << len(self._written))), self._out_type)
+        out = aligned_empty(
+            (len(values), len(self._reads) * max(LANES, 1 << len(self._written))), self._out_type
+        )
 
         def run(rows: slice) -> None:
             kernels.run_rows(
@@ -109,7 +123,9 @@ class Simulation:
             with progress.task("Loading the engine (compiled once, on first use)"):
                 run(slice(0, 0))
         grain = LANES if self.width <= TILE_QUBITS + LANE_BITS else 1
-        least = _TASK_WORK // (int(program.steps[:, 2].sum()) + 8 * len(program.factors) + (1 << self.width))
+        least = _TASK_WORK // (
+            int(program.steps[:, 2].sum()) + 8 * len(program.factors) + (1 << self.width)
+        )
         share = min(-(-len(values) // thread_count()), 16 * least + 1 << LANE_BITS)
         list(thread_map(run, slices(len(values), -(-max(least, share, 1) // grain) * grain)))
         return out
@@ -122,7 +138,9 @@ class Simulation:
         return np.ascontiguousarray(out)
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
-        return spread_over_bits(self.kept_probabilities(values), self.kept, self.measured, self.bits)
+        return spread_over_bits(
+            self.kept_probabilities(values), self.kept, self.measured, self.bits
+        )
 
 
 class StateSimulation(Simulation):

@@ -27,13 +27,17 @@ class Trajectories:
         width = self.width = circuit.width
         self._bits = circuit.bits
         require_memory(
-            2 * thread_count() * STRIDE * 4 << width, f"noisy trajectories on {width} qubits", "use fewer qubits"
+            2 * thread_count() * STRIDE * 4 << width,
+            f"noisy trajectories on {width} qubits",
+            "use fewer qubits",
         )
         items, chances = list[tuple[int, int]](), list[float]()
         operations, matrices, rotations, symbolic = [], [], [], []
         for operation in circuit.operations:
             first = len(items)
-            if isinstance(operation, Run):  # Even an empty run is kept: it applies the error that a pair's gate left.
+            if isinstance(
+                operation, Run
+            ):  # Even an empty run is kept: it applies the error that a pair's gate left.
                 for kind, chance, action in operation.items:
                     if isinstance(action, Rotation):
                         rotations.append((len(items), "xyz".index(action.axis)))
@@ -88,7 +92,9 @@ class Trajectories:
             return counts
 
         parts = slices(shots, _SHOTS_A_TASK if self.width <= 12 else _SHOTS_A_TASK // 32)
-        tasks = [(rows, part) for rows in slices(len(values), self.rows_a_task(shots)) for part in parts]
+        tasks = [
+            (rows, part) for rows in slices(len(values), self.rows_a_task(shots)) for part in parts
+        ]
         total = np.zeros((len(values), 1 << self._bits), np.uint32)
         for (rows, _), counts in zip(tasks, thread_map(run, tasks), strict=True):
             total[rows] += counts

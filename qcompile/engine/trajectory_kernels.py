@@ -42,18 +42,31 @@ Matrix = tuple[complex, complex, complex, complex]
 @inlined
 def _read_matrix(numbers: Pointer, index: int) -> Matrix:
     at = advance(numbers, index * MATRIX_SIZE)
-    return complex(at[0], at[1]), complex(at[2], at[3]), complex(at[4], at[5]), complex(at[6], at[7])
+    return (
+        complex(at[0], at[1]),
+        complex(at[2], at[3]),
+        complex(at[4], at[5]),
+        complex(at[6], at[7]),
+    )
 
 
 @inlined
 def _write_matrix(numbers: Pointer, stride: int, matrix: Matrix) -> None:
     for entry in range(4):
-        numbers[2 * entry * stride], numbers[(2 * entry + 1) * stride] = matrix[entry].real, matrix[entry].imag
+        numbers[2 * entry * stride], numbers[(2 * entry + 1) * stride] = (
+            matrix[entry].real,
+            matrix[entry].imag,
+        )
 
 
 @step
 def _product(x: Matrix, y: Matrix) -> Matrix:
-    return x[0] * y[0] + x[1] * y[2], x[0] * y[1] + x[1] * y[3], x[2] * y[0] + x[3] * y[2], x[2] * y[1] + x[3] * y[3]
+    return (
+        x[0] * y[0] + x[1] * y[2],
+        x[0] * y[1] + x[1] * y[3],
+        x[2] * y[0] + x[3] * y[2],
+        x[2] * y[1] + x[3] * y[3],
+    )
 
 
 @step
@@ -83,7 +96,9 @@ def _draw(streams: Pointer, lane: int) -> float:
 @inlined
 def _next_site(hazards: Pointer, sites: int, passed: int, chance: float) -> int:
     """The first site after the first `passed` that has an event. `hazards` sums −ln(1 − chance) over the sites."""
-    if hazards[passed] + chance >= hazards[sites]:  # −ln(1 − x) ≥ x, so most shots need no logarithm.
+    if (
+        hazards[passed] + chance >= hazards[sites]
+    ):  # −ln(1 − x) ≥ x, so most shots need no logarithm.
         return sites
     return _first_above(advance(hazards, 1), sites, hazards[passed] - math.log(1 - chance))
 
@@ -138,7 +153,13 @@ def _spread_matrix(lanes: Pointer, fused: Pointer, operation: int) -> None:
 
 @step
 def _advance_shared(
-    state: Pointer, size: int, operations: Pointer, first: int, last: int, fused: Pointer, lanes: Pointer
+    state: Pointer,
+    size: int,
+    operations: Pointer,
+    first: int,
+    last: int,
+    fused: Pointer,
+    lanes: Pointer,
 ) -> None:
     for operation in range(first, last):
         fields = advance(operations, operation * OPERATION_SIZE)
@@ -146,7 +167,12 @@ def _advance_shared(
             _spread_matrix(lanes, fused, operation)
             _apply_run(state, size, 1 << fields[2], lanes)
         else:
-            _apply_phase(state, size, 1 << fields[2] | 1 << fields[3], advance(fused, operation * MATRIX_SIZE))
+            _apply_phase(
+                state,
+                size,
+                1 << fields[2] | 1 << fields[3],
+                advance(fused, operation * MATRIX_SIZE),
+            )
 
 
 @step
@@ -175,7 +201,11 @@ def _advance_tile(
             matrix = _pauli(paulis[qubit * LANES + lane])
             paulis[qubit * LANES + lane] = 0
             for item in range(fields[0], fields[1]):
-                kind, site, factor = items[2 * item], items[2 * item + 1], _read_matrix(matrices, item)
+                kind, site, factor = (
+                    items[2 * item],
+                    items[2 * item + 1],
+                    _read_matrix(matrices, item),
+                )
                 if site == upcoming[lane]:
                     chance = _draw(streams, lane)
                     upcoming[lane] = _next_site(hazards, sites, site + 1, _draw(streams, lane))
@@ -214,7 +244,13 @@ def _measure_tile(state: Pointer, size: int, limits: Pointer) -> None:
 
 @inlined
 def _record(
-    outcome: int, streams: Pointer, lane: int, read: Pointer, flips: Pointer, count: int, counts: Pointer
+    outcome: int,
+    streams: Pointer,
+    lane: int,
+    read: Pointer,
+    flips: Pointer,
+    count: int,
+    counts: Pointer,
 ) -> None:
     """`read` has each measurement's qubit and bit, and `flips` the hazards of misreading them."""
     result, flipped = 0, _next_site(flips, count, 0, _draw(streams, lane))
@@ -234,16 +270,26 @@ def run_shots(
     waiting: np.ndarray, heads: np.ndarray, tile: np.ndarray, streams: np.ndarray, limits: np.ndarray,
 ) -> None:  # fmt: skip
     """Add len(waiting) shots of each row to `counts`. `rotations` has the item and the axis of each angle."""
-    size, sites, total, program = len(cumulative), len(hazards) - 1, len(operations), pointer(operations)
+    size, sites, total, program = (
+        len(cumulative),
+        len(hazards) - 1,
+        len(operations),
+        pointer(operations),
+    )
     shared, state = pointer(states), advance(pointer(states), size * STRIDE)
     upcoming, paulis, random = pointer(tile), advance(pointer(tile), LANES), pointer(streams)
     for row in range(len(angles)):
         for index in range(len(rotations)):
-            cosine, sine = complex(math.cos(angles[row, index] / 2)), complex(math.sin(angles[row, index] / 2))
+            cosine, sine = (
+                complex(math.cos(angles[row, index] / 2)),
+                complex(math.sin(angles[row, index] / 2)),
+            )
             turn = (cosine - 1j * sine, 0j, 0j, cosine + 1j * sine)
             if rotations[index, 1] < 2:
                 turn = (
-                    (cosine, -sine, sine, cosine) if rotations[index, 1] else (cosine, -1j * sine, -1j * sine, cosine)
+                    (cosine, -sine, sine, cosine)
+                    if rotations[index, 1]
+                    else (cosine, -1j * sine, -1j * sine, cosine)
                 )
             _write_matrix(advance(pointer(matrices), rotations[index, 0] * MATRIX_SIZE), 1, turn)
         for operation in range(total):
@@ -255,7 +301,9 @@ def run_shots(
         for site in range(sites + 1):
             heads[site] = -1
         for shot in range(len(waiting)):
-            site = _next_site(pointer(hazards), sites, 0, uniform(row_streams[row], 2 * (first_shot + shot)))
+            site = _next_site(
+                pointer(hazards), sites, 0, uniform(row_streams[row], 2 * (first_shot + shot))
+            )
             waiting[shot], heads[site] = heads[site], shot
         for index in range(size * STRIDE):
             shared[index] = index < LANES
@@ -267,10 +315,20 @@ def run_shots(
             while shot >= 0 or (site == sites and filled):
                 if shot >= 0:
                     if not filled:
-                        _advance_shared(shared, size, program, reached, operation, pointer(fused), pointer(lanes))
+                        _advance_shared(
+                            shared,
+                            size,
+                            program,
+                            reached,
+                            operation,
+                            pointer(fused),
+                            pointer(lanes),
+                        )
                         reached = operation
                     upcoming[filled] = site
-                    streams[filled] = mixed(row_streams[row] ^ mixed(np.uint64(2 * (first_shot + shot) + 1)))
+                    streams[filled] = mixed(
+                        row_streams[row] ^ mixed(np.uint64(2 * (first_shot + shot) + 1))
+                    )
                     filled, shot = filled + 1, waiting[shot]
                 if filled == LANES or site == sites:
                     for lane in range(filled, LANES):
@@ -286,12 +344,23 @@ def run_shots(
                     _measure_tile(state, size, pointer(limits))
                     for lane in range(filled):
                         out = advance(pointer(counts), row * counts.shape[1])
-                        _record(int(limits[lane]), random, lane, pointer(read), pointer(flips), len(read), out)
+                        _record(
+                            int(limits[lane]),
+                            random,
+                            lane,
+                            pointer(read),
+                            pointer(flips),
+                            len(read),
+                            out,
+                        )
                     filled = 0
         _advance_shared(shared, size, program, reached, total, pointer(fused), pointer(lanes))
         running = 0.0
         for index in range(size):
-            running += np.float64(shared[index * STRIDE]) ** 2 + np.float64(shared[index * STRIDE + LANES]) ** 2
+            running += (
+                np.float64(shared[index * STRIDE]) ** 2
+                + np.float64(shared[index * STRIDE + LANES]) ** 2
+            )
             cumulative[index] = running
         shot = heads[sites]
         while shot >= 0:

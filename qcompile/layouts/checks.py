@@ -14,7 +14,15 @@ from qcompile.layouts.graph import links_of
 MOST_QUBITS = 2_000
 MOST_COUPLERS = 100_000
 
-QUBIT_NUMBERS = ("error", "duration", "readout_error", "readout_duration", "reset_duration", "t1", "t2")
+QUBIT_NUMBERS = (
+    "error",
+    "duration",
+    "readout_error",
+    "readout_duration",
+    "reset_duration",
+    "t1",
+    "t2",
+)
 COUPLER_NUMBERS = ("error", "duration", "rzz_error", "rzz_duration")
 GRAPH_KEYS = ("basis", "unsupported", "dt", "delay_step", "shortest_delay")
 QUBIT_KEYS = (*QUBIT_NUMBERS, "pos", "module")
@@ -30,7 +38,9 @@ _LONGEST = {
     "t2": 10,
 }
 # What a spreadsheet exports for a formula that failed, in any language: #DIV/0!, #NAME?, #¡VALOR!, #N/A, #NV.
-SPREADSHEET_ERROR = re.compile(r"#(?:[¡¿]?[A-ZÀ-ÞА-Я][A-ZÀ-ÞА-Я0/_.]+[!?]|N/[ABD]|NV|Н/Д|GETTING_DATA)")
+SPREADSHEET_ERROR = re.compile(
+    r"#(?:[¡¿]?[A-ZÀ-ÞА-Я][A-ZÀ-ÞА-Я0/_.]+[!?]|N/[ABD]|NV|Н/Д|GETTING_DATA)"
+)
 
 
 def require_size(name: object, qubits: int, couplers: int) -> None:
@@ -46,7 +56,9 @@ def checked_layout(given: nx.Graph, name: str) -> nx.Graph:
     require_size(name, len(given), given.number_of_edges())
     if not len(given):
         raise InputError(f"the layout {name} has no qubits")
-    strays = [node for node in given if not isinstance(node, Integral) or not 0 <= int(node) < len(given)]
+    strays = [
+        node for node in given if not isinstance(node, Integral) or not 0 <= int(node) < len(given)
+    ]
     if set(given) == set(range(1, len(given) + 1)):
         raise InputError(
             f"the layout {name} numbers its qubits from 1 to {len(given)}, and they must start at 0: "
@@ -59,14 +71,22 @@ def checked_layout(given: nx.Graph, name: str) -> nx.Graph:
         )
     graph = nx.Graph(name=name, **_graph_attributes(name, given.graph))
     for qubit in sorted(given):
-        graph.add_node(int(qubit), **_attributes(f"qubit {qubit} of {name}", given.nodes[qubit], QUBIT_KEYS))
+        graph.add_node(
+            int(qubit), **_attributes(f"qubit {qubit} of {name}", given.nodes[qubit], QUBIT_KEYS)
+        )
     couplers = {(int(min(ends)), int(max(ends))): data for *ends, data in given.edges(data=True)}
     for (low, high), data in sorted(couplers.items()):
         if low == high:
-            raise InputError(f"the layout {name} couples qubit {low} to itself: remove that coupler")
-        graph.add_edge(low, high, **_attributes(f"coupler {low}-{high} of {name}", data, COUPLER_KEYS))
+            raise InputError(
+                f"the layout {name} couples qubit {low} to itself: remove that coupler"
+            )
+        graph.add_edge(
+            low, high, **_attributes(f"coupler {low}-{high} of {name}", data, COUPLER_KEYS)
+        )
         if graph[low][high].get("control", low) not in (low, high):
-            raise InputError(f"the control of coupler {low}-{high} of {name} must be one of its two qubits")
+            raise InputError(
+                f"the control of coupler {low}-{high} of {name} must be one of its two qubits"
+            )
     _complete_modules(graph)
     return graph
 
@@ -84,12 +104,16 @@ def _graph_attributes(name: str, data: dict[str, Any]) -> dict[str, Any]:
             kept[key] = value.replace(",", " ").split() if isinstance(value, str) else list(value)
         elif key == "dt":
             if not isinstance(value, Real) or not 0 < float(value) < math.inf:
-                raise InputError(f"the layout {name} has dt {value!r}: give a positive time in seconds")
+                raise InputError(
+                    f"the layout {name} has dt {value!r}: give a positive time in seconds"
+                )
             kept[key] = float(value)
         elif isinstance(value, Integral) and int(value) > 0:
             kept[key] = int(value)
         else:
-            raise InputError(f"the layout {name} has {key} {value!r}: give a positive whole number of dt")
+            raise InputError(
+                f"the layout {name} has {key} {value!r}: give a positive whole number of dt"
+            )
     return kept
 
 
@@ -97,7 +121,12 @@ def _attributes(what: str, data: dict[str, Any], known: tuple[str, ...]) -> dict
     kept = {key: value for key in known if (value := data.get(key)) is not None}
     for key in kept.keys() & {*QUBIT_NUMBERS, *COUPLER_NUMBERS}:
         value, limit = kept[key], 1 if "error" in key else math.inf
-        if not isinstance(value, Real) or not 0 <= value <= limit or value == math.inf or (key[0] == "t" and not value):  # type: ignore[operator]
+        if (
+            not isinstance(value, Real)
+            or not 0 <= value <= limit
+            or value == math.inf
+            or (key[0] == "t" and not value)
+        ):  # type: ignore[operator]
             raise InputError(
                 f"{what} has {key} {value!r}: give "
                 f"{'a rate from 0 to 1' if limit == 1 else 'a positive time in seconds'}"
@@ -106,7 +135,9 @@ def _attributes(what: str, data: dict[str, Any], known: tuple[str, ...]) -> dict
     if kept.get("link", True) not in (True, False):
         raise InputError(f"{what} has link {kept['link']!r}: give true or false")
     if "module" in kept:
-        kept["module"] = int(kept["module"]) if isinstance(kept["module"], Integral) else str(kept["module"])
+        kept["module"] = (
+            int(kept["module"]) if isinstance(kept["module"], Integral) else str(kept["module"])
+        )
     if "pos" in kept:
         try:
             x, y = map(float, kept["pos"])
@@ -168,7 +199,9 @@ def _require_one_name_a_module(graph: nx.Graph) -> None:
     for qubit, module in nx.get_node_attributes(graph, "module").items():
         plain = _plain_name(module)
         if plain in ("", "nan") or SPREADSHEET_ERROR.fullmatch(str(module).strip()):
-            raise InputError(f"qubit {qubit} of {graph.name} has the module {module!r}, which is no name: give it one")
+            raise InputError(
+                f"qubit {qubit} of {graph.name} has the module {module!r}, which is no name: give it one"
+            )
         first_qubit, first_spelling = first_spellings.setdefault(plain, (qubit, module))
         if module != first_spelling:
             raise InputError(

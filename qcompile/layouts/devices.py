@@ -22,18 +22,33 @@ from qcompile.store.files import Store
 TWO_QUBIT_GATES = ("cz", "ecr", "cx")
 # What a device may or may not list beside its gates.
 DYNAMIC_INSTRUCTIONS = ("reset", "if_else", "for_loop", "while_loop", "switch_case")
-_CACHE_FORMAT = 2  # Raise it whenever a layout gains a figure, so that entries without it are passed over.
+_CACHE_FORMAT = (
+    2  # Raise it whenever a layout gains a figure, so that entries without it are passed over.
+)
 
 
 def device_name(name: str) -> str:
     """fez, from any of Fez, ibm_fez, fake_fez and FakeFez."""
-    return name.strip().lower().removeprefix("ibm_").removeprefix("fake").removeprefix("_").removesuffix("v2")
+    return (
+        name.strip()
+        .lower()
+        .removeprefix("ibm_")
+        .removeprefix("fake")
+        .removeprefix("_")
+        .removesuffix("v2")
+    )
 
 
 @cache
 def device_names() -> list[str]:
     """Read from the package's folders, since importing it takes seconds."""
-    folder = Path(str(distribution("qiskit-ibm-runtime").locate_file("qiskit_ibm_runtime/fake_provider/backends")))
+    folder = Path(
+        str(
+            distribution("qiskit-ibm-runtime").locate_file(
+                "qiskit_ibm_runtime/fake_provider/backends"
+            )
+        )
+    )
     return sorted({path.parent.name for path in folder.glob("*/conf_*.json")})
 
 
@@ -52,7 +67,10 @@ def snapshot(name: str) -> tuple[nx.Graph, float]:
     if not (document := store.find_json(*file)):
         with progress.task(f"Loading the snapshot of {name}"):
             backend = fake_backend(name)
-            document = {"layout": to_document(backend_layout(backend, name)), "rep_delay": rep_delay(backend)}
+            document = {
+                "layout": to_document(backend_layout(backend, name)),
+                "rep_delay": rep_delay(backend),
+            }
         with suppress(RunError):  # A cache that cannot be written only costs time.
             store.write_json(document, *file)
     return from_document(document["layout"], name), document["rep_delay"]
@@ -67,9 +85,15 @@ def backend_layout(backend: Any, name: str) -> nx.Graph:
     graph = target_layout(backend.target, name)
     if "rzz" not in backend.target:
         _add_rzz_figures(graph, _rzz_in_properties(backend))
-    coordinates = getattr(backend.configuration(), "coords", None) if hasattr(backend, "configuration") else None
+    coordinates = (
+        getattr(backend.configuration(), "coords", None)
+        if hasattr(backend, "configuration")
+        else None
+    )
     if coordinates and len(coordinates) == len(graph):
-        nx.set_node_attributes(graph, {qubit: [float(x), -float(y)] for qubit, (x, y) in enumerate(coordinates)}, "pos")
+        nx.set_node_attributes(
+            graph, {qubit: [float(x), -float(y)] for qubit, (x, y) in enumerate(coordinates)}, "pos"
+        )
     return graph
 
 
@@ -82,7 +106,10 @@ def _rzz_in_properties(backend: Any) -> dict[tuple[int, ...], dict[str, Any]]:
     for pair, dated in properties.gate_property("rzz").items():
         values = {key: value for key, (value, _) in dated.items()}
         if properties.is_gate_operational("rzz", pair):
-            found[pair] = {"rzz_error": values.get("gate_error"), "rzz_duration": values.get("gate_length")}
+            found[pair] = {
+                "rzz_error": values.get("gate_error"),
+                "rzz_duration": values.get("gate_length"),
+            }
         else:
             found[pair] = {"rzz_error": 1.0}
     return found
@@ -90,7 +117,10 @@ def _rzz_in_properties(backend: Any) -> dict[tuple[int, ...], dict[str, Any]]:
 
 def _rzz_in_target(target: Any) -> dict[tuple[int, ...], dict[str, Any]]:
     return {
-        pair: {"rzz_error": getattr(gate, "error", None), "rzz_duration": getattr(gate, "duration", None)}
+        pair: {
+            "rzz_error": getattr(gate, "error", None),
+            "rzz_duration": getattr(gate, "duration", None),
+        }
         for pair, gate in target.get("rzz", {}).items()
         if pair is not None  # None stands for every pair, with no figures.
     }
@@ -120,7 +150,11 @@ def target_layout(target: Any, name: str) -> nx.Graph:
     graph = nx.Graph(**_clock(target))
     if entangler:
         graph.graph["unsupported"] = [name for name in DYNAMIC_INSTRUCTIONS if name not in target]
-        others = ("rz", "sx", "x", "rx", "rzz") if "sx" in target else ("u1", "u2", "u3", "u", "rz", "rx")
+        others = (
+            ("rz", "sx", "x", "rx", "rzz")
+            if "sx" in target
+            else ("u1", "u2", "u3", "u", "rz", "rx")
+        )
         graph.graph["basis"] = [entangler, *(gate for gate in others if gate in target)]
 
     def figures(gate: str | None, qubits: tuple[int, ...], prefix: str = "") -> dict[str, Any]:
@@ -134,13 +168,24 @@ def target_layout(target: Any, name: str) -> nx.Graph:
     for qubit in range(target.num_qubits):
         coherence = target.qubit_properties and target.qubit_properties[qubit]
         times = {key: getattr(coherence, key, None) or None for key in ("t1", "t2")}
-        graph.add_node(qubit, **times | figures(pulse, (qubit,)) | figures("measure", (qubit,), "readout_"))
+        graph.add_node(
+            qubit, **times | figures(pulse, (qubit,)) | figures("measure", (qubit,), "readout_")
+        )
         graph.nodes[qubit]["reset_duration"] = figures("reset", (qubit,)).get("duration")
-    coupling = target.build_coupling_map(entangler) if entangler or any(target.qargs or ()) else None
-    pairs = set(coupling.get_edges()) if coupling else set(nx.complete_graph(len(graph)).to_directed().edges)
+    coupling = (
+        target.build_coupling_map(entangler) if entangler or any(target.qargs or ()) else None
+    )
+    pairs = (
+        set(coupling.get_edges())
+        if coupling
+        else set(nx.complete_graph(len(graph)).to_directed().edges)
+    )
     for first, second in sorted(pairs, reverse=True):
         graph.add_edge(
-            first, second, **figures(entangler, (first, second)), control=None if (second, first) in pairs else first
+            first,
+            second,
+            **figures(entangler, (first, second)),
+            control=None if (second, first) in pairs else first,
         )
     _add_rzz_figures(graph, _rzz_in_target(target))
     return checked_layout(graph, name)

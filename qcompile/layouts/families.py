@@ -15,7 +15,10 @@ FORMS = {
     "grid": ("grid:RxC", "A square lattice of R rows and C columns"),
     "heavyhex": ("heavyhex:D", "Qiskit's heavy-hex lattice of odd distance D"),
     "full": ("full:N", "N qubits, all coupled"),
-    "linked": ("linked:MxN:K", "M fully coupled modules of N qubits, each joined to the next on its first K qubits"),
+    "linked": (
+        "linked:MxN:K",
+        "M fully coupled modules of N qubits, each joined to the next on its first K qubits",
+    ),
 }
 
 
@@ -25,16 +28,28 @@ def family_layout(name: str) -> nx.Graph:
     match = re.fullmatch(re.sub("[A-Z]", "([0-9]{1,9})", form.partition(":")[2]), sizes)
     if not match or 0 in (numbers := [int(number) for number in match.groups()]):
         raise InputError(f"{name!r} is not a layout: write {form}, with whole numbers from 1")
-    builders = {"line": _line, "ring": _ring, "grid": _grid, "heavyhex": _heavy_hex, "full": _full, "linked": _linked}
+    builders = {
+        "line": _line,
+        "ring": _ring,
+        "grid": _grid,
+        "heavyhex": _heavy_hex,
+        "full": _full,
+        "linked": _linked,
+    }
     return builders[family](name, *numbers)  # type: ignore[operator]
 
 
 def _circle(count: int, centre: float = 0) -> list[tuple[float, float]]:
-    return [(centre + math.sin(2 * math.pi * k / count), math.cos(2 * math.pi * k / count)) for k in range(count)]
+    return [
+        (centre + math.sin(2 * math.pi * k / count), math.cos(2 * math.pi * k / count))
+        for k in range(count)
+    ]
 
 
 def _placed(graph: nx.Graph, positions: list[tuple[float, float]]) -> nx.Graph:
-    nx.set_node_attributes(graph, {qubit: [round(x, 6), round(y, 6)] for qubit, (x, y) in enumerate(positions)}, "pos")
+    nx.set_node_attributes(
+        graph, {qubit: [round(x, 6), round(y, 6)] for qubit, (x, y) in enumerate(positions)}, "pos"
+    )
     return graph
 
 
@@ -64,7 +79,9 @@ def _heavy_hex(name: str, distance: int) -> nx.Graph:
 
     if not distance % 2:
         raise InputError(f"the distance in {name!r} must be odd, such as {distance + 1}")
-    require_size(name, (5 * distance**2 - 2 * distance - 1) // 2, 3 * distance**2 - 2 * distance - 1)
+    require_size(
+        name, (5 * distance**2 - 2 * distance - 1) // 2, 3 * distance**2 - 2 * distance - 1
+    )
     coupling = CouplingMap.from_heavy_hex(distance)
     graph = nx.empty_graph(coupling.size())
     graph.add_edges_from(coupling.get_edges())
@@ -73,7 +90,9 @@ def _heavy_hex(name: str, distance: int) -> nx.Graph:
 
 def _linked(name: str, modules: int, size: int, links: int) -> nx.Graph:
     if links > size:
-        raise InputError(f"{name!r} asks for {links} links between modules of {size} qubits: at most one a qubit fits")
+        raise InputError(
+            f"{name!r} asks for {links} links between modules of {size} qubits: at most one a qubit fits"
+        )
     require_size(name, modules * size, modules * math.comb(size, 2) + (modules - 1) * links)
     graph = nx.Graph()
     for module in range(modules):
@@ -83,5 +102,10 @@ def _linked(name: str, modules: int, size: int, links: int) -> nx.Graph:
         graph.add_edges_from((qubit - size, qubit) for qubit in qubits[: links if module else 0])
     # Every other module stands higher, so that links do not run along one line.
     return _placed(
-        graph, [(x, y + module % 2 * 0.35) for module in range(modules) for x, y in _circle(size, 3 * module)]
+        graph,
+        [
+            (x, y + module % 2 * 0.35)
+            for module in range(modules)
+            for x, y in _circle(size, 3 * module)
+        ],
     )

@@ -41,7 +41,9 @@ def from_document(document: Any, name: str) -> nx.Graph:
     """A list of pairs, or a table of "nodes" and "edges", which networkx's node-link form also is."""
     document = {"edges": document} if isinstance(document, list) else dict(document)
     refuse_unknown_keys(
-        name, document, ("name", *GRAPH_KEYS, "nodes", "edges", "links", "directed", "multigraph", "graph")
+        name,
+        document,
+        ("name", *GRAPH_KEYS, "nodes", "edges", "links", "directed", "multigraph", "graph"),
     )
     attributes = document.get("graph", {}) | document
     graph = nx.Graph(**{key: attributes[key] for key in GRAPH_KEYS if key in attributes})
@@ -52,16 +54,22 @@ def from_document(document: Any, name: str) -> nx.Graph:
         refuse_unknown_keys(f"qubit {qubit} of {name}", data, QUBIT_KEYS)
         graph.add_node(qubit, **data)
     # Older networkx calls all edges "links". Beside "edges", they are the links between modules.
-    marked = [(edge, {"link": True} if "edges" in document else {}) for edge in document.get("links", ())]
+    marked = [
+        (edge, {"link": True} if "edges" in document else {}) for edge in document.get("links", ())
+    ]
     declared = set(graph)
-    for number, (edge, mark) in enumerate([(edge, {}) for edge in document.get("edges", ())] + marked, 1):
+    for number, (edge, mark) in enumerate(
+        [(edge, {}) for edge in document.get("edges", ())] + marked, 1
+    ):
         data = (
             dict(edge)
             if isinstance(edge, dict)
             else dict(zip(("source", "target", "error")[: max(2, len(edge))], edge, strict=True))
         )
         ends = data.pop("source"), data.pop("target")
-        refuse_unknown_keys(f"coupler {ends[0]}-{ends[1]} of {name}", data, (*COUPLER_KEYS, "weight", "key"))
+        refuse_unknown_keys(
+            f"coupler {ends[0]}-{ends[1]} of {name}", data, (*COUPLER_KEYS, "weight", "key")
+        )
         if declared and (strays := [end for end in ends if end not in declared]):
             raise InputError(
                 f"{name}, edge {number}: coupler {ends[0]}-{ends[1]} names qubit {strays[0]!r}, which is not among "

@@ -40,7 +40,9 @@ def chips_of(graph: nx.Graph) -> list[list[int]]:
 
 def has_errors(graph: nx.Graph) -> bool:
     """Whether the layout has any error rate or relaxation time."""
-    on_couplers = any(data.get("error") or data.get("rzz_error") for *_, data in graph.edges(data=True))
+    on_couplers = any(
+        data.get("error") or data.get("rzz_error") for *_, data in graph.edges(data=True)
+    )
     return on_couplers or any(
         data.get("error") or data.get("readout_error") or "t1" in data or "t2" in data
         for _, data in graph.nodes(data=True)
@@ -67,7 +69,11 @@ def has_live_rzz(coupler: dict[str, Any]) -> bool:
 
 
 def dead_couplers(graph: nx.Graph) -> list[tuple[int, int]]:
-    return [(low, high) for low, high, error in graph.edges(data="error", default=0) if error >= _DEAD_COUPLER]
+    return [
+        (low, high)
+        for low, high, error in graph.edges(data="error", default=0)
+        if error >= _DEAD_COUPLER
+    ]
 
 
 def alive_part(graph: nx.Graph) -> nx.Graph:
@@ -105,12 +111,16 @@ def _in_pieces(graph: nx.Graph, alive: nx.Graph, largest: int, needed: int) -> I
     left_out = len(graph) - len(alive)
     causes = []
     if dead:
-        some = ", ".join(f"{low}-{high}" for low, high in dead[:_MOST_NAMED]) + ", …" * (len(dead) > _MOST_NAMED)
+        some = ", ".join(f"{low}-{high}" for low, high in dead[:_MOST_NAMED]) + ", …" * (
+            len(dead) > _MOST_NAMED
+        )
         causes.append(
             f"{len(dead)} of its {usable.number_of_edges()} couplers are dead (error {_DEAD_COUPLER} or more: {some})"
         )
     if left_out:
-        causes.append(f"{left_out} of its {len(graph)} qubits are left out or dead (error {_DEAD_QUBIT} or more)")
+        causes.append(
+            f"{left_out} of its {len(graph)} qubits are left out or dead (error {_DEAD_QUBIT} or more)"
+        )
         advice = "Use qubits that working couplers join"
     elif dead:
         advice = "Check that the errors are rates, not fidelities, percentages or weights"
@@ -125,7 +135,9 @@ def _in_pieces(graph: nx.Graph, alive: nx.Graph, largest: int, needed: int) -> I
 def confined(graph: nx.Graph, qubits: list[int]) -> nx.Graph:
     """The layout with every other qubit marked dead."""
     if strays := [qubit for qubit in qubits if qubit not in graph]:
-        raise InputError(f"run.qubits names qubit {strays[0]}, and {graph.name} has qubits 0 to {len(graph) - 1}")
+        raise InputError(
+            f"run.qubits names qubit {strays[0]}, and {graph.name} has qubits 0 to {len(graph) - 1}"
+        )
     result = graph.copy()
     result.graph["name"] = f"{graph.name} (run.qubits)"
     nx.set_node_attributes(result, dict.fromkeys(set(graph) - set(qubits), 1.0), "error")
@@ -147,7 +159,9 @@ def to_document(graph: nx.Graph) -> dict[str, Any]:
     return {
         **graph.graph,
         "nodes": [{"id": qubit, **data} for qubit, data in graph.nodes(data=True)],
-        "edges": [{"source": low, "target": high, **data} for low, high, data in graph.edges(data=True)],
+        "edges": [
+            {"source": low, "target": high, **data} for low, high, data in graph.edges(data=True)
+        ],
     }
 
 
@@ -156,7 +170,9 @@ def describe(graph: nx.Graph) -> dict[str, Any]:
 
     dead = dead_couplers(graph)
     coupler_errors = [
-        error for *ends, error in graph.edges(data="error") if error is not None and tuple(ends) not in dead
+        error
+        for *ends, error in graph.edges(data="error")
+        if error is not None and tuple(ends) not in dead
     ]
     readout_errors = list(nx.get_node_attributes(graph, "readout_error").values())
     return {

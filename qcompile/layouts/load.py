@@ -28,7 +28,9 @@ def load_layout(layout: LayoutLike) -> nx.Graph:
         graph.add_edges_from(layout.get_edges())
         return checked_layout(graph, "given")
     if not isinstance(layout, str | os.PathLike):
-        raise InputError(f"a layout is a networkx graph, a name such as 'grid:4x5', or a file, not {layout!r}")
+        raise InputError(
+            f"a layout is a networkx graph, a name such as 'grid:4x5', or a file, not {layout!r}"
+        )
     name = os.fspath(layout).strip()
     if name.lower().partition(":")[0].strip() in FORMS:
         return checked_layout(family_layout(name), name)

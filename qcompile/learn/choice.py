@@ -29,7 +29,9 @@ class Trained:
     kind: str
     readout: Readout
     evaluation: Evaluation | None = None
-    validation: dict[str, float] = field(default_factory=dict)  # each kind's accuracy, where there was a choice
+    validation: dict[str, float] = field(
+        default_factory=dict
+    )  # each kind's accuracy, where there was a choice
 
 
 def readout_kinds(setting: str, shots: int | None) -> tuple[str, ...]:
@@ -39,9 +41,15 @@ def readout_kinds(setting: str, shots: int | None) -> tuple[str, ...]:
     return KINDS if shots else KINDS[:1]
 
 
-def train_readout(kinds: Sequence[str], features: Features, labels: Labels, schedule: Schedule) -> Trained:
+def train_readout(
+    kinds: Sequence[str], features: Features, labels: Labels, schedule: Schedule
+) -> Trained:
     """Train the kind that does best on validation rows. With too few rows to tell, that is the first."""
-    linear = cache(lambda: LinearTrainer(features.chunks, labels, _PROBABILITY_NOISE if features.are_outcomes else 0))
+    linear = cache(
+        lambda: LinearTrainer(
+            features.chunks, labels, _PROBABILITY_NOISE if features.are_outcomes else 0
+        )
+    )
     network = cache(lambda: NetworkTrainer(features, labels))
 
     def fit(kind: str, labels: Labels, schedule: Schedule) -> tuple[Readout, Evaluation | None]:
@@ -57,11 +65,15 @@ def train_readout(kinds: Sequence[str], features: Features, labels: Labels, sche
         slowest_first = kinds[::-1]
         with progress.task("Choosing a readout on validation rows"):
             trials = thread_map(lambda kind: fit(kind, held_back, once)[1], slowest_first)
-            validation = {kind: trial.eta for kind, trial in zip(slowest_first, trials, strict=True) if trial}
+            validation = {
+                kind: trial.eta for kind, trial in zip(slowest_first, trials, strict=True) if trial
+            }
     best = max(kinds, key=lambda kind: validation.get(kind, 0))
     return Trained(best, *fit(best, labels, schedule), validation)
 
 
 def stored_readout(arrays: Mapping[str, np.ndarray]) -> Trained:
     kind = str(arrays["readout"])
-    return Trained(kind, (NetworkReadout if kind == "network" else LinearReadout).from_arrays(arrays))
+    return Trained(
+        kind, (NetworkReadout if kind == "network" else LinearReadout).from_arrays(arrays)
+    )

@@ -15,13 +15,17 @@ def without_reservoir(values: np.ndarray) -> Features:
     return Features(chunks_of(values), values.shape[1], are_outcomes=False)
 
 
-def fourier_features(values: np.ndarray, count: int, training: np.ndarray, seed: int | None) -> Features:
+def fourier_features(
+    values: np.ndarray, count: int, training: np.ndarray, seed: int | None
+) -> Features:
     """`count` random features of an RBF kernel whose width is set by the total variance of the rows `training`."""
     from sklearn.kernel_approximation import RBFSampler
 
     variance = float(values[training].var(axis=0).sum())
     generator = np.random.RandomState(np.random.MT19937(seed))
-    sampler = RBFSampler(gamma=0.5 / max(variance, 1e-12), n_components=count, random_state=generator)
+    sampler = RBFSampler(
+        gamma=0.5 / max(variance, 1e-12), n_components=count, random_state=generator
+    )
     sampler.fit(values[training])
 
     def chunks() -> Iterator[tuple[np.ndarray, np.ndarray]]:

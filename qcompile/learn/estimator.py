@@ -46,7 +46,9 @@ class Classifier(ClassifierMixin, Estimator, ABC):
     def _scores(self, features: np.ndarray) -> np.ndarray:
         """(rows, classes) log-probabilities, up to a constant for each row."""
 
-    def _checked_fit(self, X: ArrayLike, y: ArrayLike, eval_set: EvalSet) -> tuple[list[np.ndarray], Labels]:
+    def _checked_fit(
+        self, X: ArrayLike, y: ArrayLike, eval_set: EvalSet
+    ) -> tuple[list[np.ndarray], Labels]:
         """The training features, then any held-out ones, and the labels of both."""
         features, targets = validate_data(self, X, y, dtype=list(self._accepted_types))
         check_classification_targets(targets)

@@ -50,12 +50,16 @@ class Fit:
     def report(self, predictions: np.ndarray, truth: np.ndarray, classes: int) -> dict[str, Any]:
         """The paper's measures, from the final predictions for the held-out rows, on whatever backend made them."""
         size = max(classes, int(truth.max()) + 1)
-        confusion = np.bincount(truth * size + predictions, minlength=size * size).reshape(size, size)
+        confusion = np.bincount(truth * size + predictions, minlength=size * size).reshape(
+            size, size
+        )
         present = confusion.sum(axis=1) > 0
         return {
             "seed": self.seed,
             "accuracy": float((predictions == truth).mean()),
-            "balanced_accuracy": float((confusion.diagonal()[present] / confusion.sum(axis=1)[present]).mean()),
+            "balanced_accuracy": float(
+                (confusion.diagonal()[present] / confusion.sum(axis=1)[present]).mean()
+            ),
             "loss": self.loss,
             "improvement": max(self.accuracies) - self.accuracies[0],
             "all_classes": bool(confusion.sum(axis=0)[:classes].all()),
@@ -91,6 +95,8 @@ def train_from(
     history[optimum.steps] = optimum.point
     points = np.array(list(history.values()))
     accuracies = (
-        [float((held_out.predictions(point) == held_out.labels).mean()) for point in points] if held_out else []
+        [float((held_out.predictions(point) == held_out.labels).mean()) for point in points]
+        if held_out
+        else []
     )
     return Fit(seed, optimum.evaluations, list(history), points, exact.losses(points), accuracies)

@@ -28,7 +28,9 @@ class LinearReadout:
     layer: SoftmaxLayer
 
     @classmethod
-    def fit(cls, chunks: Chunks, labels: Labels, schedule: Schedule) -> tuple["LinearReadout", Evaluation | None]:
+    def fit(
+        cls, chunks: Chunks, labels: Labels, schedule: Schedule
+    ) -> tuple["LinearReadout", Evaluation | None]:
         return LinearTrainer(chunks, labels).fit(labels, schedule)
 
     def scores(self, block: np.ndarray) -> np.ndarray:
@@ -56,7 +58,9 @@ class LinearTrainer:
             self._standardizer = Standardizer.fit(counted, labels.is_training, noise)
             self._features = self._standardizer.pack_all(counted, len(labels.codes))
 
-    def fit(self, labels: Labels, schedule: Schedule, pace: float = 1.0) -> tuple[LinearReadout, Evaluation | None]:
+    def fit(
+        self, labels: Labels, schedule: Schedule, pace: float = 1.0
+    ) -> tuple[LinearReadout, Evaluation | None]:
         """`pace` lowers the rate, but not so far that the random start would decide the result.
 
         Further runs serve η alone, so without held-out rows there is one.

@@ -38,7 +38,9 @@ class NetworkReadout:
         return cls(*(arrays[field.name] for field in fields(cls)))
 
 
-def _forward(hidden: np.ndarray, output: np.ndarray, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _forward(
+    hidden: np.ndarray, output: np.ndarray, inputs: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     active = inputs @ hidden[:-1]
     np.maximum(np.add(active, hidden[-1], out=active), 0, out=active)
     return active, active @ output[:-1] + output[-1]
@@ -47,9 +49,14 @@ def _forward(hidden: np.ndarray, output: np.ndarray, inputs: np.ndarray) -> tupl
 class _Run:
     """AdamW with a cosine decay. Each epoch adds the shot noise once more, so that no row's own noise is learned."""
 
-    def __init__(self, noise: np.ndarray, classes: int, steps: int, generator: np.random.Generator) -> None:
+    def __init__(
+        self, noise: np.ndarray, classes: int, steps: int, generator: np.random.Generator
+    ) -> None:
         shapes = (len(noise) + 1, HIDDEN_UNITS), (HIDDEN_UNITS + 1, classes)
-        self.layers = [(generator.standard_normal(shape) / math.sqrt(shape[0])).astype(np.float32) for shape in shapes]
+        self.layers = [
+            (generator.standard_normal(shape) / math.sqrt(shape[0])).astype(np.float32)
+            for shape in shapes
+        ]
         self._moments = [np.zeros((2, *shape), np.float32) for shape in shapes]
         self._noise, self._steps, self._step, self._generator = noise, steps, 0, generator
 
@@ -77,7 +84,11 @@ class _Run:
                 square += 0.01 * (gradient * gradient - square)
                 layer *= 1 - rate * _DECAY
                 layer -= (
-                    rate * math.sqrt(1 - 0.99**self._step) / (1 - 0.9**self._step) * mean / (np.sqrt(square) + 1e-6)
+                    rate
+                    * math.sqrt(1 - 0.99**self._step)
+                    / (1 - 0.9**self._step)
+                    * mean
+                    / (np.sqrt(square) + 1e-6)
                 )
 
     def scores(self, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -90,10 +101,15 @@ class NetworkTrainer:
     def __init__(self, features: Features, labels: Labels) -> None:
         chunks, width = features.chunks, features.width
         with (
-            progress.task("Finding the features' main directions", 2 * len(labels.codes)) as advance,
+            progress.task(
+                "Finding the features' main directions", 2 * len(labels.codes)
+            ) as advance,
             one_blas_thread(),
         ):
-            counted, rows = counting(chunks, advance), labels.fair_sample(max(500, _CELLS_FOR_DIRECTIONS // width))
+            counted, rows = (
+                counting(chunks, advance),
+                labels.fair_sample(max(500, _CELLS_FOR_DIRECTIONS // width)),
+            )
             place, sample = np.full(len(labels.codes), -1), np.empty((len(rows), width), np.float32)
             place[rows] = np.arange(len(rows))
             for numbers, block in counted():
@@ -103,13 +119,18 @@ class NetworkTrainer:
             if features.are_outcomes:
                 # Divided by the root of its mean, every outcome has the same shot noise: a variance of 1/shots.
                 weights /= np.sqrt(np.maximum(self._centre, 0) + 0.01 / width)
-            projection = Projection.fit(np.multiply(sample, weights, out=sample), MOST_DIRECTIONS, keep_tails=True)[0]
+            projection = Projection.fit(
+                np.multiply(sample, weights, out=sample), MOST_DIRECTIONS, keep_tails=True
+            )[0]
             noise = 1 / math.sqrt(features.shots or math.inf)
             kept = max(
-                _FEWEST_DIRECTIONS, np.count_nonzero(projection.deviation > noise * (1 + math.sqrt(width / len(rows))))
+                _FEWEST_DIRECTIONS,
+                np.count_nonzero(projection.deviation > noise * (1 + math.sqrt(width / len(rows)))),
             )
             scale = 1 / max(float(np.sqrt(np.mean(projection.deviation[:kept] ** 2))), 1e-12)
-            self._directions = (scale * weights[:, None] * projection.axes[:kept].T).astype(np.float32)
+            self._directions = (scale * weights[:, None] * projection.axes[:kept].T).astype(
+                np.float32
+            )
             self._noise = np.full(self._directions.shape[1], scale * noise, np.float32)
             self._features = np.zeros((len(labels.codes), len(self._noise)), np.float32)
             for numbers, block in counted():
@@ -119,11 +140,15 @@ class NetworkTrainer:
         """Many rows take fewer epochs than the schedule's, and the window shrinks with them."""
         batches = math.ceil(len(labels.training) / _BATCH)
         epochs = min(schedule.epochs, math.ceil(_MOST_STEPS / batches))
-        schedule = replace(schedule, epochs=epochs, window=max(1, schedule.window * epochs // schedule.epochs))
+        schedule = replace(
+            schedule, epochs=epochs, window=max(1, schedule.window * epochs // schedule.epochs)
+        )
         runs = [
             _Run(self._noise, len(labels.classes), epochs * batches, generator)
             for generator in schedule.generators(schedule.runs if len(labels.held_out) else 1)
         ]
         with one_blas_thread():
             evaluation = train(runs, self._features, labels, schedule)
-        return NetworkReadout(self._centre, self._directions, runs[0].layers[0], runs[0].layers[1]), evaluation
+        return NetworkReadout(
+            self._centre, self._directions, runs[0].layers[0], runs[0].layers[1]
+        ), evaluation

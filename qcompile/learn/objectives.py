@@ -49,22 +49,38 @@ class Decoder:
 
     def split(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The circuit's weights, and the flat table."""
-        return (point[: self.weights], self.gain * point[self.weights :]) if self.learned else (point, self._modulo)
+        return (
+            (point[: self.weights], self.gain * point[self.weights :])
+            if self.learned
+            else (point, self._modulo)
+        )
 
     def log_probabilities(self, outcomes: np.ndarray, table: np.ndarray) -> np.ndarray:
         scores = outcomes @ table.reshape(self.outcomes, self.classes)
-        return log_softmax(scores, axis=-1) if self.learned else np.log(np.maximum(scores, LEAST_PROBABILITY))
+        return (
+            log_softmax(scores, axis=-1)
+            if self.learned
+            else np.log(np.maximum(scores, LEAST_PROBABILITY))
+        )
 
     def total(self, loss: float, table: np.ndarray, rows: int) -> float:
         """From a loss in nats summed over the rows."""
-        return (loss + self.penalty * (table @ table) / self.outcomes if self.learned else loss) / (rows * math.log(2))
+        return (loss + self.penalty * (table @ table) / self.outcomes if self.learned else loss) / (
+            rows * math.log(2)
+        )
 
-    def total_gradient(self, by_weights: np.ndarray, by_table: np.ndarray, table: np.ndarray, rows: int) -> np.ndarray:
+    def total_gradient(
+        self, by_weights: np.ndarray, by_table: np.ndarray, table: np.ndarray, rows: int
+    ) -> np.ndarray:
         if self.learned:
-            by_weights = np.concatenate([by_weights, self.gain * (by_table + 2 * self.penalty / self.outcomes * table)])
+            by_weights = np.concatenate(
+                [by_weights, self.gain * (by_table + 2 * self.penalty / self.outcomes * table)]
+            )
         return by_weights / (rows * math.log(2))
 
-    def best_table(self, outcomes: np.ndarray, labels: np.ndarray, start: np.ndarray) -> tuple[float, np.ndarray]:
+    def best_table(
+        self, outcomes: np.ndarray, labels: np.ndarray, start: np.ndarray
+    ) -> tuple[float, np.ndarray]:
         """The least loss on these outcomes, and the table's part of the point that has it. No circuit runs."""
         rows, truth = len(labels), np.eye(self.classes)[labels]
 
@@ -76,7 +92,9 @@ class Decoder:
             return loss, self.total_gradient(np.zeros(0), by_table, table, rows)
 
         options = {"maxiter": _TABLE_ITERATIONS}
-        found = scipy.optimize.minimize(with_gradient, start, method="L-BFGS-B", jac=True, tol=1e-6, options=options)
+        found = scipy.optimize.minimize(
+            with_gradient, start, method="L-BFGS-B", jac=True, tol=1e-6, options=options
+        )
         return float(found.fun), found.x
 
 
@@ -86,7 +104,9 @@ def with_each(inputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 class ExactObjective:
-    def __init__(self, circuit: TrainableCircuit, states: np.ndarray, labels: np.ndarray, decoder: Decoder) -> None:
+    def __init__(
+        self, circuit: TrainableCircuit, states: np.ndarray, labels: np.ndarray, decoder: Decoder
+    ) -> None:
         self._decoder, self.labels = decoder, labels
         self._engine = CrossEntropy(circuit, states, labels, decoder.classes, decoder.learned)
 
@@ -100,7 +120,9 @@ class ExactObjective:
     def with_gradient(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         (weights, table), rows = self._decoder.split(point), len(self.labels)
         loss, by_weights, by_table = self._engine.with_gradient(weights, table)
-        return self._decoder.total(loss, table, rows), self._decoder.total_gradient(by_weights, by_table, table, rows)
+        return self._decoder.total(loss, table, rows), self._decoder.total_gradient(
+            by_weights, by_table, table, rows
+        )
 
     def predictions(self, point: np.ndarray) -> np.ndarray:
         return self._engine.scores(*self._decoder.split(point)).argmax(axis=1)
@@ -119,22 +141,34 @@ class MeasuredObjective:
         shots: int | None,
         seed: int | None,
     ) -> None:
-        self._own = OwnAngles(in_simple_gates(parts.trainable, from_zero=False), parts.trainable.parameters, "θ")
+        self._own = OwnAngles(
+            in_simple_gates(parts.trainable, from_zero=False), parts.trainable.parameters, "θ"
+        )
         self.angle_count = len(self._own.parameters)
         self.circuit = parts.feature_map.compose(self._own.circuit).measure_all(inplace=False)
-        self._values, self._labels, self._decoder, self._backend, self._shots = values, labels, decoder, backend, shots
+        self._values, self._labels, self._decoder, self._backend, self._shots = (
+            values,
+            labels,
+            decoder,
+            backend,
+            shots,
+        )
         generator = np.random.default_rng(seed)
         self._seeds: Iterator[int] = (int(generator.integers(1 << 62)) for _ in count())
 
     def job(self, angles: np.ndarray) -> Job:
         """Every training row, with each row of angles in turn."""
-        return self._backend.job(self.circuit, with_each(self._values, angles), self._shots, next(self._seeds))
+        return self._backend.job(
+            self.circuit, with_each(self._values, angles), self._shots, next(self._seeds)
+        )
 
     def _outcomes(self, angles: np.ndarray) -> np.ndarray:
         return self.job(angles).array().reshape(len(angles), len(self._values), -1)
 
     def _loss(self, outcomes: np.ndarray, table: np.ndarray) -> float:
-        logs = self._decoder.log_probabilities(outcomes, table)[np.arange(len(outcomes)), self._labels]
+        logs = self._decoder.log_probabilities(outcomes, table)[
+            np.arange(len(outcomes)), self._labels
+        ]
         return self._decoder.total(-float(logs.sum()), table, len(outcomes))
 
     def losses(self, points: np.ndarray) -> list[float]:
@@ -162,7 +196,19 @@ class MeasuredObjective:
             np.eye(self._decoder.classes)[self._labels],
         )
         # A class that no shot showed still had a chance of about one in the shots.
-        slopes = chances - truth if self._decoder.learned else -truth / np.maximum(chances, 1 / (self._shots or 1e10))
-        by_angle = np.einsum("ark,rk->a", raised - lowered, slopes @ table.reshape(centre.shape[1], -1).T) / 2
-        by_weights, by_table = self._own.angles.gradient(weights, by_angle), (centre.T @ slopes).ravel()
-        return self._loss(centre, table), self._decoder.total_gradient(by_weights, by_table, table, len(centre))
+        slopes = (
+            chances - truth
+            if self._decoder.learned
+            else -truth / np.maximum(chances, 1 / (self._shots or 1e10))
+        )
+        by_angle = (
+            np.einsum("ark,rk->a", raised - lowered, slopes @ table.reshape(centre.shape[1], -1).T)
+            / 2
+        )
+        by_weights, by_table = (
+            self._own.angles.gradient(weights, by_angle),
+            (centre.T @ slopes).ravel(),
+        )
+        return self._loss(centre, table), self._decoder.total_gradient(
+            by_weights, by_table, table, len(centre)
+        )

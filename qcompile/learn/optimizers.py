@@ -24,7 +24,9 @@ FROM_LOSSES_ALONE = (*GRADIENT_FREE, "SPSA")
 OPTIMIZERS = (*GRADIENT_FREE, "L-BFGS-B", "CG", "SLSQP", "TNC", "ADAM", "SPSA")
 _TOLERANCE = 1e-6
 _ADAM_RATE = 0.01
-_ROUND_AN_ANGLE = 8  # losses. COBYLA spends the first of them on its model, and Powell this many on one line.
+_ROUND_AN_ANGLE = (
+    8  # losses. COBYLA spends the first of them on its model, and Powell this many on one line.
+)
 _SPSA_ROUND = 20
 _SPSA_PACE_UNDER_A_TABLE = 0.1  # A fitted table makes the loss steep in the angles.
 _UNLIMITED = 10**9
@@ -110,7 +112,9 @@ class _Descent:
         return loss
 
     def with_gradient(self, point: np.ndarray) -> tuple[float, np.ndarray]:
-        if self._is_paid and self.evaluations >= self.budget:  # A line search would go on past the plan's price.
+        if (
+            self._is_paid and self.evaluations >= self.budget
+        ):  # A line search would go on past the plan's price.
             self.point = self._best_seen
             raise _BudgetSpent
         self.evaluations += 1
@@ -179,8 +183,12 @@ def _descend(name: str, descent: _Descent, seed: int | None, pace: float = 1.0) 
         return
     with suppress(_BudgetSpent):
         if name in GRADIENT_FREE:
-            options = {"maxiter": _UNLIMITED if name == "Powell" else descent.budget + len(start) + 2}
-            scipy.optimize.minimize(descent.loss_as_step, start, method=name, tol=_TOLERANCE, options=options)
+            options = {
+                "maxiter": _UNLIMITED if name == "Powell" else descent.budget + len(start) + 2
+            }
+            scipy.optimize.minimize(
+                descent.loss_as_step, start, method=name, tol=_TOLERANCE, options=options
+            )
         elif name == "ADAM":
             _adam(descent, start)
         elif name == "SPSA":
@@ -202,7 +210,9 @@ def _adam(descent: _Descent, start: np.ndarray) -> None:
     from qiskit_machine_learning.optimizers import ADAM
 
     # It asks for losses only to report them, and on a device each would be another call.
-    optimizer = ADAM(_UNLIMITED, _TOLERANCE, _ADAM_RATE, callback=lambda step, point, loss: descent.step(point))
+    optimizer = ADAM(
+        _UNLIMITED, _TOLERANCE, _ADAM_RATE, callback=lambda step, point, loss: descent.step(point)
+    )
     optimizer.minimize(lambda point: 0.0, start, lambda point: descent.with_gradient(point)[1])
 
 
@@ -228,7 +238,9 @@ def _spsa(descent: _Descent, seed: int | None, pace: float) -> None:
     steady_steps, taken = 1 + descent.budget / 10, descent.steps
     optimizer = SPSA(
         descent.budget,
-        learning_rate=lambda: (first_gain / (1 + step / steady_steps) ** 0.602 for step in count(taken)),
+        learning_rate=lambda: (
+            first_gain / (1 + step / steady_steps) ** 0.602 for step in count(taken)
+        ),
         perturbation=lambda: (0.2 / (1 + step) ** 0.101 for step in count(taken)),
         termination_checker=lambda evaluations, point, *rest: descent.step(point),
     )

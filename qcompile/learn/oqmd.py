@@ -19,7 +19,13 @@ from qcompile.errors import InputError, unknown, whole_number
 from qcompile.learn.estimator import Classifier, EvalSet, prediction_seed
 from qcompile.learn.fits import Fit, train_from
 from qcompile.learn.labels import Labels
-from qcompile.learn.objectives import DECODERS, Decoder, ExactObjective, MeasuredObjective, with_each
+from qcompile.learn.objectives import (
+    DECODERS,
+    Decoder,
+    ExactObjective,
+    MeasuredObjective,
+    with_each,
+)
 from qcompile.learn.optimizers import FROM_LOSSES_ALONE, Objective, TableFit, optimizer_name
 from qcompile.learn.projection import Projection, repeated_to
 from qcompile.machine import one_blas_thread
@@ -79,7 +85,14 @@ class OQMDClassifier(Classifier):
             if self.qubits is None
             else self.qubits
         )
-        parts = oqmd_parts(qubits, self.feature_map, self.feature_reps, self.ansatz, self.ansatz_reps, self.rotations)
+        parts = oqmd_parts(
+            qubits,
+            self.feature_map,
+            self.feature_reps,
+            self.ansatz,
+            self.ansatz_reps,
+            self.rotations,
+        )
         if not parts.feature_map.num_parameters:
             raise InputError("the feature map has no parameters, so no data could enter it")
         if classes > 1 << qubits:
@@ -97,7 +110,9 @@ class OQMDClassifier(Classifier):
     def fit(self, X: ArrayLike, y: ArrayLike, eval_set: EvalSet = None) -> Self:
         (training, *held_out), labels = self._checked_fit(X, y, eval_set)
         parts = self.parts(training.shape[1], len(labels.classes))
-        projection, components = Projection.fit(training, self.component_count(parts, training.shape[1]))
+        projection, components = Projection.fit(
+            training, self.component_count(parts, training.shape[1])
+        )
         components = np.concatenate([components, *map(projection.components, held_out)])
         # A copy trains, so that a failure leaves no half-fitted model.
         fits = copy(self).adopt(parts, projection, labels.classes).train(components, labels)
@@ -107,20 +122,31 @@ class OQMDClassifier(Classifier):
         self.parts_, self.circuit_, self.projection_ = parts, parts.circuit, projection
         self.classes_, self.n_features_in_ = classes, len(projection.mean)
         outcomes, weights = 1 << parts.circuit.num_qubits, parts.trainable.num_parameters
-        self.decoder_ = Decoder(self.decoder == "learned", outcomes, len(classes), weights, self.penalty)
+        self.decoder_ = Decoder(
+            self.decoder == "learned", outcomes, len(classes), weights, self.penalty
+        )
         return self
 
     def _inputs(self, components: np.ndarray) -> np.ndarray:
         return repeated_to(
-            self.projection_.scaled(components, precision=np.float64), self.parts_.feature_map.num_parameters
+            self.projection_.scaled(components, precision=np.float64),
+            self.parts_.feature_map.num_parameters,
         )
 
-    def measured_objective(self, components: np.ndarray, labels: Labels, seed: int | None) -> MeasuredObjective:
+    def measured_objective(
+        self, components: np.ndarray, labels: Labels, seed: int | None
+    ) -> MeasuredObjective:
         """The loss on the training rows, from the outcomes of `train_backend`."""
         backend, rows = get_backend(self.train_backend), labels.training
         shots = self.train_shots or backend.default_shots
         return MeasuredObjective(
-            self.parts_, self._inputs(components[rows]), labels.codes[rows], self.decoder_, backend, shots, seed
+            self.parts_,
+            self._inputs(components[rows]),
+            labels.codes[rows],
+            self.decoder_,
+            backend,
+            shots,
+            seed,
         )
 
     def trains_exactly(self) -> bool:
@@ -140,7 +166,10 @@ class OQMDClassifier(Classifier):
         circuit, inputs = TrainableCircuit(self.parts_.trainable), self._inputs(components)
         exact, held_out = (
             ExactObjective(
-                circuit, input_states(self.parts_.feature_map, inputs[rows]), labels.codes[rows], self.decoder_
+                circuit,
+                input_states(self.parts_.feature_map, inputs[rows]),
+                labels.codes[rows],
+                self.decoder_,
             )
             if len(rows)
             else None
@@ -154,16 +183,34 @@ class OQMDClassifier(Classifier):
             get_backend(self.train_backend).is_paid,
         )
         fits = []
-        with progress.task("Training the classifier", self.seeds * self.iterations) as advance, one_blas_thread():
+        with (
+            progress.task("Training the classifier", self.seeds * self.iterations) as advance,
+            one_blas_thread(),
+        ):
             for start in range(self.seeds):
-                seed = None if self.seed is None else whole_number("seed", self.seed, least=0) + start
+                seed = (
+                    None if self.seed is None else whole_number("seed", self.seed, least=0) + start
+                )
                 objective: Objective = exact
                 table = None
                 if in_rounds or not self.trains_exactly():
                     measured = self.measured_objective(components, labels, seed)
                     objective = exact if self.trains_exactly() else measured
-                    table = TableFit(self.decoder_.weights, measured.with_best_table) if in_rounds else None
-                fit = train_from(self.decoder_.start(seed), seed, objective, table, exact, held_out, *settings, advance)
+                    table = (
+                        TableFit(self.decoder_.weights, measured.with_best_table)
+                        if in_rounds
+                        else None
+                    )
+                fit = train_from(
+                    self.decoder_.start(seed),
+                    seed,
+                    objective,
+                    table,
+                    exact,
+                    held_out,
+                    *settings,
+                    advance,
+                )
                 fit.require_descent(self.optimizer)
                 fits.append(fit)
         return fits
@@ -177,15 +224,26 @@ class OQMDClassifier(Classifier):
     def job(self, components: np.ndarray, weights: list[np.ndarray], seed: int | None) -> Job:
         """Every row with each set of weights in turn, as one circuit with a value array."""
         values = with_each(self._inputs(components), np.array(weights))
-        job = get_backend(self.backend, layout=self.layout).job(self.circuit_, values, self.shots, seed)
+        job = get_backend(self.backend, layout=self.layout).job(
+            self.circuit_, values, self.shots, seed
+        )
         return job if job.shots else replace(job, precision=np.float64)
 
     def _scores(self, features: np.ndarray) -> np.ndarray:
-        job = self.job(self.projection_.components(features), [self.weights_], prediction_seed(self.seed))
-        return self._scored(job, lambda outcomes: self.decoder_.log_probabilities(outcomes, self.table_))
+        job = self.job(
+            self.projection_.components(features), [self.weights_], prediction_seed(self.seed)
+        )
+        return self._scored(
+            job, lambda outcomes: self.decoder_.log_probabilities(outcomes, self.table_)
+        )
 
     def restore(self, projection: Projection, arrays: Mapping[str, np.ndarray]) -> Self:
         """Become the fitted model whose point, loss and classes were stored."""
-        self.adopt(self.parts(len(projection.mean), len(arrays["classes"])), projection, arrays["classes"])
-        (self.weights_, self.table_), self.loss_ = self.decoder_.split(arrays["point"]), float(arrays["loss"])
+        self.adopt(
+            self.parts(len(projection.mean), len(arrays["classes"])), projection, arrays["classes"]
+        )
+        (self.weights_, self.table_), self.loss_ = (
+            self.decoder_.split(arrays["point"]),
+            float(arrays["loss"]),
+        )
         return self

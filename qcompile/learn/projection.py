@@ -26,22 +26,35 @@ def _principal_axes(features: np.ndarray, mean: np.ndarray, count: int) -> np.nd
     # Bytes have few digits, so float32 holds their leading components.
     precision = np.float32 if features.itemsize == 1 and 10 * count <= columns else np.float64
     centre = mean.astype(precision)
-    if columns <= min(rows, _WIDEST_COVARIANCE):  # A block at a time, where scikit-learn would copy all rows as floats.
+    if columns <= min(
+        rows, _WIDEST_COVARIANCE
+    ):  # A block at a time, where scikit-learn would copy all rows as floats.
 
         def scatter(block: slice) -> np.ndarray:
             centred = np.subtract(features[block], centre, dtype=precision)
             return centred.T @ centred
 
         covariance = sum(thread_map(scatter, _row_blocks(features)), np.zeros((columns, columns)))
-        variances, vectors = scipy.linalg.eigh(covariance, subset_by_index=(columns - count, columns - 1))
+        variances, vectors = scipy.linalg.eigh(
+            covariance, subset_by_index=(columns - count, columns - 1)
+        )
         variances, axes = variances[::-1], vectors.T[::-1]
     else:
         from sklearn.decomposition import PCA
 
         with np.errstate(invalid="ignore"):
-            analysis = PCA(count, copy=False, random_state=0).fit(np.subtract(features, centre, dtype=precision))
+            analysis = PCA(count, copy=False, random_state=0).fit(
+                np.subtract(features, centre, dtype=precision)
+            )
         variances, axes = analysis.singular_values_**2, analysis.components_.astype(float)
-    axes = axes[: max(1, np.count_nonzero(variances > 4 * np.sqrt(columns) * np.finfo(precision).eps * variances[0]))]
+    axes = axes[
+        : max(
+            1,
+            np.count_nonzero(
+                variances > 4 * np.sqrt(columns) * np.finfo(precision).eps * variances[0]
+            ),
+        )
+    ]
     return axes * np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])[:, None]
 
 
@@ -50,7 +63,9 @@ def _components(features: np.ndarray, mean: np.ndarray, axes: np.ndarray) -> np.
         return features - mean
     with one_blas_thread():
         blocks = slices(len(features), max(16, _CELLS_AT_ONCE // 32 // features.shape[1]) * 4)
-        return np.concatenate(list(thread_map(lambda block: (features[block] - mean) @ axes.T, blocks)))
+        return np.concatenate(
+            list(thread_map(lambda block: (features[block] - mean) @ axes.T, blocks))
+        )
 
 
 @dataclass(frozen=True)
@@ -73,7 +88,11 @@ class Projection:
         features = tails.drawn_in(features)
         mean = features.mean(axis=0, dtype=float)
         with one_blas_thread():
-            axes = np.zeros((0, 0)) if components is None else _principal_axes(features, mean, components)
+            axes = (
+                np.zeros((0, 0))
+                if components is None
+                else _principal_axes(features, mean, components)
+            )
         projected = _components(features, mean, axes)
         low, span = projected.min(axis=0), np.ptp(projected, axis=0)
         return cls(mean, axes, low, span, projected.std(axis=0), tails), projected
@@ -96,14 +115,20 @@ class Projection:
     def components(self, features: np.ndarray) -> np.ndarray:
         return _components(self.tails.drawn_in(features), self.mean, self.axes)
 
-    def scaled(self, components: np.ndarray, spread: float | None = None, precision: type = np.float32) -> np.ndarray:
+    def scaled(
+        self, components: np.ndarray, spread: float | None = None, precision: type = np.float32
+    ) -> np.ndarray:
         """Values from 0 to 1: min-max and clip, or Φ(spread·c/σ), which uses more of the range."""
         varies = self.span > 0
         if spread is None:
             values = np.clip((components - self.low) / np.where(varies, self.span, np.inf), 0, 1)
         else:
-            values = scipy.special.ndtr(spread * components / np.where(varies, self.deviation, np.inf))
-        return values.astype(precision)  # Rounding hides the last bits, which differ with how rows are grouped.
+            values = scipy.special.ndtr(
+                spread * components / np.where(varies, self.deviation, np.inf)
+            )
+        return values.astype(
+            precision
+        )  # Rounding hides the last bits, which differ with how rows are grouped.
 
 
 def repeated_to(values: np.ndarray, width: int) -> np.ndarray:

@@ -30,7 +30,14 @@ class SoftmaxReadout(ReportsEta, Classifier):
         rate: float | None = None,
         seed: int | None = 0,
     ) -> None:
-        self.runs, self.epochs, self.window, self.batch, self.rate, self.seed = runs, epochs, window, batch, rate, seed
+        self.runs, self.epochs, self.window, self.batch, self.rate, self.seed = (
+            runs,
+            epochs,
+            window,
+            batch,
+            rate,
+            seed,
+        )
 
     def fit(self, X: ArrayLike, y: ArrayLike, eval_set: EvalSet = None) -> Self:
         schedule = Schedule(**self.get_params())

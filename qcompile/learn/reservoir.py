@@ -36,8 +36,14 @@ def feature_bytes(qubits: int, rows: int, cheap: bool) -> int:
 def require_room_for(qubits: int, rows: int, classes: int, runs: int, cheap: bool) -> None:
     """Refuse, before anything runs or is paid for, a job whose features or readout cannot fit."""
     way_out = "use fewer qubits or rows"
-    require_room(feature_bytes(qubits, rows, cheap), f"the features of {rows} rows on {qubits} qubits", way_out)
-    require_memory((8 * runs * (classes + 4) + 64) << qubits, f"the readout for {qubits} qubits", way_out)
+    require_room(
+        feature_bytes(qubits, rows, cheap),
+        f"the features of {rows} rows on {qubits} qubits",
+        way_out,
+    )
+    require_memory(
+        (8 * runs * (classes + 4) + 64) << qubits, f"the readout for {qubits} qubits", way_out
+    )
 
 
 def _rereadable(job: Job) -> Chunks:
@@ -107,7 +113,9 @@ class ReservoirClassifier(ReportsEta, Classifier):
         circuit = features.circuit_to_fit()
         (training, *held_out), labels = self._checked_fit(X, y, eval_set)
         cheap = self.backend == "native" and not self.shots
-        require_room_for(circuit.num_qubits, len(labels.codes), len(labels.classes), schedule.runs, cheap)
+        require_room_for(
+            circuit.num_qubits, len(labels.codes), len(labels.classes), schedule.runs, cheap
+        )
         projection, components = Projection.fit(training, circuit.num_parameters)
         components = np.concatenate([components, *map(projection.components, held_out)])
         features.adopt(circuit, projection)
@@ -118,12 +126,15 @@ class ReservoirClassifier(ReportsEta, Classifier):
         if self.device_rows is None:
             return labels.of_rows(labels.training, labels.held_out)
         return labels.of_rows(
-            labels.fair_sample(whole_number("device_rows", self.device_rows, least=0)), labels.held_out
+            labels.fair_sample(whole_number("device_rows", self.device_rows, least=0)),
+            labels.held_out,
         )
 
     def job(self, features: ReservoirFeatures, components: np.ndarray, labels: Labels) -> Job:
         rows, run = self._run_rows(labels)
-        return replace(features.job(components[rows], self.seed), strata=2 * run.codes + run.is_training)
+        return replace(
+            features.job(components[rows], self.seed), strata=2 * run.codes + run.is_training
+        )
 
     def fit_job(
         self,
@@ -136,17 +147,25 @@ class ReservoirClassifier(ReportsEta, Classifier):
         """Train the readout on the job's outcomes or, for a run that was cut short, on its `counted` rows alone."""
         noisy = job.prepared.device is not None and job.prepared.device.noisy
         if (self.mitigate or self.device_rows is not None) and not noisy:
-            raise InputError("mitigate and device_rows need a backend with a device's noise, such as native:fez")
+            raise InputError(
+                "mitigate and device_rows need a backend with a device's noise, such as native:fez"
+            )
         run_rows, run = self._run_rows(labels)
         if counted is None:
             chunks = _rereadable(job)
         else:
             run = replace(
-                run, training=np.intersect1d(run.training, counted), held_out=np.intersect1d(run.held_out, counted)
+                run,
+                training=np.intersect1d(run.training, counted),
+                held_out=np.intersect1d(run.held_out, counted),
             )
             chunks = partial(job.chunks_of, counted)
-        if counted is not None and not (len(run.held_out) and (len(run.training) or self.device_rows is not None)):
-            raise InputError("the rows with counts include no training or no test row: resume the run")
+        if counted is not None and not (
+            len(run.held_out) and (len(run.training) or self.device_rows is not None)
+        ):
+            raise InputError(
+                "the rows with counts include no training or no test row: resume the run"
+            )
         self.scored_rows_ = run.held_out
         trained_rows = run_rows[run.training] if self.device_rows is None else labels.training
         self.used_labels_ = replace(labels, training=trained_rows, held_out=run_rows[run.held_out])
@@ -155,10 +174,18 @@ class ReservoirClassifier(ReportsEta, Classifier):
                 features.job(components[labels.training], self.seed), job, chunks, run, labels
             )
         self.flip_rates_ = job.prepared.bit_flip_rates() if self.mitigate else np.zeros(0)
-        corrected: Chunks = lambda: ((rows, mitigated(block, self.flip_rates_)) for rows, block in chunks())  # noqa: E731
+        corrected: Chunks = lambda: (
+            (rows, mitigated(block, self.flip_rates_)) for rows, block in chunks()
+        )  # noqa: E731
         outcomes = Features(corrected, job.width, are_outcomes=True, shots=job.shots)
-        self.trained_ = train_readout(readout_kinds(self.readout, job.shots), outcomes, run, self.schedule())
-        self.features_, self.classes_, self.n_features_in_ = features, labels.classes, features.n_features_in_
+        self.trained_ = train_readout(
+            readout_kinds(self.readout, job.shots), outcomes, run, self.schedule()
+        )
+        self.features_, self.classes_, self.n_features_in_ = (
+            features,
+            labels.classes,
+            features.n_features_in_,
+        )
         return self
 
     def _with_rehearsal(
@@ -167,11 +194,17 @@ class ReservoirClassifier(ReportsEta, Classifier):
         """Adds every training row, simulated under the job's calibration, and repeats the device's few."""
         simulator = rehearsal(job.prepared, "native", job.backend.store)
         simulated = _rereadable(
-            simulator.job(job.circuit, training.values, job.shots, prediction_seed(prediction_seed(self.seed)))
+            simulator.job(
+                job.circuit, training.values, job.shots, prediction_seed(prediction_seed(self.seed))
+            )
         )
         start, count = len(run.codes), len(labels.training)
         repeats = int(
-            np.clip(_DEVICE_SHARE / (1 - _DEVICE_SHARE) * count / max(1, len(run.training)), 1, _MOST_REPEATS)
+            np.clip(
+                _DEVICE_SHARE / (1 - _DEVICE_SHARE) * count / max(1, len(run.training)),
+                1,
+                _MOST_REPEATS,
+            )
         )
 
         def both() -> Iterable[tuple[np.ndarray, np.ndarray]]:
@@ -179,7 +212,8 @@ class ReservoirClassifier(ReportsEta, Classifier):
             yield from ((start + rows, block) for rows, block in simulated())
 
         return both, replace(
-            run.followed_by(labels), training=np.concatenate([np.tile(run.training, repeats), start + np.arange(count)])
+            run.followed_by(labels),
+            training=np.concatenate([np.tile(run.training, repeats), start + np.arange(count)]),
         )
 
     @property
@@ -191,18 +225,36 @@ class ReservoirClassifier(ReportsEta, Classifier):
         return self.trained_.kind
 
     def _scores(self, features: np.ndarray) -> np.ndarray:
-        reservoir = self.unfitted_features().adopt(self.features_.circuit_, self.features_.projection_)
+        reservoir = self.unfitted_features().adopt(
+            self.features_.circuit_, self.features_.projection_
+        )
         # The backend and the shots may change after a fit, but the readout knows only the scaling that it had.
         reservoir.set_params(spread=self.features_.spread)
         job = reservoir.job(reservoir.projection_.components(features), prediction_seed(self.seed))
-        return self._scored(job, lambda outcomes: self.trained_.readout.scores(mitigated(outcomes, self.flip_rates_)))
+        return self._scored(
+            job,
+            lambda outcomes: self.trained_.readout.scores(mitigated(outcomes, self.flip_rates_)),
+        )
 
     def arrays(self) -> dict[str, np.ndarray]:
-        own = {"classes": self.classes_, "readout": np.array(self.trained_.kind), "flip_rates": self.flip_rates_}
+        own = {
+            "classes": self.classes_,
+            "readout": np.array(self.trained_.kind),
+            "flip_rates": self.flip_rates_,
+        }
         return self.trained_.readout.arrays() | own
 
-    def restore(self, circuit: QuantumCircuit, projection: Projection, arrays: Mapping[str, np.ndarray]) -> Self:
+    def restore(
+        self, circuit: QuantumCircuit, projection: Projection, arrays: Mapping[str, np.ndarray]
+    ) -> Self:
         """Become the fitted model whose `arrays()` were stored."""
-        self.features_, self.n_features_in_ = self.unfitted_features().adopt(circuit, projection), len(projection.mean)
-        self.trained_, self.classes_, self.flip_rates_ = stored_readout(arrays), arrays["classes"], arrays["flip_rates"]
+        self.features_, self.n_features_in_ = (
+            self.unfitted_features().adopt(circuit, projection),
+            len(projection.mean),
+        )
+        self.trained_, self.classes_, self.flip_rates_ = (
+            stored_readout(arrays),
+            arrays["classes"],
+            arrays["flip_rates"],
+        )
         return self

@@ -58,8 +58,12 @@ class ReservoirFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         self._keep_arguments(locals())
 
     def build_circuit(self) -> QuantumCircuit:
-        if self.spread is not None and not (isinstance(self.spread, Real) and 0 < float(self.spread) < np.inf):
-            raise InputError(f"spread must be a positive number, or None for min-max scaling, not {self.spread!r}")
+        if self.spread is not None and not (
+            isinstance(self.spread, Real) and 0 < float(self.spread) < np.inf
+        ):
+            raise InputError(
+                f"spread must be a positive number, or None for min-max scaling, not {self.spread!r}"
+            )
         settings = {name: getattr(self, name) for name in _CIRCUIT_KEYS}
         return reservoir_circuit(self.modules, seed=self.circuit_seed, **settings)
 
@@ -71,7 +75,9 @@ class ReservoirFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         return circuit
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
-        features = validate_data(self, X, dtype=[np.float64, np.float32, np.uint8], ensure_min_samples=2)
+        features = validate_data(
+            self, X, dtype=[np.float64, np.float32, np.uint8], ensure_min_samples=2
+        )
         circuit = self.circuit_to_fit()
         return self.adopt(circuit, Projection.fit(features, circuit.num_parameters)[0])
 
@@ -82,8 +88,12 @@ class ReservoirFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         return self
 
     def job(self, components: np.ndarray, seed: int | None) -> Job:
-        values = repeated_to(self.projection_.scaled(components, self.spread), self.circuit_.num_parameters)
-        return get_backend(self.backend, layout=self.layout).job(self.circuit_, values, self.shots, seed)
+        values = repeated_to(
+            self.projection_.scaled(components, self.spread), self.circuit_.num_parameters
+        )
+        return get_backend(self.backend, layout=self.layout).job(
+            self.circuit_, values, self.shots, seed
+        )
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)

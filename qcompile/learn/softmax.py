@@ -50,7 +50,12 @@ class SoftmaxLayer:
         out = np.empty((len(rows), len(self.bias)), np.float32)
         spare = aligned_full((len(self.weights), _SCORED_AT_ONCE), 0)
         softmax_kernels.score_rows(
-            features, _row_starts(features, rows, _SCORED_AT_ONCE + 4), self.weights, self.bias, spare, out
+            features,
+            _row_starts(features, rows, _SCORED_AT_ONCE + 4),
+            self.weights,
+            self.bias,
+            spare,
+            out,
         )
         return out
 
@@ -58,10 +63,17 @@ class SoftmaxLayer:
 class SoftmaxTraining:
     """One run, from Glorot-uniform weights and zero bias."""
 
-    def __init__(self, width: int, classes: int, batch: int, rate: float, generator: np.random.Generator) -> None:
+    def __init__(
+        self, width: int, classes: int, batch: int, rate: float, generator: np.random.Generator
+    ) -> None:
         limit = glorot_limit(width, classes)
-        self.layer = SoftmaxLayer.of(generator.uniform(-limit, limit, (classes, width)), np.zeros(classes))
-        self._squares = [aligned_full(part.shape, FIRST_ACCUMULATOR) for part in (self.layer.weights, self.layer.bias)]
+        self.layer = SoftmaxLayer.of(
+            generator.uniform(-limit, limit, (classes, width)), np.zeros(classes)
+        )
+        self._squares = [
+            aligned_full(part.shape, FIRST_ACCUMULATOR)
+            for part in (self.layer.weights, self.layer.bias)
+        ]
         self._batch, self._rate, self._generator = batch, rate, generator
 
     def epoch(self, features: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> None:

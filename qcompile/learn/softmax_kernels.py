@@ -8,7 +8,14 @@ import math
 
 import numpy as np
 
-from qcompile.engine.blocks import BLOCK_LANES, BLOCK_VECTORS, add_totals, load_block, load_rows, repeated
+from qcompile.engine.blocks import (
+    BLOCK_LANES,
+    BLOCK_VECTORS,
+    add_totals,
+    load_block,
+    load_rows,
+    repeated,
+)
 from qcompile.engine.lanes import (
     LANES,
     Pointer,
@@ -173,10 +180,15 @@ def train_epoch(
     batches' scores.
     """
     width, stride = weights.shape[1], both.shape[2]
-    rows: int | np.int64 = np.int64(0)  # With a plain 0, numba would compile the update a second time for that value.
+    rows: int | np.int64 = np.int64(
+        0
+    )  # With a plain 0, numba would compile the update a second time for that value.
     for first in range(0, len(labels) + batch, batch):
         errors, scores = pointer(both[first // batch % 2]), both[1 - first // batch % 2]
-        before, places = advance(pointer(starts), max(0, first - batch)), advance(pointer(starts), first)
+        before, places = (
+            advance(pointer(starts), max(0, first - batch)),
+            advance(pointer(starts), first),
+        )
         stepped, rows = rows, min(batch, len(labels) - first)
         _set_to_bias(pointer(scores), stride, pointer(bias), classes)
         for left in range(0, width, _strip(width)):
@@ -208,7 +220,12 @@ def train_epoch(
 
 @kernel
 def score_rows(
-    features: np.ndarray, starts: np.ndarray, weights: np.ndarray, bias: np.ndarray, scores: np.ndarray, out: np.ndarray
+    features: np.ndarray,
+    starts: np.ndarray,
+    weights: np.ndarray,
+    bias: np.ndarray,
+    scores: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     """Fill the (rows, classes) array `out`. `starts` has a tile and four spare entries."""
     width, stride, classes = weights.shape[1], scores.shape[1], out.shape[1]

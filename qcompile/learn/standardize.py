@@ -8,7 +8,14 @@ import numpy as np
 from qcompile.engine.blocks import BLOCK_LANES
 from qcompile.engine.lanes import LANES, kernel, larger, load, pointer, smaller, store
 from qcompile.errors import InputError
-from qcompile.machine import CACHE_LINE, aligned_empty, large_empty, slices, thread_count, thread_map
+from qcompile.machine import (
+    CACHE_LINE,
+    aligned_empty,
+    large_empty,
+    slices,
+    thread_count,
+    thread_map,
+)
 
 # Each call gives the same (row numbers, block of rows) pairs again.
 Chunks = Callable[[], Iterable[tuple[np.ndarray, np.ndarray]]]
@@ -55,7 +62,9 @@ def padded(size: int, multiple: int) -> int:
 
 
 @kernel
-def _add_moments(block: np.ndarray, counted: np.ndarray, first: int, last: int, moments: np.ndarray) -> None:
+def _add_moments(
+    block: np.ndarray, counted: np.ndarray, first: int, last: int, moments: np.ndarray
+) -> None:
     """Add to moments[1] and [2] the deviations from moments[0], and their squares."""
     width, sums = block.shape[1], pointer(moments)
     for row in range(len(block)):
@@ -63,17 +72,25 @@ def _add_moments(block: np.ndarray, counted: np.ndarray, first: int, last: int, 
             for column in range(first, last, LANES):
                 deviation = load(sums, column) - load(pointer(block), row * width + column)
                 store(sums, width + column, load(sums, width + column) - deviation)
-                store(sums, 2 * width + column, load(sums, 2 * width + column) + deviation * deviation)
+                store(
+                    sums, 2 * width + column, load(sums, 2 * width + column) + deviation * deviation
+                )
 
 
 @kernel
-def _pack(block: np.ndarray, rows: np.ndarray, mean: np.ndarray, scale: np.ndarray, out: np.ndarray) -> None:
+def _pack(
+    block: np.ndarray, rows: np.ndarray, mean: np.ndarray, scale: np.ndarray, out: np.ndarray
+) -> None:
     width = block.shape[1]
     for row in range(len(block)):
         for column in range(0, width, LANES):
             deviation = load(pointer(mean), column) - load(pointer(block), row * width + column)
             value = 0.0 - deviation * load(pointer(scale), column)
-            store(pointer(out), rows[row] * out.shape[1] + column, larger(smaller(value, _CLIP), -_CLIP))
+            store(
+                pointer(out),
+                rows[row] * out.shape[1] + column,
+                larger(smaller(value, _CLIP), -_CLIP),
+            )
 
 
 def _gap(width: int) -> int:
@@ -90,7 +107,9 @@ def _widened(array: np.ndarray) -> np.ndarray:
 
 
 def _shares(total: int, multiple: int, size: int) -> list[slice]:
-    return slices(total, padded(-(-total // (thread_count() if size > _THREADED_SIZE else 1)), multiple))
+    return slices(
+        total, padded(-(-total // (thread_count() if size > _THREADED_SIZE else 1)), multiple)
+    )
 
 
 @dataclass(frozen=True)
@@ -115,12 +134,18 @@ class Standardizer:
                     )
                 )
         assert moments is not None
-        origin, shift, square = moments[:, : given.shape[1]] / [[1], [training.sum()], [training.sum()]]
+        origin, shift, square = moments[:, : given.shape[1]] / [
+            [1],
+            [training.sum()],
+            [training.sum()],
+        ]
         mean, deviation = origin + shift, np.sqrt(np.maximum(square - shift**2, 0))
         varies = deviation > np.maximum(noise, 8 * np.finfo(given.dtype).eps * np.abs(mean))
         return cls(mean, np.divide(1, deviation, out=np.zeros_like(mean), where=varies))
 
-    def pack(self, block: np.ndarray, rows: np.ndarray | None = None, out: np.ndarray | None = None) -> np.ndarray:
+    def pack(
+        self, block: np.ndarray, rows: np.ndarray | None = None, out: np.ndarray | None = None
+    ) -> np.ndarray:
         """Write a block's standardised rows to out[rows], as the bits of float16, with zeros up to a whole block."""
         if block.shape[1] != len(self.mean):
             raise InputError(

@@ -50,7 +50,9 @@ class Tails:
         # So each column gets its former deviation back, up to that of the widest one.
         deviations = cls(columns, knots, images).drawn_in(features).std(axis=0)
         former = features[:, columns].std(axis=0, dtype=float)
-        growth = np.minimum(former, deviations.max()) / np.maximum(deviations[columns], np.finfo(float).tiny)
+        growth = np.minimum(former, deviations.max()) / np.maximum(
+            deviations[columns], np.finfo(float).tiny
+        )
         return cls(columns, knots, images * growth[:, None])
 
     def drawn_in(self, features: np.ndarray) -> np.ndarray:
@@ -109,7 +111,8 @@ def _widths_beside_codes(ordered: np.ndarray) -> np.ndarray:
     trimmed = (_TAIL_SHARE * (last - first)).astype(int)
     widths = ordered[last - trimmed, columns].astype(float) - ordered[first + trimmed, columns]
     gaps = np.maximum(
-        ordered[first, columns] - ordered[0].astype(float), ordered[-1] - ordered[last, columns].astype(float)
+        ordered[first, columns] - ordered[0].astype(float),
+        ordered[-1] - ordered[last, columns].astype(float),
     )
     return np.where((widths > 0) & (gaps > _WILD_STRETCH * widths), widths, np.inf)
 
@@ -123,5 +126,7 @@ def _normal_map(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     _, tie, tie_sizes = np.unique(knots, return_inverse=True, return_counts=True)
     by_rank = (np.bincount(tie, _NORMAL_SCORES) / tie_sizes)[tie]
     deviation = _bulk_widths(_sample_of(values[:, None]))[0] / _DEVIATIONS_IN_BULK
-    by_value = np.clip((knots - np.median(knots)) / deviation, _NORMAL_SCORES[0], _NORMAL_SCORES[-1])
+    by_value = np.clip(
+        (knots - np.median(knots)) / deviation, _NORMAL_SCORES[0], _NORMAL_SCORES[-1]
+    )
     return knots, deviation * ((1 - _LINEAR_SHARE) * by_rank + _LINEAR_SHARE * by_value)

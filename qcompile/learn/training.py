@@ -32,7 +32,9 @@ class Schedule:
         if self.seed is not None:
             whole_number("seed", self.seed, least=0)
         if self.rate is not None and not (isinstance(self.rate, Real) and 0 < self.rate <= 1e6):
-            raise InputError(f"rate must be a positive number, or None to choose it by size, not {self.rate!r}")
+            raise InputError(
+                f"rate must be a positive number, or None to choose it by size, not {self.rate!r}"
+            )
 
     def generators(self, runs: int) -> list[np.random.Generator]:
         return np.random.default_rng(self.seed).spawn(runs)
@@ -41,7 +43,11 @@ class Schedule:
     def scored_epochs(self) -> list[int]:
         """The window, and enough epochs before it to draw a curve."""
         epochs = range(1, self.epochs + 1)
-        return [epoch for epoch in epochs if epoch > self.epochs - self.window or epoch == 1 or not epoch % _CURVE_STEP]
+        return [
+            epoch
+            for epoch in epochs
+            if epoch > self.epochs - self.window or epoch == 1 or not epoch % _CURVE_STEP
+        ]
 
 
 class Run(Protocol):
@@ -57,7 +63,9 @@ class Evaluation:
     eta: float  # mean accuracy over the last `window` epochs and over the runs
     spread: float  # standard deviation of η between runs
     balanced_accuracy: float  # as η, with every class weighing the same
-    scores: np.ndarray  # (rows, classes), from the model that is kept: the first run, after its last epoch
+    scores: (
+        np.ndarray
+    )  # (rows, classes), from the model that is kept: the first run, after its last epoch
     model_accuracy: float
     epochs: list[int]
     curves: np.ndarray  # (runs, epochs) accuracies
@@ -67,10 +75,15 @@ class Evaluation:
         return self.scores.argmax(axis=1)
 
 
-def train(runs: Sequence[Run], features: np.ndarray, labelled: Labels, schedule: Schedule) -> Evaluation | None:
+def train(
+    runs: Sequence[Run], features: np.ndarray, labelled: Labels, schedule: Schedule
+) -> Evaluation | None:
     """Threads take turns at the runs, an epoch at a time."""
     labels, training, held_out = labelled.codes, labelled.training, labelled.held_out
-    scored = {epoch: column for column, epoch in enumerate(schedule.scored_epochs if len(held_out) else ())}
+    scored = {
+        epoch: column
+        for column, epoch in enumerate(schedule.scored_epochs if len(held_out) else ())
+    }
     truth = labels[held_out]
     sizes = np.bincount(truth)
     balanced_weights = 1 / (sizes[truth] * np.count_nonzero(sizes))

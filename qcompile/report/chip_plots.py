@@ -19,7 +19,9 @@ _SURROUNDINGS = 2  # couplers from the circuit that a close view still shows
 def _positions(graph: nx.Graph) -> dict[int, np.ndarray]:
     given = nx.get_node_attributes(graph, "pos")
     if len(given) < len(graph):
-        given = (nx.kamada_kawai_layout if len(graph) <= _MOST_RELAXED else nx.spectral_layout)(graph)
+        given = (nx.kamada_kawai_layout if len(graph) <= _MOST_RELAXED else nx.spectral_layout)(
+            graph
+        )
     return {qubit: np.array(place, float) for qubit, place in given.items()}
 
 
@@ -39,7 +41,10 @@ def chip_plot(
     inches = min(0.62, 7.5 / extent[0], 6.5 / extent[1])
     module_of = {qubit: number for number, module in enumerate(modules) for qubit in module}
     couplers = [(min(ends), max(ends)) for ends in part.edges]
-    dead, links = ({(min(ends), max(ends)) for ends in group} for group in (dead_couplers(part), links_of(part)))
+    dead, links = (
+        {(min(ends), max(ends)) for ends in group}
+        for group in (dead_couplers(part), links_of(part))
+    )
 
     def draw(figure: Any) -> None:
         axes = figure.add_subplot(aspect="equal")
@@ -47,17 +52,32 @@ def chip_plot(
         axes.add_collection(
             LineCollection(
                 [[positions[low], positions[high]] for low, high in couplers],
-                colors=["#CC3311" if ends in dead else "#333333" if ends in loads else "#BBBBBB" for ends in couplers],
-                linewidths=[1 + 4 * loads.get(ends, 0) / max(loads.values(), default=1) for ends in couplers],
-                linestyles=[":" if ends in dead else "--" if ends in links else "-" for ends in couplers],
+                colors=[
+                    "#CC3311" if ends in dead else "#333333" if ends in loads else "#BBBBBB"
+                    for ends in couplers
+                ],
+                linewidths=[
+                    1 + 4 * loads.get(ends, 0) / max(loads.values(), default=1) for ends in couplers
+                ],
+                linestyles=[
+                    ":" if ends in dead else "--" if ends in links else "-" for ends in couplers
+                ],
                 zorder=1,
             )
         )
         holder, size = {wire: qubit for qubit, wire in enumerate(placement)}, min(8.5, 19 * inches)
         colours = [
-            COLOURS[module_of.get(holder[wire], 0) % len(COLOURS)] if wire in holder else "white" for wire in part
+            COLOURS[module_of.get(holder[wire], 0) % len(COLOURS)] if wire in holder else "white"
+            for wire in part
         ]
-        axes.scatter(*places.T, s=min(20, 45 * inches) ** 2, c=colours, edgecolors=GREY, linewidths=0.7, zorder=2)
+        axes.scatter(
+            *places.T,
+            s=min(20, 45 * inches) ** 2,
+            c=colours,
+            edgecolors=GREY,
+            linewidths=0.7,
+            zorder=2,
+        )
         centred = {"ha": "center", "va": "center", "in_layout": False}
         for wire in part if len(part) <= _MOST_NUMBERED else ():
             text, colour = (f"q{holder[wire]}", "white") if wire in holder else (wire, GREY)
@@ -75,7 +95,12 @@ def chip_plot(
         for (low, high), load in loads.items():
             box = {"boxstyle": "round,pad=0.12", "fc": "white", "ec": "none"}
             axes.text(
-                *(0.55 * positions[low] + 0.45 * positions[high]), load, size=0.9 * size, bbox=box, zorder=3, **centred
+                *(0.55 * positions[low] + 0.45 * positions[high]),
+                load,
+                size=0.9 * size,
+                bbox=box,
+                zorder=3,
+                **centred,
             )
         low, high = places.min(axis=0) - 0.6 * step, places.max(axis=0) + 0.6 * step
         axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
@@ -83,9 +108,13 @@ def chip_plot(
     notes = [
         "Logical qubits are drawn where they start, a colour for each module; a coupler shows its two-qubit gates."
     ] * bool(placement)
-    notes += ["Dashed couplers are links."] * bool(links) + ["Red dotted couplers are dead."] * bool(dead)
+    notes += ["Dashed couplers are links."] * bool(links) + [
+        "Red dotted couplers are dead."
+    ] * bool(dead)
     title = f"On {graph.name}" if placement else str(graph.name)
-    return Plot(title, draw, " ".join(notes), (max(2.5, inches * extent[0]), max(1.0, inches * extent[1])))
+    return Plot(
+        title, draw, " ".join(notes), (max(2.5, inches * extent[0]), max(1.0, inches * extent[1]))
+    )
 
 
 def gates_plot(results: list[dict[str, Any]]) -> Plot:
@@ -93,7 +122,9 @@ def gates_plot(results: list[dict[str, Any]]) -> Plot:
         axes, places = figure.add_subplot(), np.arange(len(results))
         series = {
             "qcompile": [result["cost"]["two_qubit"] for result in results],
-            "Qiskit level 3": [(result["qiskit"] or {}).get("two_qubit", np.nan) for result in results],
+            "Qiskit level 3": [
+                (result["qiskit"] or {}).get("two_qubit", np.nan) for result in results
+            ],
             "lower bound": [result["lower_bound"] or np.nan for result in results],
         }
         for shift, (name, counts), colour in zip(

@@ -5,7 +5,10 @@ from typing import Any
 
 from qcompile.study.values import value_text
 
-_NAMES = {"pca": "no reservoir, {features} components", "fourier": "{features} random Fourier features"}
+_NAMES = {
+    "pca": "no reservoir, {features} components",
+    "fourier": "{features} random Fourier features",
+}
 _LEAST_LIKELY_FIRST = ("model", "controls", "train", "run", "data")
 
 

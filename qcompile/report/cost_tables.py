@@ -27,7 +27,10 @@ def cost_row(name: str, cost: Row) -> Row:
 def compile_tables(report: dict[str, Any]) -> list[Table]:
     costs, causes, notes = [cost_row("as written", report["written"])], [], []
     for result in report["layouts"]:
-        beside = {"Qiskit level 3": (result["qiskit"] or {}).get("two_qubit"), "lower bound": result["lower_bound"]}
+        beside = {
+            "Qiskit level 3": (result["qiskit"] or {}).get("two_qubit"),
+            "lower bound": result["lower_bound"],
+        }
         costs.append(
             cost_row(result["layout"], result["cost"])
             | beside
@@ -48,9 +51,13 @@ def compile_tables(report: dict[str, Any]) -> list[Table]:
             for cause, parts in result["by_cause"].items()
         ]
     if report["written"]["link_gates"]:
-        notes.append('"on links" counts gates between modules as written, and between chips once compiled.')
+        notes.append(
+            '"on links" counts gates between modules as written, and between chips once compiled.'
+        )
     if report["written"]["estimated"]:
-        notes.append("As written, a dense unitary counts as Qiskit's decomposition with full coupling.")
+        notes.append(
+            "As written, a dense unitary counts as Qiskit's decomposition with full coupling."
+        )
     rule = "A stage is charged its gates with full coupling, and routing the rest. A saving is shared in proportion."
     overhead = "As in the OQMD paper's Table 4, the depth counts the three rotations as one layer."
     return filled(
@@ -67,7 +74,9 @@ def cost_rows_with_causes(report: dict[str, Any]) -> list[Row]:
     written, *compiled = compile_tables(report)[0].values()
     for row, result in zip(compiled, report["layouts"], strict=True):
         row |= {
-            f"{cause} {name}": count for cause, parts in result["by_cause"].items() for name, count in parts.items()
+            f"{cause} {name}": count
+            for cause, parts in result["by_cause"].items()
+            for name, count in parts.items()
         }
         row["checked"] = result["checked"]
     return [written, *compiled]
@@ -97,10 +106,12 @@ def plan_tables(plan: dict[str, Any]) -> list[Table]:
         "executions": plan["executions"] and f"{plan['executions']:,}",
         "QPU seconds": plan["qpu_seconds"]
         and f"{math.ceil(plan['qpu_seconds']):,} ({duration_text(plan['qpu_seconds'])})",
-        "budget to give": plan["jobs"] and f"{plan['advised_budget']:,} s, or at least {plan['least_budget']:,}",
+        "budget to give": plan["jobs"]
+        and f"{plan['advised_budget']:,} s, or at least {plan['least_budget']:,}",
         "paid by": "; ".join(dict.fromkeys(map(_payer_text, plan["billing"]))),
         "memory": f"about {size_text(plan['memory_bytes'])}",
-        "time on this machine": "local_seconds" in plan and f"about {duration_text(plan['local_seconds'])}",
+        "time on this machine": "local_seconds" in plan
+        and f"about {duration_text(plan['local_seconds'])}",
     }
     rehearsed = plan["jobs"] and not plan["real_device"]
     note = (
@@ -108,18 +119,31 @@ def plan_tables(plan: dict[str, Any]) -> list[Table]:
         if rehearsed
         else ""
     )
-    tables = [Table("Plan", [{"what": name, "estimate": str(value)} for name, value in facts.items() if value], note)]
+    tables = [
+        Table(
+            "Plan",
+            [{"what": name, "estimate": str(value)} for name, value in facts.items() if value],
+            note,
+        )
+    ]
     if advice := plan.get("advice"):
         rows = [
             settings(trial["settings"])
-            | {"QPU seconds": round(trial["qpu_seconds"]), "validation accuracy": percent(trial["validation_accuracy"])}
+            | {
+                "QPU seconds": round(trial["qpu_seconds"]),
+                "validation accuracy": percent(trial["validation_accuracy"]),
+            }
             | {"95% interval": interval(trial["interval"])}
             for trial in advice["trials"]
         ]
-        flags = " ".join(f"--set {key}={value}" for key, value in advice["proposal"]["settings"].items())
+        flags = " ".join(
+            f"--set {key}={value}" for key, value in advice["proposal"]["settings"].items()
+        )
         note = (
             f"Scored on {advice['proposal']['validation_rows']} validation rows. Those within the best one's interval "
             f"tie, and the most rows win.\nProposed: {flags}"
         )
-        tables.append(Table(f"Ways to spend {advice['budget']:g} QPU seconds, simulated", rows, note))
+        tables.append(
+            Table(f"Ways to spend {advice['budget']:g} QPU seconds, simulated", rows, note)
+        )
     return tables

@@ -69,7 +69,11 @@ def data_tables(record: Record) -> list[Table]:
     all_facts = [_facts(summary) for summary in record.data]
     if not all_facts:
         return []
-    common = {name: text for name, text in all_facts[0].items() if all(facts[name] == text for facts in all_facts)}
+    common = {
+        name: text
+        for name, text in all_facts[0].items()
+        if all(facts[name] == text for facts in all_facts)
+    }
     by_point = []
     for summary, facts in zip(record.data, all_facts, strict=True):
         differing = {name: text for name, text in facts.items() if name not in common}

@@ -22,7 +22,9 @@ def write_output(path: Path, content: bytes) -> None:
     target = Path(os.path.realpath(path))
     with atomic_file(target) as file:
         if target.exists():
-            shutil.copymode(target, file.name)  # First, so that private content is never open to others.
+            shutil.copymode(
+                target, file.name
+            )  # First, so that private content is never open to others.
         file.write(content)
 
 
@@ -30,7 +32,9 @@ def _write_stream(path: Path, content: bytes) -> None:
     descriptor = descriptor_of(path)
     try:
         # Opening /dev/stdout anew would wipe a file that the shell appends to.
-        with path.open("wb") if descriptor is None else os.fdopen(os.dup(descriptor), "wb") as stream:
+        with (
+            path.open("wb") if descriptor is None else os.fdopen(os.dup(descriptor), "wb") as stream
+        ):
             stream.write(content)
     except BrokenPipeError:
         raise  # The reader has had enough, as `head` does, which is no error.

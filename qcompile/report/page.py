@@ -54,13 +54,17 @@ class Page:
                     images[index] = base64.b64encode(contents["svg"]).decode()
                 elif isinstance(part, Table):
                     contents = {"csv": csv_text(part.values()).encode("utf-8-sig")}
-                name = "-".join([f"{index + 1:02}", *re.findall("[a-z0-9]+", part.title.lower())])[:80]
+                name = "-".join([f"{index + 1:02}", *re.findall("[a-z0-9]+", part.title.lower())])[
+                    :80
+                ]
                 if folder:
                     for suffix, content in contents.items():
                         write_output(folder / f"{name}.{suffix}", content)
                 advance(1)
         environment = jinja2.Environment(autoescape=True, trim_blocks=True)
         environment.filters["numeric_in"] = lambda column, table: table.is_numeric(column)
-        template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
+        template = environment.from_string(
+            files(__package__).joinpath("page.html").read_text("utf-8")
+        )
         write_output(path, template.render(page=self, images=images, most_rows=_MOST_ROWS).encode())
         return folder

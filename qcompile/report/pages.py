@@ -29,16 +29,27 @@ _MOST_DRAWN_GATES = 400
 def _submit_command(spec: dict[str, Any]) -> str:
     def toml(value: Any) -> str:
         if isinstance(value, dict):
-            return "{" + ", ".join(f"{json.dumps(key)} = {toml(inner)}" for key, inner in value.items()) + "}"
+            return (
+                "{"
+                + ", ".join(f"{json.dumps(key)} = {toml(inner)}" for key, inner in value.items())
+                + "}"
+            )
         return (
-            f"[{', '.join(map(toml, value))}]" if isinstance(value, list) else tomli_w.dumps({"v": value})[4:].strip()
+            f"[{', '.join(map(toml, value))}]"
+            if isinstance(value, list)
+            else tomli_w.dumps({"v": value})[4:].strip()
         )
 
     defaults = dict(dotted(Spec().model_dump()))
-    changed = {key: value for key, value in dotted(spec) if key != "sweep" and value != defaults.get(key)}
+    changed = {
+        key: value for key, value in dotted(spec) if key != "sweep" and value != defaults.get(key)
+    }
     changed |= {f"sweep.{key}": value for key, value in spec["sweep"].items()}
     return " \\\n  ".join(
-        ["qrun submit", *(f"--set {shlex.quote(f'{key}={toml(value)}')}" for key, value in changed.items())]
+        [
+            "qrun submit",
+            *(f"--set {shlex.quote(f'{key}={toml(value)}')}" for key, value in changed.items()),
+        ]
     )
 
 
@@ -60,7 +71,10 @@ def _command_listing(record: Record) -> Listing:
 
 
 def _placed_plot(
-    layout: "nx.Graph", placement: Sequence[int], written: "QuantumCircuit", compiled: "QuantumCircuit"
+    layout: "nx.Graph",
+    placement: Sequence[int],
+    written: "QuantumCircuit",
+    compiled: "QuantumCircuit",
 ) -> Plot:
     from qcompile.compiler.cost import coupler_loads, modules_of
     from qcompile.report.chip_plots import chip_plot
@@ -76,8 +90,13 @@ def _detailed_point(record: Record, index: int | None) -> tuple[StoredPoint, str
         return record.points[0], "This is the finalist that did best on validation rows."
     if all("loss" in result for result in record.results):
         lowest = min(record.points, key=lambda point: point.result["loss"])
-        return lowest, "This is the point with the lowest training loss; test rows play no part in the choice."
-    return record.points[0], "This is the first point with a result, not the best: test rows never choose a model."
+        return (
+            lowest,
+            "This is the point with the lowest training loss; test rows play no part in the choice.",
+        )
+    return record.points[
+        0
+    ], "This is the first point with a result, not the best: test rows never choose a model."
 
 
 def _point_heading(point: StoredPoint, reason: str) -> Listing:
@@ -90,12 +109,20 @@ def _point_heading(point: StoredPoint, reason: str) -> Listing:
 
 
 def _point_parts(point: StoredPoint) -> list[Part]:
-    result, circuit, prepared = point.result, point.acquisition.circuit(), point.acquisition.prepared()
+    result, circuit, prepared = (
+        point.result,
+        point.acquisition.circuit(),
+        point.acquisition.prepared(),
+    )
     costs = [cost_tables.cost_row("as written", result["written_cost"])]
     parts: list[Part] = [run_plots.learning_plot(point), run_plots.confusion_plot(point)]
     if prepared.device:
         costs.append(cost_tables.cost_row(f"on {prepared.device.name}", result["cost"]))
-        parts.append(_placed_plot(prepared.device.layout, prepared.placement or (), circuit, prepared.circuit))
+        parts.append(
+            _placed_plot(
+                prepared.device.layout, prepared.placement or (), circuit, prepared.circuit
+            )
+        )
     return [*parts, Table("Gate costs", costs), _drawing(circuit)]
 
 
@@ -113,7 +140,10 @@ def _study_parts(record: Record) -> list[Part]:
 
         fits = fits_of([record])
         study = study_of(fits)
-        parts += [*oqmd_study_parts(fits, study, record.points[0].data["classes"]), *statistics_tables(study)]
+        parts += [
+            *oqmd_study_parts(fits, study, record.points[0].data["classes"]),
+            *statistics_tables(study),
+        ]
     return parts
 
 
@@ -127,7 +157,9 @@ def run_page(record: Record, index: int | None = None) -> Page:
             "have a result.",
         )
     parts: list[Part] = [*data_tables(record), *record_tables(record)]
-    downloads = filled([Table("All results", record.rows()), Table("All fits", record.rows(fits=True))])
+    downloads = filled(
+        [Table("All results", record.rows()), Table("All fits", record.rows(fits=True))]
+    )
     subtitle = (
         f"{summary['model']} on {summary['data']}, backend {summary['backend']}, begun "
         f"{summary['created'][:16].replace('T', ' ')} UTC"
@@ -138,11 +170,14 @@ def run_page(record: Record, index: int | None = None) -> Page:
         parts += [*_study_parts(record), *shown, *_point_parts(point)]
         counts, classes = run_plots.confusion_counts(point)
         matrix = [
-            {"true label": name} | {f"as {guess}": int(count) for guess, count in zip(classes, row, strict=True)}
+            {"true label": name}
+            | {f"as {guess}": int(count) for guess, count in zip(classes, row, strict=True)}
             for name, row in zip(classes, counts, strict=True)
         ]
         downloads.append(Table("Confusion matrix", matrix))
-        subtitle += ". " + ", ".join(f"{name} {version}" for name, version in point.analysis["versions"].items())
+        subtitle += ". " + ", ".join(
+            f"{name} {version}" for name, version in point.analysis["versions"].items()
+        )
     kind = "Search" if "search" in record.manifest else "Run"
     title = f"{kind} {record.id}: {Path(summary['data']).name}"
     return Page(title, subtitle, [*parts, _command_listing(record)], warnings, downloads)
@@ -151,7 +186,9 @@ def run_page(record: Record, index: int | None = None) -> Page:
 def comparison_page(comparison: dict[str, Any]) -> Page:
     names = " ".join(run["run"] for run in comparison["runs"])
     return Page(
-        "Comparison", f"qrun compare {names}", [*run_plots.comparison_plots(comparison), *comparison_tables(comparison)]
+        "Comparison",
+        f"qrun compare {names}",
+        [*run_plots.comparison_plots(comparison), *comparison_tables(comparison)],
     )
 
 
@@ -159,7 +196,9 @@ def placement_plot(compiled: "Compiled") -> Plot:
     return _placed_plot(compiled.layout, compiled.placement, compiled.original, compiled.circuit)
 
 
-def compile_page(circuit: "QuantumCircuit", report: dict[str, Any], compilations: list["Compiled"]) -> Page:
+def compile_page(
+    circuit: "QuantumCircuit", report: dict[str, Any], compilations: list["Compiled"]
+) -> Page:
     from qcompile.report.chip_plots import gates_plot
 
     costs, *others = cost_tables.compile_tables(report)
@@ -171,4 +210,9 @@ def compile_page(circuit: "QuantumCircuit", report: dict[str, Any], compilations
         *others,
         _drawing(circuit),
     ]
-    return Page(f"Gate costs of {circuit.name}", f"{circuit.num_qubits} qubits", parts, report.get("notes", []))
+    return Page(
+        f"Gate costs of {circuit.name}",
+        f"{circuit.num_qubits} qubits",
+        parts,
+        report.get("notes", []),
+    )

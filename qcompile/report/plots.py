@@ -60,7 +60,9 @@ class Plot:
 @contextmanager
 def _styled() -> Iterator[None]:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # The SVG holds text, which the browser's fonts draw.
+        warnings.filterwarnings(
+            "ignore", "Glyph .* missing"
+        )  # The SVG holds text, which the browser's fonts draw.
         yield
 
 
@@ -78,12 +80,22 @@ def whole_ticks(axes: Any) -> None:
     axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
 
 
-def heat_map(axes: Any, values: np.ndarray, rows: Sequence[object], columns: Sequence[object], digits: int = 0) -> None:
+def heat_map(
+    axes: Any,
+    values: np.ndarray,
+    rows: Sequence[object],
+    columns: Sequence[object],
+    digits: int = 0,
+) -> None:
     mesh = axes.pcolormesh(values, cmap="Blues", rasterized=values.size > 900)
     axes.set_ylim(len(rows), 0)
     axes.spines[:].set_visible(False)
     if max(values.shape) <= 40:
-        slanted = {"rotation": 35, "ha": "right"} if sum(len(short(name)) for name in columns) > 30 else {}
+        slanted = (
+            {"rotation": 35, "ha": "right"}
+            if sum(len(short(name)) for name in columns) > 30
+            else {}
+        )
         axes.set_xticks(np.arange(len(columns)) + 0.5, list(map(short, columns)), **slanted)
         axes.set_yticks(np.arange(len(rows)) + 0.5, list(map(short, rows)))
     if max(values.shape) <= _MOST_WRITTEN_CELLS:
@@ -109,5 +121,7 @@ def confusion(axes: Any, counts: np.ndarray, classes: Sequence[object]) -> None:
 
 def error_bars(values: Sequence[float], intervals: Sequence[Any]) -> np.ndarray:
     """In points, as matplotlib wants them: how far each interval reaches below and above its value."""
-    ends = np.array([interval or (value, value) for value, interval in zip(values, intervals, strict=True)])
+    ends = np.array(
+        [interval or (value, value) for value, interval in zip(values, intervals, strict=True)]
+    )
     return 100 * np.abs(ends - np.array(values)[:, None]).T

@@ -2,7 +2,16 @@
 
 from typing import Any
 
-from qcompile.report.tables import Table, figure, filled, interval, percent, points, settings, spread
+from qcompile.report.tables import (
+    Table,
+    figure,
+    filled,
+    interval,
+    percent,
+    points,
+    settings,
+    spread,
+)
 
 DELTA_NOTE = "Δ is a fit's best watched test accuracy less that at its start, in points."
 
@@ -51,7 +60,11 @@ def _loss_tables(loss: dict[str, Any]) -> list[Table]:
 def comparison_tables(comparison: dict[str, Any]) -> list[Table]:
     runs = [
         {key: run[key] for key in ("run", "model", "backend", "readout")}
-        | {"shots": run["shots"] or "exact", "two-qubit gates": run["two_qubit"], "test rows": run["test_rows"]}
+        | {
+            "shots": run["shots"] or "exact",
+            "two-qubit gates": run["two_qubit"],
+            "test rows": run["test_rows"],
+        }
         | {"accuracy": percent(run["accuracy"]), "95% interval": interval(run["interval"])}
         for run in comparison["runs"]
     ]
@@ -62,8 +75,15 @@ def comparison_tables(comparison: dict[str, Any]) -> list[Table]:
             "difference": points(pair["difference"]),
             "95% interval": interval(pair["interval"]),
         }
-        | {"p": figure(pair["p"]), "agreement": percent(pair["agreement"]), "distance": figure(pair["distance"])}
-        | {"by shots alone": figure(pair.get("shot_noise_distance")), "no distance": pair.get("no_distance")}
+        | {
+            "p": figure(pair["p"]),
+            "agreement": percent(pair["agreement"]),
+            "distance": figure(pair["distance"]),
+        }
+        | {
+            "by shots alone": figure(pair.get("shot_noise_distance")),
+            "no distance": pair.get("no_distance"),
+        }
         for pair in comparison["pairs"]
     ]
     note = (
@@ -71,13 +91,19 @@ def comparison_tables(comparison: dict[str, Any]) -> list[Table]:
         "distributions."
     )
     tables = [Table("Stored models", runs), Table(f"Against {runs[0]['run']}", pairs, note)]
-    return filled([*tables, *(table for loss in comparison["losses"] for table in _loss_tables(loss))])
+    return filled(
+        [*tables, *(table for loss in comparison["losses"] for table in _loss_tables(loss))]
+    )
 
 
 def statistics_tables(study: dict[str, Any]) -> list[Table]:
     groups = [
         settings(group["group"])
-        | {"fits": group["fits"], "peak": percent(group["peak"]), "picked by loss": percent(group["picked_by_loss"])}
+        | {
+            "fits": group["fits"],
+            "peak": percent(group["peak"]),
+            "picked by loss": percent(group["picked_by_loss"]),
+        }
         | {name: percent(group[name]) for name in ("mean", "median", "mode")}
         | {
             "SD": spread(group["sd"]),
@@ -89,19 +115,30 @@ def statistics_tables(study: dict[str, Any]) -> list[Table]:
     training = [
         settings(group["group"])
         | {"mean Δ": points(group["improvement"]), "above chance": percent(group["above_chance"])}
-        | {"predict all classes": percent(group["all_classes"]), "overfit": percent(group["overfit"])}
+        | {
+            "predict all classes": percent(group["all_classes"]),
+            "overfit": percent(group["overfit"]),
+        }
         for group in study["groups"]
     ]
     contrasts = [
         settings(found["group"])
         | {"control": percent(found["control"]["mean"]), "OQMD": percent(found["oqmd"]["mean"])}
-        | {"mean gain": points(found["mean_gain"]), "Welch 95%": interval(found["interval"]), "U": round(found["u"])}
+        | {
+            "mean gain": points(found["mean_gain"]),
+            "Welch 95%": interval(found["interval"]),
+            "U": round(found["u"]),
+        }
         | {
             "p": figure(found["p"]),
             "effect size": figure(found["effect_size"]),
             "peak gain": points(found["peak_gain"]),
         }
-        | {"gain picked by loss": points(found["oqmd"]["picked_by_loss"] - found["control"]["picked_by_loss"])}
+        | {
+            "gain picked by loss": points(
+                found["oqmd"]["picked_by_loss"] - found["control"]["picked_by_loss"]
+            )
+        }
         | {
             "peak gain per added gate": points(found["peak_gain_per_gate"]),
             "peak gain per added parameter": points(found["peak_gain_per_parameter"]),

@@ -14,13 +14,19 @@ from qcompile.report.plots import GREY, short
 from qcompile.study.values import value_text
 
 Result = dict[str, Any]  # a point's settings and its result
-Measure = Callable[[list[Result]], tuple[float, float]]  # the mean of some results, and half the width of their band
+Measure = Callable[
+    [list[Result]], tuple[float, float]
+]  # the mean of some results, and half the width of their band
 
 # Keys that only draw the same experiment again.
 REALISATIONS = ("model.seed", "run.seed", "data.seed", "run.repeat")
 _ANGLES = {"model.theta_c", "model.theta_j", "model.rx"}
 _LEVEL_LETTERS = 40  # With more in all the labels of an axis, they are turned upright.
-_CONTROL_STYLES = ({"ls": "--", "marker": "s"}, {"ls": ":", "marker": "^"}, {"ls": "-.", "marker": "x"})
+_CONTROL_STYLES = (
+    {"ls": "--", "marker": "s"},
+    {"ls": ":", "marker": "^"},
+    {"ls": "-.", "marker": "x"},
+)
 _LEVEL_SHADES = (GREY, "#222222", "#B0B0B0")
 _BAND, _CONTROL_BAND = 0.18, 0.07  # opacities
 
@@ -42,7 +48,9 @@ def grouped(results: list[Result], name: Callable[[Result], Any]) -> dict[Any, l
 def by_keys(keys: list[str], result: Result) -> str:
     """A legend's name for the result's values of these keys."""
     return ", ".join(
-        f"{key.partition('.')[2]}={short(value_text(result[key]))}" for key in keys if result[key] is not None
+        f"{key.partition('.')[2]}={short(value_text(result[key]))}"
+        for key in keys
+        if result[key] is not None
     )
 
 
@@ -75,7 +83,9 @@ def accuracy_and_band(results: list[Result]) -> tuple[float, float]:
 
 def entropy_and_band(results: list[Result]) -> tuple[float, float]:
     """The mean entropy, and its standard deviation between test rows."""
-    entropy, deviation = np.mean([[result["entropy"], result["entropy_sd"]] for result in results], axis=0)
+    entropy, deviation = np.mean(
+        [[result["entropy"], result["entropy_sd"]] for result in results], axis=0
+    )
     return entropy, deviation
 
 
@@ -90,28 +100,46 @@ class Abscissa:
     @classmethod
     def of(cls, results: list[Result], key: str) -> "Abscissa":
         is_numeric = all(_number(key, result[key]) is not None for result in results)
-        categories = None if is_numeric else list(dict.fromkeys(value_text(result[key]) for result in results))
+        categories = (
+            None
+            if is_numeric
+            else list(dict.fromkeys(value_text(result[key]) for result in results))
+        )
         return cls(key, categories, is_mostly_numeric(results, key))
 
     def place(self, result: Result) -> Any:
         value = result[self.key]
-        return self.categories.index(value_text(value)) if self.categories else _number(self.key, value)
+        return (
+            self.categories.index(value_text(value))
+            if self.categories
+            else _number(self.key, value)
+        )
 
     def axes(self, figure: Any, ylabel: str) -> Any:
-        axes = figure.add_subplot(xlabel=f"{self.key} / π" if self.key in _ANGLES else self.key, ylabel=ylabel)
+        axes = figure.add_subplot(
+            xlabel=f"{self.key} / π" if self.key in _ANGLES else self.key, ylabel=ylabel
+        )
         if self.categories:
             labels = ["default" if name == "null" else short(name) for name in self.categories]
-            axes.set_xticks(range(len(labels)), labels, rotation=90 if len("".join(labels)) > _LEVEL_LETTERS else 0)
+            axes.set_xticks(
+                range(len(labels)),
+                labels,
+                rotation=90 if len("".join(labels)) > _LEVEL_LETTERS else 0,
+            )
         return axes
 
-    def curve(self, axes: Any, series: Series, measure: Measure, opacity: float = _BAND, **style: Any) -> None:
+    def curve(
+        self, axes: Any, series: Series, measure: Measure, opacity: float = _BAND, **style: Any
+    ) -> None:
         """The mean at each place, with a band or, where the places have no order, with bars."""
         at = grouped(series.results, self.place)
         places = sorted(at)
         means, widths = np.array([measure(at[place]) for place in places]).T
         lows, highs = np.clip([means - widths, means + widths], 0, 100)
         style = {"marker": "o", "ls": "-" if self.is_ordered else ""} | style
-        axes.plot(places, means, color=series.colour, label=series.label or None, ms=3, lw=1.2, **style)
+        axes.plot(
+            places, means, color=series.colour, label=series.label or None, ms=3, lw=1.2, **style
+        )
         if self.is_ordered and len(places) > 1:
             axes.fill_between(places, lows, highs, color=series.colour, alpha=opacity, lw=0)
         else:
@@ -120,17 +148,26 @@ class Abscissa:
 
 def controls_of(results: list[Result]) -> dict[str, list[Result]]:
     """For each control, the results that have it, with its accuracy in place of the reservoir's."""
-    return grouped([result | control for result in results for control in result.get("controls", ())], control_name)
+    return grouped(
+        [result | control for result in results for control in result.get("controls", ())],
+        control_name,
+    )
 
 
-def draw_control_curves(axes: Any, abscissa: Abscissa, lines: list[Series], other_keys: list[str]) -> None:
+def draw_control_curves(
+    axes: Any, abscissa: Abscissa, lines: list[Series], other_keys: list[str]
+) -> None:
     """A control that differs between the lines is drawn in the colour of each, and any other once, in grey."""
     results = [result for line in lines for result in line.results]
     deciding = deciding_keys(results, dict.fromkeys([abscissa.key, *other_keys, *REALISATIONS]))
     differs = bool(set(deciding) & set(other_keys))
     by_line = [controls_of(line.results) for line in lines]
     for (name, scored), style in zip(controls_of(results).items(), cycle(_CONTROL_STYLES)):
-        curves = [Series("", own[name], line.colour) for line, own in zip(lines, by_line, strict=True) if name in own]
+        curves = [
+            Series("", own[name], line.colour)
+            for line, own in zip(lines, by_line, strict=True)
+            if name in own
+        ]
         if not differs and len(curves) == len(lines):
             curves = [Series("", scored, GREY)]
         for curve in curves:
@@ -147,9 +184,18 @@ def draw_control_levels(axes: Any, results: list[Result], swept: list[str]) -> N
             settings = {"": scored}
         if len(settings) > len(_LEVEL_SHADES):
             percentages = _percentages(scored)
-            axes.axhspan(min(percentages), max(percentages), color=GREY, alpha=_BAND, lw=0, label=f"{name}: its range")
+            axes.axhspan(
+                min(percentages),
+                max(percentages),
+                color=GREY,
+                alpha=_BAND,
+                lw=0,
+                label=f"{name}: its range",
+            )
             continue
         for (setting, members), shade in zip(settings.items(), _LEVEL_SHADES, strict=False):
             mean, width = accuracy_and_band(members)
-            axes.axhline(mean, color=shade, ls=style["ls"], lw=1, label=f"{name}\n{setting}".strip())
+            axes.axhline(
+                mean, color=shade, ls=style["ls"], lw=1, label=f"{name}\n{setting}".strip()
+            )
             axes.axhspan(mean - width, mean + width, color=shade, alpha=_CONTROL_BAND, lw=0)

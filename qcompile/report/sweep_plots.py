@@ -49,8 +49,15 @@ def _series(results: list[Result], *names: Callable[[Result], str]) -> list[Seri
     for name in *names, lambda result: "":
         if len(groups := grouped(results, name)) <= _MOST_SERIES:
             break
-    colours = COLOURS if len(groups) <= len(COLOURS) else colormaps["viridis"](np.linspace(0, 0.92, len(groups)))
-    return [Series(label, members, colour) for (label, members), colour in zip(groups.items(), colours, strict=False)]
+    colours = (
+        COLOURS
+        if len(groups) <= len(COLOURS)
+        else colormaps["viridis"](np.linspace(0, 0.92, len(groups)))
+    )
+    return [
+        Series(label, members, colour)
+        for (label, members), colour in zip(groups.items(), colours, strict=False)
+    ]
 
 
 def _by_links(result: Result) -> str:
@@ -58,18 +65,28 @@ def _by_links(result: Result) -> str:
 
 
 def _by_connection(result: Result) -> str:
-    return "" if len(result["model.modules"]) < 3 else "connected: " if result["connected"] else "disconnected: "
+    return (
+        ""
+        if len(result["model.modules"]) < 3
+        else "connected: "
+        if result["connected"]
+        else "disconnected: "
+    )
 
 
 def _finish(figure: Any, axes: Any, source: str | None = None) -> None:
     """Add the paper's accuracies on `source`, if it has any, and the legend."""
-    for (label, value), style in zip(_paper_lines(source or "").items(), _PAPER_STYLES, strict=False):
+    for (label, value), style in zip(
+        _paper_lines(source or "").items(), _PAPER_STYLES, strict=False
+    ):
         axes.axhline(value, color="black", ls=style, lw=0.7, label=f"paper: {label}")
     if axes.get_legend_handles_labels()[0]:
         figure.legend(loc="outside right upper", handlelength=3)
 
 
-def _against_key(results: list[Result], key: str, varied: list[str], figure: Any, entropy: bool = False) -> None:
+def _against_key(
+    results: list[Result], key: str, varied: list[str], figure: Any, entropy: bool = False
+) -> None:
     abscissa = Abscissa.of(results, key)
     axes = abscissa.axes(figure, "entropy, bits" if entropy else _ACCURACY)
     others = [other for other in varied if other != key]
@@ -84,7 +101,9 @@ def _against_key(results: list[Result], key: str, varied: list[str], figure: Any
 
 
 def _scatter(axes: Any, results: list[Result], key: str, **style: Any) -> None:
-    axes.plot([found[key] for found in results], [100 * found["accuracy"] for found in results], **style)
+    axes.plot(
+        [found[key] for found in results], [100 * found["accuracy"] for found in results], **style
+    )
 
 
 def _best_mean(results: list[Result], swept: list[str]) -> float:
@@ -108,13 +127,17 @@ def _against_links(results: list[Result], swept: list[str], figure: Any) -> None
 
 def _against_entropy(results: list[Result], swept: list[str], figure: Any) -> None:
     axes = figure.add_subplot(xlabel="entropy, bits", ylabel=_ACCURACY)
-    for label, members, colour in _series(sorted(results, key=lambda result: result["links"]), _by_links):
+    for label, members, colour in _series(
+        sorted(results, key=lambda result: result["links"]), _by_links
+    ):
         _scatter(axes, members, "entropy", **_DOTS, alpha=0.7, color=colour, label=label)
     draw_control_levels(axes, results, swept)
     _finish(figure, axes, results[0]["data.source"])
 
 
-def _drawings(results: list[Result], swept: list[str]) -> Iterator[tuple[str, Callable[[Any], None], str]]:
+def _drawings(
+    results: list[Result], swept: list[str]
+) -> Iterator[tuple[str, Callable[[Any], None], str]]:
     """The title, drawing and note of each plot that suits the results on one data set."""
     counts = {key: len({value_text(result[key]) for result in results}) for key in swept}
     varied = [key for key in swept if counts[key] > 1]
@@ -129,7 +152,9 @@ def _drawings(results: list[Result], swept: list[str]) -> Iterator[tuple[str, Ca
             note += " The paper's lines are for the whole data set."
         yield f"Accuracy against {key}", partial(_against_key, results, key, varied), note
     if len({result["links"] for result in results}) > 1:
-        note = "The best setting is picked on test rows, as in the paper, by its mean over any seeds."
+        note = (
+            "The best setting is picked on test rows, as in the paper, by its mean over any seeds."
+        )
         yield "Accuracy against the number of links", partial(_against_links, results, swept), note
     measured = [result for result in results if "entropy" in result]
     if measured and "model.theta_c" in varied:
@@ -141,7 +166,9 @@ def _drawings(results: list[Result], swept: list[str]) -> Iterator[tuple[str, Ca
 
 def sweep_plots(record: Record) -> list[Plot]:
     base, swept = dict(dotted(record.spec)), list(record.swept_defaults)
-    everything = [base | point.changes | point.result for point in record.points if "links" in point.result]
+    everything = [
+        base | point.changes | point.result for point in record.points if "links" in point.result
+    ]
     sources = grouped(everything, lambda result: result["data.source"])
     return [
         Plot(title + f", {Path(source).name}" * (len(sources) > 1), draw, note, (7.2, 3.8))

@@ -40,7 +40,8 @@ class Table:
 
     def cells(self, most: int | None = None) -> list[list[str]]:
         return [
-            ["" if row.get(column) is None else str(row[column]) for column in self.columns] for row in self.rows[:most]
+            ["" if row.get(column) is None else str(row[column]) for column in self.columns]
+            for row in self.rows[:most]
         ]
 
     def is_numeric(self, column: str) -> bool:
@@ -49,7 +50,8 @@ class Table:
 
     def values(self) -> list[Row]:
         return [
-            {column: getattr(row.get(column), "value", row.get(column)) for column in self.columns} for row in self.rows
+            {column: getattr(row.get(column), "value", row.get(column)) for column in self.columns}
+            for row in self.rows
         ]
 
 
@@ -65,7 +67,10 @@ interval = _shown(lambda ends: f"{100 * ends[0]:.2f} to {100 * ends[1]:.2f}")
 
 
 def settings(changes: Mapping[str, Any]) -> Row:
-    return {key: Shown(value, "default" if value is None else value_text(value)) for key, value in changes.items()}
+    return {
+        key: Shown(value, "default" if value is None else value_text(value))
+        for key, value in changes.items()
+    }
 
 
 def _accuracy_cells(result: Row) -> Row:
@@ -83,13 +88,22 @@ def _result_row(result: Row) -> Row:
     row["peak"] = percent(result["peak_accuracy"]) if result.get("starts", 1) > 1 else None
     row["readout"] = result.get("readout") if "shots" in result else None
     if "entropy" in result:
-        row["entropy, bits"] = Shown(result["entropy"], f"{result['entropy']:.3f} ± {result['entropy_sd']:.3f}")
-    return row | {"two-qubit gates": result["cost"]["two_qubit"], "fidelity": figure(result["cost"]["fidelity"])}
+        row["entropy, bits"] = Shown(
+            result["entropy"], f"{result['entropy']:.3f} ± {result['entropy_sd']:.3f}"
+        )
+    return row | {
+        "two-qubit gates": result["cost"]["two_qubit"],
+        "fidelity": figure(result["cost"]["fidelity"]),
+    }
 
 
 def _search_note(search: Row) -> str:
     limit = search["max_two_qubit"]
-    within = "with no limit on two-qubit gates" if limit is None else f"with a limit of {limit} two-qubit gates"
+    within = (
+        "with no limit on two-qubit gates"
+        if limit is None
+        else f"with a limit of {limit} two-qubit gates"
+    )
     return (
         f"The search, {within}, scored {', then '.join(map(str, search['rounds']))} candidates on validation rows. "
         "These finalists are from its front of accuracy against gates, the best on validation rows first. Only they "
@@ -98,9 +112,15 @@ def _search_note(search: Row) -> str:
 
 
 def results_table(record: Record) -> Table:
-    several, results, defaults = len(record.manifest["points"]) > 1, record.results, record.swept_defaults
+    several, results, defaults = (
+        len(record.manifest["points"]) > 1,
+        record.results,
+        record.swept_defaults,
+    )
     rows = [
-        ({"point": point.index} if several else {}) | settings(defaults | point.changes) | _result_row(point.result)
+        ({"point": point.index} if several else {})
+        | settings(defaults | point.changes)
+        | _result_row(point.result)
         for point in record.points
     ]
     notes = [_search_note(record.manifest["search"])] if "search" in record.manifest else []
@@ -111,7 +131,9 @@ def results_table(record: Record) -> Table:
         )
     if len(results) == 1 and (tried := results[0].get("readout_validation")):
         scores = ", ".join(f"{kind} {percent(share)}" for kind, share in tried.items())
-        notes.append(f"The {results[0]['readout']} readout was chosen on validation rows: {scores}.")
+        notes.append(
+            f"The {results[0]['readout']} readout was chosen on validation rows: {scores}."
+        )
     if any("counted_rows" in result for result in results):
         notes.append("The run was cut short: these results use only the rows that have counts.")
     return Table("Results", rows, " ".join(notes))
@@ -121,7 +143,9 @@ def controls_table(record: Record) -> Table:
     """Each different control once, beside the keys that it depends on. With one point, also the reservoir's gain."""
     results = [record.swept_defaults | point.changes | point.result for point in record.points]
     keys = deciding_keys(results, record.swept_defaults)
-    several_readouts = any(result.get("readout", "softmax") != "softmax" or "shots" in result for result in results)
+    several_readouts = any(
+        result.get("readout", "softmax") != "softmax" or "shots" in result for result in results
+    )
     rows: dict[str, Row] = {}
     notes = set()
     for result in results:
@@ -129,18 +153,27 @@ def controls_table(record: Record) -> Table:
             row = settings({key: result[key] for key in keys})
             row |= {"control": control_name(control)} | _accuracy_cells(control)
             row["readout"] = control.get("readout", "softmax") if several_readouts else None
-            if "readout" not in control and (result["readout"] != "softmax" or "readout_validation" in result):
+            if "readout" not in control and (
+                result["readout"] != "softmax" or "readout_validation" in result
+            ):
                 notes.add(_UNEQUAL_CONTROLS)
             elif len(results) == 1:
                 row["reservoir's gain"] = points(result["accuracy"] - control["accuracy"])
             rows.setdefault(str(row), row)
-    title = "Classical controls" if notes else "Classical controls, with the same rows and choice of readout"
+    title = (
+        "Classical controls"
+        if notes
+        else "Classical controls, with the same rows and choice of readout"
+    )
     return Table(title, list(rows.values()), " ".join(notes))
 
 
 def failures_table(record: Record) -> Table:
     defaults = record.swept_defaults
-    rows = [settings(defaults | failure["point"]) | {"error": failure["error"]} for failure in record.failures]
+    rows = [
+        settings(defaults | failure["point"]) | {"error": failure["error"]}
+        for failure in record.failures
+    ]
     return Table("Points that failed", rows)
 
 

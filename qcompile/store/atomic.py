@@ -54,4 +54,6 @@ def flush_folders(path: Path) -> None:
 
 def cannot_write(path: Path, error: OSError) -> RunError:
     """The error for a write that the system refused, with the way out."""
-    return RunError(f"cannot write {path}: {error.strerror}. Make room or choose another folder, then run again")
+    return RunError(
+        f"cannot write {path}: {error.strerror}. Make room or choose another folder, then run again"
+    )

@@ -46,7 +46,9 @@ StoredFile = tuple[str, ...]
 class DamagedFileError(RunError):
     """A stored file cannot be read. The way out promises a rebuild unless the caller, who knows better, gives one."""
 
-    def __init__(self, path: Path, cause: object, way_out: str = "submit the run again to rebuild it") -> None:
+    def __init__(
+        self, path: Path, cause: object, way_out: str = "submit the run again to rebuild it"
+    ) -> None:
         self.path = path
         self.cause = " ".join(str(cause).split())[:80]
         super().__init__(f"{path} is missing or damaged ({self.cause}): {way_out}")
@@ -59,7 +61,9 @@ class DamagedFileError(RunError):
 class Store:
     def __init__(self, root: "str | os.PathLike[str] | Store | None" = None) -> None:
         given = root.root if isinstance(root, Store) else root
-        self.root: Path = Path(given or os.environ.get("QRUN_STORE") or platformdirs.user_data_dir("qrun")).expanduser()
+        self.root: Path = Path(
+            given or os.environ.get("QRUN_STORE") or platformdirs.user_data_dir("qrun")
+        ).expanduser()
         self.root = self.root.resolve()
 
     def path(self, *parts: str) -> Path:
@@ -69,12 +73,18 @@ class Store:
                 raise InputError(f"{part!r} is not a name that the store {self.root} could hold")
         path = os.path.join(self.root, *parts)  # noqa: PTH118 - several times quicker, and sweeps call this often
         if os.path.realpath(path) != path:
-            raise InputError(f"{path} is reached through a symbolic link, which a store may not hold: copy the files")
+            raise InputError(
+                f"{path} is reached through a symbolic link, which a store may not hold: copy the files"
+            )
         return Path(path)
 
     def names(self, *folder: str) -> list[str]:
         path = self.path(*folder)
-        return sorted(entry.name for entry in os.scandir(path) if _NAME.fullmatch(entry.name)) if path.is_dir() else []
+        return (
+            sorted(entry.name for entry in os.scandir(path) if _NAME.fullmatch(entry.name))
+            if path.is_dir()
+            else []
+        )
 
     def write_json(self, document: Mapping[str, Any], *parts: str, durable: bool = False) -> None:
         with atomic_file(self.path(*parts), durable) as file:

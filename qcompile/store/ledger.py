@@ -69,7 +69,9 @@ class Attempt:
 
     def is_open(self, now: float) -> bool:
         """Whether the job, or its bill, is still waited for."""
-        awaits_bill = self.usage is None and self.ended is not None and now < self.ended + _BILLING_DELAY
+        awaits_bill = (
+            self.usage is None and self.ended is not None and now < self.ended + _BILLING_DELAY
+        )
         return self.state == State.SENT or awaits_bill
 
     def held(self, now: float) -> float:
@@ -86,19 +88,28 @@ class Attempt:
 class Ledger:
     """One budget, in QPU seconds. It lives on disk, so it holds across processes, resumes and copies of this object."""
 
-    def __init__(self, store: Store, budget: float | None = None, account: str | None = None) -> None:
+    def __init__(
+        self, store: Store, budget: float | None = None, account: str | None = None
+    ) -> None:
         self.store, self.budget = store, budget
         self.account = account or secrets.token_hex(_ACCOUNT_LENGTH // 2)
 
     def attempts(self, acquisition: str | None = None) -> list[Attempt]:
         """This account's, or everyone's for one acquisition, oldest first. A damaged one is an error."""
         position, wanted = (0, acquisition) if acquisition else (1, self.account)
-        names = [name for name in self.store.names("ledger") if name.split("-")[position : position + 1] == [wanted]]
+        names = [
+            name
+            for name in self.store.names("ledger")
+            if name.split("-")[position : position + 1] == [wanted]
+        ]
         return sorted(map(self._read, names), key=lambda attempt: attempt.time)
 
     def attempts_with(self, acquisitions: Iterable[str]) -> list[Attempt]:
         """This account's, and then other accounts' for these acquisitions."""
-        found = [*self.attempts(), *(attempt for key in acquisitions for attempt in self.attempts(key))]
+        found = [
+            *self.attempts(),
+            *(attempt for key in acquisitions for attempt in self.attempts(key)),
+        ]
         return list({attempt.tag: attempt for attempt in found}.values())
 
     def acquisitions(self) -> set[str]:
@@ -135,7 +146,9 @@ class Ledger:
     def refusal(self, needs: str, least: float, advised: float) -> OverBudgetError:
         """Says what the work `needs`, and names budgets that would leave it the `least` and the `advised` seconds."""
         if self.budget is None:
-            return OverBudgetError(f"{needs}, and no budget is set: pass --budget SECONDS, or budget= to get_backend")
+            return OverBudgetError(
+                f"{needs}, and no budget is set: pass --budget SECONDS, or budget= to get_backend"
+            )
         spent = self.spent()
         way_out = "go on with" if spent else "use fewer rows or shots, or"
         return OverBudgetError(
@@ -155,7 +168,12 @@ class Ledger:
 
     def _grant_file(self) -> tuple[str, ...]:
         """A grant is this user's, on this machine: a record that travels carries no permission to spend."""
-        key = key_of(account=self.account, store=str(self.store.root), user=getpass.getuser(), host=platform.node())
+        key = key_of(
+            account=self.account,
+            store=str(self.store.root),
+            user=getpass.getuser(),
+            host=platform.node(),
+        )
         return "grants", f"{key}.json"
 
     def grant(self, budget: float) -> None:

@@ -17,7 +17,9 @@ def with_delays_noted(circuit: QuantumCircuit) -> QuantumCircuit:
         if isinstance(delay, Delay) and delay.unit not in ("dt", "expr"):
             is_symbolic = isinstance(delay.duration, ParameterExpression)
             notes.append([index, None if is_symbolic else delay.duration, delay.unit])
-            result.data[index] = instruction.replace(operation=Delay(delay.duration if is_symbolic else 0))
+            result.data[index] = instruction.replace(
+                operation=Delay(delay.duration if is_symbolic else 0)
+            )
     result.metadata = circuit.metadata | {_KEY: notes}
     return result
 

@@ -25,7 +25,9 @@ def _linked(pairs: Any) -> Changes:
 
 
 def _some(choices: list[Any], generator: np.random.Generator) -> list[Any]:
-    return [choices[index] for index in sorted(generator.permutation(len(choices))[:_MOST_OF_A_KIND])]
+    return [
+        choices[index] for index in sorted(generator.permutation(len(choices))[:_MOST_OF_A_KIND])
+    ]
 
 
 def _spread_out(pairs: list[Pair], count: int, generator: np.random.Generator) -> list[Pair]:
@@ -49,16 +51,25 @@ def first_candidates(spec: Spec, generator: np.random.Generator) -> list[Changes
         ]
     modules = spec.model.modules
     crossing, parallel = crossing_pairs(modules), parallel_pairs(modules)
-    sets: list[Any] = [[], parallel, *(link_pairs(modules, f"boundary:{reach}") for reach in (1, 2, 3))]
+    sets: list[Any] = [
+        [],
+        parallel,
+        *(link_pairs(modules, f"boundary:{reach}") for reach in (1, 2, 3)),
+    ]
     sets += _some([[pair] for pair in crossing], generator)
     if 2 ** len(parallel) <= _MOST_OF_A_KIND:
-        sets += [choice for count in range(len(parallel)) for choice in combinations(parallel, count)]
+        sets += [
+            choice for count in range(len(parallel)) for choice in combinations(parallel, count)
+        ]
     else:
         sets += [
-            _spread_out(parallel, int(generator.integers(2, len(parallel))), generator) for _ in range(_MOST_OF_A_KIND)
+            _spread_out(parallel, int(generator.integers(2, len(parallel))), generator)
+            for _ in range(_MOST_OF_A_KIND)
         ]
     sizes = range(2, min(len(crossing), max(_MOST_RANDOM_LINKS, len(parallel))) + 1)
-    sets += [_spread_out(crossing, count, generator) for count in sizes for _ in range(_RANDOM_SETS)]
+    sets += [
+        _spread_out(crossing, count, generator) for count in sizes for _ in range(_RANDOM_SETS)
+    ]
     return [_linked(pairs) for pairs in sets]
 
 

@@ -51,13 +51,19 @@ class _Supplies(distributed.WorkerPlugin):
         for spec in (prepared.points[index].spec for index in indices):
             model = spec.model
             shapes[
-                spec.data.model_dump_json(), model.kind, str(model.modules), model.qubits, str(spec.controls.pca)
+                spec.data.model_dump_json(),
+                model.kind,
+                str(model.modules),
+                model.qubits,
+                str(spec.controls.pca),
             ] = spec
         for (text, *_), spec in shapes.items():
             experiment = experiment_for(spec, prepared.bench)
             encodings = self.data.setdefault(text, (spec.data, experiment.facts, {}))[2]
             for count in experiment.encoding_counts():
-                encodings[count] = prepared.bench.encoding(spec.data, count, stored=count == experiment.component_count)
+                encodings[count] = prepared.bench.encoding(
+                    spec.data, count, stored=count == experiment.component_count
+                )
             self.memory = max(self.memory, experiment.memory())
         self.backends = {
             key: backend
@@ -67,7 +73,9 @@ class _Supplies(distributed.WorkerPlugin):
 
     def setup(self, worker: Any) -> None:
         limit = worker.memory_manager.memory_limit
-        self.room = threading.Semaphore(max(1, int(0.6 * limit) // self.memory) if limit else 1 << 20)
+        self.room = threading.Semaphore(
+            max(1, int(0.6 * limit) // self.memory) if limit else 1 << 20
+        )
 
     def bench(self, store: Store) -> Workbench:
         bench = Workbench(store, begun_without_rounds=self.begun_without_rounds)
@@ -113,7 +121,11 @@ def _work(name: str, points: list[tuple[int, Spec]], given: Files) -> Finished:
             bench = supplies.bench(Store(folder))
             _keep(bench.store, given)
             ends = [(index, ended(experiment_for(spec, bench))) for index, spec in points]
-        made = {path.relative_to(folder).parts: path for path in folder.rglob("*.*") if path.parent.name != "locks"}
+        made = {
+            path.relative_to(folder).parts: path
+            for path in folder.rglob("*.*")
+            if path.parent.name != "locks"
+        }
         files = {file: path.read_bytes() for file, path in made.items() if file not in given}
         return ends, files, time.perf_counter() - started
     finally:
@@ -136,7 +148,9 @@ class Cluster:
     ) -> Iterator[tuple[int, dict[str, str]]]:
         """Each point as it ends, once its files are in the store."""
         with progress.task("Sending the data to the workers"):
-            self._client.register_plugin(supplies := _Supplies(prepared, indices), name=supplies.name)
+            self._client.register_plugin(
+                supplies := _Supplies(prepared, indices), name=supplies.name
+            )
         running: dict[Any, list[int]] = {}
         waiting, last_seen = indices[::-1], time.monotonic()
         try:
@@ -144,7 +158,9 @@ class Cluster:
                 threads = sum(self._client.nthreads().values())
                 last_seen = time.monotonic() if threads else last_seen
                 if time.monotonic() - last_seen > _NO_WORKER_SECONDS:
-                    raise RunError(f"the cluster has had no worker for {_NO_WORKER_SECONDS} s: start some")
+                    raise RunError(
+                        f"the cluster has had no worker for {_NO_WORKER_SECONDS} s: start some"
+                    )
                 while waiting and len(running) < 2 * max(threads, 1):
                     size = min(
                         _MOST_POINTS_A_TASK,
@@ -156,7 +172,9 @@ class Cluster:
                     task = partial(_work, supplies.name, points, _pinned_files(prepared, batch))
                     running[self._client.submit(task, pure=False)] = batch
                 try:
-                    finished = distributed.wait(list(running), timeout=2, return_when="FIRST_COMPLETED").done
+                    finished = distributed.wait(
+                        list(running), timeout=2, return_when="FIRST_COMPLETED"
+                    ).done
                 except TimeoutError:
                     continue
                 for future in finished:
@@ -175,7 +193,12 @@ class Cluster:
         except distributed.KilledWorker:
             return (
                 [
-                    (index, {"error": "it stopped every worker that tried it, perhaps for want of memory"})
+                    (
+                        index,
+                        {
+                            "error": "it stopped every worker that tried it, perhaps for want of memory"
+                        },
+                    )
                     for index in batch
                 ],
                 {},
@@ -212,8 +235,15 @@ def _local_cluster(workers: int) -> Any:
 
 @contextmanager
 def _local_client(workers: int) -> Iterator[Any]:
-    unwatched = {"distributed.worker.profile.enabled": False, "distributed.admin.system-monitor.gil.enabled": False}
-    with dask.config.set(unwatched), _local_cluster(workers) as cluster, distributed.Client(cluster) as client:
+    unwatched = {
+        "distributed.worker.profile.enabled": False,
+        "distributed.admin.system-monitor.gil.enabled": False,
+    }
+    with (
+        dask.config.set(unwatched),
+        _local_cluster(workers) as cluster,
+        distributed.Client(cluster) as client,
+    ):
         # Scanning the libraries' million objects would cost each worker a second at its start and another at its end.
         client.run(gc.set_threshold, 200_000, 20, 100)
         yield client
@@ -226,10 +256,14 @@ def connect(scheduler: str | None, workers: int) -> Iterator[Cluster]:
     """To a scheduler, or else to that many new one-thread processes on this machine."""
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     with ExitStack() as stack:
-        with progress.task(f"Connecting to {scheduler}" if scheduler else f"Starting {workers} workers"):
+        with progress.task(
+            f"Connecting to {scheduler}" if scheduler else f"Starting {workers} workers"
+        ):
             try:
                 if scheduler:
-                    client = stack.enter_context(distributed.Client(scheduler, timeout=CONNECT_SECONDS))
+                    client = stack.enter_context(
+                        distributed.Client(scheduler, timeout=CONNECT_SECONDS)
+                    )
                 else:
                     client = stack.enter_context(_local_client(workers))
                 client.wait_for_workers(1, timeout=3 * CONNECT_SECONDS)
@@ -243,6 +277,10 @@ def connect(scheduler: str | None, workers: int) -> Iterator[Cluster]:
         for worker, version in versions.items():
             if version != __version__:
                 raise InputError(
-                    _wrong_version(worker, "missing" if isinstance(version, Exception) else version, __version__)
+                    _wrong_version(
+                        worker,
+                        "missing" if isinstance(version, Exception) else version,
+                        __version__,
+                    )
                 )
         yield Cluster(client)

@@ -19,7 +19,9 @@ from qcompile.study.record import RunLike, StoredPoint, load_point
 from qcompile.study.statistics import wilson_interval
 from qcompile.study.workbench import Workbench
 
-_DISTANCE_OUTCOMES = 1 << 21  # Distances are taken on as many rows as have about this many outcomes.
+_DISTANCE_OUTCOMES = (
+    1 << 21
+)  # Distances are taken on as many rows as have about this many outcomes.
 _STRAY_QUBITS = 5
 _OWN_SEED = 1 << 40  # for simulations here, which must share no shots with a run
 
@@ -44,7 +46,9 @@ def _common_rows(first: StoredPoint, second: StoredPoint) -> tuple[np.ndarray, n
             f"{names}: they ran on different data ({first.spec.data.source} and {second.spec.data.source})"
         )
     if len(ours) < 2:
-        raise InputError(f"{names}: they share no test rows. Give both the same data.seed and data.test_size")
+        raise InputError(
+            f"{names}: they share no test rows. Give both the same data.seed and data.test_size"
+        )
     if (first.truth[ours].astype(str) != second.truth[theirs].astype(str)).any():
         raise InputError(f"{names}: the same test rows have different labels in them")
     return ours, theirs
@@ -57,7 +61,9 @@ def paired(first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
     """
     gained, lost, rows = int((second & ~first).sum()), int((first & ~second).sum()), len(first)
     centre = (gained - lost) / (rows + 2)
-    margin = stats.norm.ppf(0.975) * np.sqrt(gained + lost + 1 - (gained - lost) * centre) / (rows + 2)
+    margin = (
+        stats.norm.ppf(0.975) * np.sqrt(gained + lost + 1 - (gained - lost) * centre) / (rows + 2)
+    )
     p = stats.binomtest(gained, gained + lost).pvalue if gained + lost else 1.0
     return {
         "difference": (gained - lost) / rows,
@@ -80,16 +86,26 @@ def _distances(points: Sequence[StoredPoint], places: Sequence[np.ndarray]) -> d
     """The mean total variation distance, and what it would be if only their shots made the runs differ."""
     circuits = [point.acquisition.circuit() for point in points]
     if circuits[0].num_clbits != circuits[1].num_clbits:
-        return {"distance": None, "no_distance": "their circuits have different numbers of outcomes"}
+        return {
+            "distance": None,
+            "no_distance": "their circuits have different numbers of outcomes",
+        }
     count = max(8, _DISTANCE_OUTCOMES >> circuits[0].num_clbits)
-    rows = [point.arrays["job_rows"][place][:count] for point, place in zip(points, places, strict=True)]
+    rows = [
+        point.arrays["job_rows"][place][:count] for point, place in zip(points, places, strict=True)
+    ]
     values = points[0].acquisition.values()[rows[0]]
     exact = execute(circuits[0], values)
     ideal = [
-        frequencies(sample_counts(exact, row_streams(values, _OWN_SEED + number), shots)) if shots else exact
+        frequencies(sample_counts(exact, row_streams(values, _OWN_SEED + number), shots))
+        if shots
+        else exact
         for number, shots in enumerate(point.acquisition.description()["shots"] for point in points)
     ]
-    return {"distance": _distance(*map(_outcomes, points, rows)), "shot_noise_distance": _distance(*ideal)}
+    return {
+        "distance": _distance(*map(_outcomes, points, rows)),
+        "shot_noise_distance": _distance(*ideal),
+    }
 
 
 def _rerun(point: StoredPoint, backend: Backend, shots: int | None) -> np.ndarray:
@@ -104,14 +120,21 @@ def _rerun(point: StoredPoint, backend: Backend, shots: int | None) -> np.ndarra
     }
     if point.spec.model.kind == "reservoir":
         changes |= {"train.readout": point.result["readout"], "train.runs": 1}
-        changes |= {} if backend.default_shots else {"train.mitigate": False, "train.device_rows": None}
+        changes |= (
+            {} if backend.default_shots else {"train.mitigate": False, "train.device_rows": None}
+        )
     experiment = experiment_for(point.spec.at(changes), bench)
     experiment.backend = backend
     if "weights" in point.details:
         experiment.fits_key = point.details["weights"]  # type: ignore[attr-defined]
     # Of a run that was cut short, only the rows that it reached, so that the steps differ in nothing else.
-    arrays = experiment.analyse(point.acquisition.counted_rows() if "counted_rows" in point.result else None).arrays
-    return arrays["classes"][arrays["predictions"]][np.isin(arrays["tested"], point.arrays["tested"])] == point.truth
+    arrays = experiment.analyse(
+        point.acquisition.counted_rows() if "counted_rows" in point.result else None
+    ).arrays
+    return (
+        arrays["classes"][arrays["predictions"]][np.isin(arrays["tested"], point.arrays["tested"])]
+        == point.truth
+    )
 
 
 def loss_steps(point: StoredPoint) -> list[dict[str, Any]]:
@@ -120,13 +143,20 @@ def loss_steps(point: StoredPoint) -> list[dict[str, Any]]:
     A step's `interval` is that of its `difference` from the step before.
     """
     prepared, shots = point.acquisition.prepared(), point.result["shots"]
-    steps = {"exact": _rerun(point, get_backend(), None), "shots": _rerun(point, get_backend(), shots)}
+    steps = {
+        "exact": _rerun(point, get_backend(), None),
+        "shots": _rerun(point, get_backend(), shots),
+    }
     if Ledger(point.record.store).attempts(point.acquisition.key):
         steps["noise model"] = _rerun(point, rehearsal(prepared, "native"), shots)
     steps["device" if "noise model" in steps else "noise model"] = point.predictions == point.truth
     rows, before = [], None
     for name, right in steps.items():
-        step = {"step": name, "accuracy": float(right.mean()), "accuracy_interval": wilson_interval(right)}
+        step = {
+            "step": name,
+            "accuracy": float(right.mean()),
+            "accuracy_interval": wilson_interval(right),
+        }
         rows.append(step | ({} if before is None else paired(before, right)))
         before = right
     return rows
@@ -143,7 +173,9 @@ def stray_qubits(point: StoredPoint, against_model: bool) -> list[dict[str, Any]
         if against_model
         else execute(circuit, values)
     )
-    ones = (np.arange(expected.shape[1])[:, None] >> np.arange(circuit.num_clbits) & 1).astype(np.float32)
+    ones = (np.arange(expected.shape[1])[:, None] >> np.arange(circuit.num_clbits) & 1).astype(
+        np.float32
+    )
     chances = expected @ ones
     errors = _outcomes(point, rows) @ ones - chances
     noise = np.sqrt((chances * (1 - chances)).mean(axis=0).clip(0) * (1 + against_model) / shots)
@@ -157,7 +189,9 @@ def stray_qubits(point: StoredPoint, against_model: bool) -> list[dict[str, Any]
         }
         for bit, qubit in prepared.read_qubits().items()
     ]
-    return sorted(strays, key=lambda stray: stray["shot_noise"] ** 2 - stray["rms"] ** 2)[:_STRAY_QUBITS]
+    return sorted(strays, key=lambda stray: stray["shot_noise"] ** 2 - stray["rms"] ** 2)[
+        :_STRAY_QUBITS
+    ]
 
 
 def compare(*named: RunLike, store: StoreLike = None) -> dict[str, Any]:
@@ -194,7 +228,9 @@ def compare(*named: RunLike, store: StoreLike = None) -> dict[str, Any]:
             "agreement": float(np.mean(guesses[0] == guesses[1])),
         }
         pairs.append(
-            pair | paired(guesses[0] == truth, guesses[1] == truth) | _distances([first, point], [ours, theirs])
+            pair
+            | paired(guesses[0] == truth, guesses[1] == truth)
+            | _distances([first, point], [ours, theirs])
         )
     for point, run in zip(points, runs, strict=True):
         if (device := point.acquisition.device()) and device.noisy:

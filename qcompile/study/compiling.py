@@ -33,9 +33,13 @@ def read_circuit(path: Path) -> QuantumCircuit:
     except InputError:
         raise
     except Exception as error:  # Each parser raises its own kinds.
-        raise InputError(f"cannot read a circuit from {path}: {str(error)[:200] or 'its syntax is wrong'}") from error
+        raise InputError(
+            f"cannot read a circuit from {path}: {str(error)[:200] or 'its syntax is wrong'}"
+        ) from error
     if len(circuits) != 1:
-        raise InputError(f"{path} holds {len(circuits)} circuits: save the one to compile by itself")
+        raise InputError(
+            f"{path} holds {len(circuits)} circuits: save the one to compile by itself"
+        )
     return circuits[0]
 
 
@@ -44,7 +48,9 @@ def circuit_bytes(circuit: QuantumCircuit, suffix: str) -> bytes:
     if suffix.lower() != ".qpy":
         return to_openqasm(circuit).encode()
     if has_delay_in_seconds(circuit):
-        raise InputError("QPY reads every delay back as one in dt, and this circuit has one in seconds: write .qasm")
+        raise InputError(
+            "QPY reads every delay back as one in dt, and this circuit has one in seconds: write .qasm"
+        )
     file = io.BytesIO()
     qpy.dump(circuit, file, version=QPY_VERSION)
     return file.getvalue()
@@ -61,7 +67,10 @@ def _overhead(parts: OQMDParts) -> list[dict[str, Any]]:
     }
     overhead = {"cnots": 0, "one_qubit": added, "depth": 1, "weights": added}
     both = {name: control[name] + overhead[name] for name in control}
-    return [{"circuit": name, **row} for name, row in (("control", control), ("OQMD", both), ("overhead", overhead))]
+    return [
+        {"circuit": name, **row}
+        for name, row in (("control", control), ("OQMD", both), ("overhead", overhead))
+    ]
 
 
 def _spec_circuit(spec: Spec, store: Store) -> tuple[QuantumCircuit, Mapping[str, Any]]:
@@ -73,7 +82,9 @@ def _spec_circuit(spec: Spec, store: Store) -> tuple[QuantumCircuit, Mapping[str
     experiment = experiment_for(spec, Workbench(store))
     if isinstance(experiment, OQMDExperiment):
         has_rotations = spec.model.rotations.lower() != CONTROL
-        return experiment.circuit, {"oqmd_overhead": _overhead(experiment.parts)} if has_rotations else {}
+        return experiment.circuit, {
+            "oqmd_overhead": _overhead(experiment.parts)
+        } if has_rotations else {}
     notes = experiment.notes()
     return experiment.circuit, {"notes": notes} if notes else {}
 
@@ -84,16 +95,27 @@ def compile_spec(
     """For a spec or a circuit file, compiled for each layout or device that the [run] keys name."""
     from_file = path is not None and path.suffix.lower() in CIRCUIT_SUFFIXES
     spec = load_spec(None if from_file else path, overrides)
-    if swept := sorted({key for point in points_of(spec) for key in point.changes if key.startswith("model.")}):
+    if swept := sorted(
+        {key for point in points_of(spec) for key in point.changes if key.startswith("model.")}
+    ):
         raise InputError(
             f"the spec sweeps {swept[0]}, and compile takes one circuit: choose it with --set {swept[0]}=VALUE"
         )
     runs = list(
-        {point.spec.run.model_dump_json(exclude={"shots"}): point.spec.run for point in points_of(spec)}.values()
+        {
+            point.spec.run.model_dump_json(exclude={"shots"}): point.spec.run
+            for point in points_of(spec)
+        }.values()
     )
     # Every layout is read before any is compiled for, so that a slip in the last costs no wait.
     backends = [
-        get_backend(run.backend, store=store, layout=run.layout, qubits=run.qubits, fractional=run.fractional)
+        get_backend(
+            run.backend,
+            store=store,
+            layout=run.layout,
+            qubits=run.qubits,
+            fractional=run.fractional,
+        )
         for run in runs
     ]
     circuit, extras = (read_circuit(path), {}) if path and from_file else _spec_circuit(spec, store)
@@ -107,7 +129,11 @@ def compile_spec(
         extras,
         [
             compile_circuit(
-                circuit, layout, effort=run.effort, basis=basis_of(layout, basis, run.fractional), seed=run.seed
+                circuit,
+                layout,
+                effort=run.effort,
+                basis=basis_of(layout, basis, run.fractional),
+                seed=run.seed,
             )
             for run, layout in chips
         ],

@@ -39,7 +39,10 @@ def _columns(description: dict[str, Any]) -> list[str] | None:
     if schema["columns"] or not schema["positions"]:
         return schema["columns"]
     headings = description.get("headings") or [""] * schema["width"]
-    return [heading or str(position + 1) for heading, position in zip(headings, schema["positions"], strict=False)]
+    return [
+        heading or str(position + 1)
+        for heading, position in zip(headings, schema["positions"], strict=False)
+    ]
 
 
 def _summary(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> DataSummary:
@@ -50,7 +53,8 @@ def _summary(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Data
     return DataSummary(
         label=schema["label_name"],
         classes=[
-            ClassSize(label=name, train_rows=training[name], test_rows=test[name]) for name in sorted(training | test)
+            ClassSize(label=name, train_rows=training[name], test_rows=test[name])
+            for name in sorted(training | test)
         ],
         train_rows=training.total(),
         test_rows=test.total(),

@@ -54,9 +54,15 @@ class Dispatch:
         self._cluster = self._stack.enter_context(connect(self._scheduler, workers))
 
     def _end(self, index: int, end: dict[str, Any]) -> None:
-        if "error" in end:  # A failure must not cut the point off from the counts and results that it has.
-            kept = ("acquisition", "analysis") if self._prepared.is_stored(index) else ("acquisition",)
-            end = end | {name: key for name, key in self._prepared.end(index).items() if name in kept}
+        if (
+            "error" in end
+        ):  # A failure must not cut the point off from the counts and results that it has.
+            kept = (
+                ("acquisition", "analysis") if self._prepared.is_stored(index) else ("acquisition",)
+            )
+            end = end | {
+                name: key for name, key in self._prepared.end(index).items() if name in kept
+            }
         self._prepared.store.write_json(end, *point_file(self._prepared.keys[index]))
 
     def run(self, detach: bool, partial: bool) -> None:
@@ -73,7 +79,9 @@ class Dispatch:
             if len(waiting) > 1
             else progress.silent("", None) as advance
         ):
-            self._run_simulated(deque(index for index in waiting if index not in prepared.need_account), advance)
+            self._run_simulated(
+                deque(index for index in waiting if index not in prepared.need_account), advance
+            )
             for device in prepared.bench.devices:
                 device.detach = detach or partial
             left = 0
@@ -95,7 +103,9 @@ class Dispatch:
             if condition is Condition.DAMAGED and index not in prepared.need_account:
                 with progress.task("Rebuilding damaged files"):
                     self._run_here(index)
-            elif condition is not Condition.WHOLE or index in prepared.paid:  # A device has more files to mend.
+            elif (
+                condition is not Condition.WHOLE or index in prepared.paid
+            ):  # A device has more files to mend.
                 waiting.append(index)
         return waiting
 
@@ -124,15 +134,25 @@ class Dispatch:
                 continue
             except DamagedFileError:  # It is reported as this point's failure, when its turn comes.
                 continue
-            except OverBudgetError:  # The points that are paid for are analysed before this one meets that again.
+            except (
+                OverBudgetError
+            ):  # The points that are paid for are analysed before this one meets that again.
                 return
 
     def _run_here(self, index: int, what_there_is: bool = False) -> None:
         experiment = self._prepared.experiment(index)
-        if index in self._prepared.paid and experiment.job.acquisition and not self._prepared.is_stored(index):
-            self._end(index, {"acquisition": experiment.job.acquisition.key})  # so that @RUN finds it while it waits
+        if (
+            index in self._prepared.paid
+            and experiment.job.acquisition
+            and not self._prepared.is_stored(index)
+        ):
+            self._end(
+                index, {"acquisition": experiment.job.acquisition.key}
+            )  # so that @RUN finds it while it waits
         single = len(self._prepared.points) == 1
-        self._end(index, experiment.run(what_there_is) if single else ended(experiment, what_there_is))
+        self._end(
+            index, experiment.run(what_there_is) if single else ended(experiment, what_there_is)
+        )
 
     def _run_simulated(self, waiting: deque[int], advance: progress.Advance) -> None:
         """Points run here until their pace shows that more processes would repay their start."""
@@ -148,15 +168,17 @@ class Dispatch:
                 wall, busy = wall + time.perf_counter() - started, busy + time.process_time() - used
             if self._workers is None and waiting and wall > 1:
                 workers = min(thread_count(), len(waiting))
-                if len(waiting) * (wall - busy / workers) / (done - 1) > _CLUSTER_START + 0.15 * len(waiting) * wall / (
+                if len(waiting) * (wall - busy / workers) / (
                     done - 1
-                ):
+                ) > _CLUSTER_START + 0.15 * len(waiting) * wall / (done - 1):
                     fitting = int(0.8 * free_memory()) // (
                         _WORKER_MEMORY + self._prepared.experiment(waiting[0]).memory()
                     )
                     if min(workers, fitting) > 1:
                         self._connect(min(workers, fitting))
         if waiting and self._cluster:
-            for index, end in self._cluster.run(self._prepared, list(waiting), wall / (done - 1) if done > 1 else None):
+            for index, end in self._cluster.run(
+                self._prepared, list(waiting), wall / (done - 1) if done > 1 else None
+            ):
                 self._end(index, end)
                 advance(1)

@@ -37,7 +37,9 @@ _WORST_LOSS = 2.5  # A row that is plainly wrong counts no more than this, in na
 class Analysis(NamedTuple):
     result: dict[str, Any]  # what a record's results show
     details: dict[str, Any]  # what only reports need
-    arrays: dict[str, np.ndarray]  # the fitted model, and its "predictions" for the test rows "tested", from "job_rows"
+    arrays: dict[
+        str, np.ndarray
+    ]  # the fitted model, and its "predictions" for the test rows "tested", from "job_rows"
 
 
 class Validation(NamedTuple):
@@ -45,9 +47,15 @@ class Validation(NamedTuple):
     loss: float  # cross-entropy, which is steadier than accuracy on few rows
 
     @classmethod
-    def of(cls, scores: np.ndarray, truth: np.ndarray, accuracy: float | None = None) -> "Validation":
-        loss = -float(log_softmax(scores, axis=1)[np.arange(len(truth)), truth].clip(-_WORST_LOSS).mean())
-        return cls(float((scores.argmax(axis=1) == truth).mean()) if accuracy is None else accuracy, loss)
+    def of(
+        cls, scores: np.ndarray, truth: np.ndarray, accuracy: float | None = None
+    ) -> "Validation":
+        loss = -float(
+            log_softmax(scores, axis=1)[np.arange(len(truth)), truth].clip(-_WORST_LOSS).mean()
+        )
+        return cls(
+            float((scores.argmax(axis=1) == truth).mean()) if accuracy is None else accuracy, loss
+        )
 
 
 @cache
@@ -99,7 +107,9 @@ class Experiment(ABC):
         """From all of the job's rows, or only from those `counted`."""
 
     @abstractmethod
-    def validate(self, labels: Labels, share: float, backend: Backend, shots: int | None) -> Validation:
+    def validate(
+        self, labels: Labels, share: float, backend: Backend, shots: int | None
+    ) -> Validation:
         """Train on the labels' training rows, with that share of the usual effort, and score their held-out rows."""
 
     @abstractmethod
@@ -147,14 +157,23 @@ class Experiment(ABC):
     @cached_property
     def settings(self) -> dict[str, Any]:
         """The [model], [train] and [controls] keys that this kind reads."""
-        return {key: getattr(getattr(self.spec, key.partition(".")[0]), key.partition(".")[2]) for key in self.own_keys}
+        return {
+            key: getattr(getattr(self.spec, key.partition(".")[0]), key.partition(".")[2])
+            for key in self.own_keys
+        }
 
     @cached_property
     def key(self) -> str:
         """Names the point by all that decides it, with no work done."""
         backends = [backend.identity() for backend in self.backends()]
         run = self.spec.run.shots or self.backend.default_shots, self.spec.run.seed
-        return key_of(settings=self.settings, data=self.facts.key, backends=backends, run=run, version=__version__)
+        return key_of(
+            settings=self.settings,
+            data=self.facts.key,
+            backends=backends,
+            run=run,
+            version=__version__,
+        )
 
     def check(self) -> None:
         """Also that the circuit fits, where the chip is known without asking a service."""
@@ -181,10 +200,15 @@ class Experiment(ABC):
 
     def _costs(self) -> dict[str, Any]:
         written = self.bench.once(
-            ("cost", self.job.identity["circuit"], str(self.circuit.metadata)), lambda: asdict(cost_of(self.circuit))
+            ("cost", self.job.identity["circuit"], str(self.circuit.metadata)),
+            lambda: asdict(cost_of(self.circuit)),
         )
         prepared = self.job.prepared
-        compiled = asdict(cost_of(prepared.circuit, prepared.device.layout)) if prepared.device else written
+        compiled = (
+            asdict(cost_of(prepared.circuit, prepared.device.layout))
+            if prepared.device
+            else written
+        )
         return {"cost": compiled, "written_cost": written} | (
             {"device": prepared.device.name} if prepared.device else {}
         )
@@ -199,23 +223,45 @@ class Experiment(ABC):
         """Store the analysis, unless it is there. With `what_there_is`, use only the rows that have counts."""
         store, job, acquisition = self.bench.store, self.job, self.job.acquisition
         assert acquisition
-        links = {"acquisition": acquisition.key, "data": self.facts.key, "encoding": self.encoding.key}
+        links = {
+            "acquisition": acquisition.key,
+            "data": self.facts.key,
+            "encoding": self.encoding.key,
+        }
         job.mend()
         if what_there_is:
             job.backend.fetch(job)
         counted = acquisition.counted_rows() if job.shots else np.arange(len(job.values))
         if what_there_is and not len(counted):
-            raise InputError("no job of this run has returned counts yet, so there is nothing to analyse")
-        cut_short = {"counted_rows": len(counted)} if what_there_is and len(counted) < len(job.values) else {}
-        key = key_of(**links, **cut_short, settings=self.settings, seed=self.spec.run.seed, version=__version__)
+            raise InputError(
+                "no job of this run has returned counts yet, so there is nothing to analyse"
+            )
+        cut_short = (
+            {"counted_rows": len(counted)}
+            if what_there_is and len(counted) < len(job.values)
+            else {}
+        )
+        key = key_of(
+            **links,
+            **cut_short,
+            settings=self.settings,
+            seed=self.spec.run.seed,
+            version=__version__,
+        )
         results_file, model_file = analysis_files(key)
         if store.is_whole(*results_file) and store.is_whole(*model_file):
-            if len(counted) < len(job.values) and not what_there_is:  # A damaged chunk is made good.
+            if (
+                len(counted) < len(job.values) and not what_there_is
+            ):  # A damaged chunk is made good.
                 deque(job.chunks(), maxlen=0)
         else:
             result, details, arrays = self.analyse(counted if cut_short else None)
             store.write_arrays(arrays, *model_file)
-            result |= self._from_counts(result["accuracy"], len(arrays["tested"])) | cut_short | self._costs()
+            result |= (
+                self._from_counts(result["accuracy"], len(arrays["tested"]))
+                | cut_short
+                | self._costs()
+            )
             document = {
                 "result": result,
                 "details": details,
@@ -223,7 +269,9 @@ class Experiment(ABC):
                 "versions": library_versions(),
             }
             store.write_json(links | document, *results_file)
-        return {"analysis": key, "acquisition": acquisition.key} | ({"partial": "yes"} if cut_short else {})
+        return {"analysis": key, "acquisition": acquisition.key} | (
+            {"partial": "yes"} if cut_short else {}
+        )
 
 
 def timed(work: Callable[[], object]) -> float:

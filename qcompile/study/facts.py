@@ -20,12 +20,16 @@ from qcompile.study.values import listing
 class DataFacts:
     """All that a point needs of its data but the features, which only PCA reads."""
 
-    arrays: dict[str, np.ndarray]  # labels and ids of the training and the test rows, and the training columns' ranges
+    arrays: dict[
+        str, np.ndarray
+    ]  # labels and ids of the training and the test rows, and the training columns' ranges
     description: dict[str, Any]
 
     @cached_property
     def labels(self) -> Labels:
-        return Labels.of(self.arrays["train_labels"], self.arrays["test_labels"], self.arrays.get("train_copies"))
+        return Labels.of(
+            self.arrays["train_labels"], self.arrays["test_labels"], self.arrays.get("train_copies")
+        )
 
     @property
     def key(self) -> str:
@@ -50,7 +54,9 @@ def _tail_notes(long_tailed: list[int], schema: Schema) -> list[str]:
         places = schema.positions or range(schema.width)
         names = [str(places[column] + 1) for column in long_tailed]
     columns = f"column {names[0]}" if len(names) == 1 else f"columns {listing(names)}"
-    return [f"outliers or long tails are drawn in, so that they do not squeeze the other rows together, in {columns}"]
+    return [
+        f"outliers or long tails are drawn in, so that they do not squeeze the other rows together, in {columns}"
+    ]
 
 
 def facts_of(dataset: Dataset, keep_tails: bool = False) -> DataFacts:
@@ -59,7 +65,12 @@ def facts_of(dataset: Dataset, keep_tails: bool = False) -> DataFacts:
     With `keep_tails`, no column counts as long-tailed, as in the records of format 1.
     """
     train, test = dataset.train, dataset.test
-    arrays = {"train_labels": train.labels, "test_labels": test.labels, "train_ids": train.ids, "test_ids": test.ids}
+    arrays = {
+        "train_labels": train.labels,
+        "test_labels": test.labels,
+        "train_ids": train.ids,
+        "test_ids": test.ids,
+    }
     # These let two runs be compared row by row once the source is gone.
     arrays["test_checksums"] = np.array(
         [zlib.crc32(row) for row in np.ascontiguousarray(test.features, np.float32)], np.uint32
@@ -79,7 +90,9 @@ def facts_of(dataset: Dataset, keep_tails: bool = False) -> DataFacts:
         "notes": dataset.notes,
     }
     long_tailed = [] if keep_tails else long_tailed_columns(train.features).tolist()
-    if long_tailed:  # Such data gives the circuit other values than a stored run without tail maps had.
+    if (
+        long_tailed
+    ):  # Such data gives the circuit other values than a stored run without tail maps had.
         identity["long_tailed"] = long_tailed
     # Anything new belongs here, since a change to the identity parts every stored run from its data.
     beside_the_key = {

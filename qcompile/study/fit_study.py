@@ -23,7 +23,10 @@ def fits_of(records: Sequence[Record]) -> list[Fit]:
     for point in (point for record in records for point in record.points):
         if "fits" in point.details and point.key not in seen:
             seen.add(point.key)
-            written, keys = point.result["written_cost"], dict(dotted(point.record.spec)) | point.changes
+            written, keys = (
+                point.result["written_cost"],
+                dict(dotted(point.record.spec)) | point.changes,
+            )
             keys[CODE] = CONTROL if keys[CODE].lower() == CONTROL else keys[CODE].upper()
             shared = keys | {
                 CNOTS: written["two_qubit"],
@@ -32,7 +35,9 @@ def fits_of(records: Sequence[Record]) -> list[Fit]:
             }
             fits += [shared | fit for fit in point.details["fits"]]
     if not fits:
-        raise InputError("there are no OQMD fits here: these statistics are for runs with model.kind=oqmd")
+        raise InputError(
+            "there are no OQMD fits here: these statistics are for runs with model.kind=oqmd"
+        )
     return fits
 
 
@@ -53,7 +58,9 @@ def accuracies(fits: list[Fit]) -> list[float]:
 
 def arms(fits: list[Fit]) -> tuple[list[Fit], list[Fit]]:
     """The controls, and the fits with rotations."""
-    return [fit for fit in fits if fit[CODE] == CONTROL], [fit for fit in fits if fit[CODE] != CONTROL]
+    return [fit for fit in fits if fit[CODE] == CONTROL], [
+        fit for fit in fits if fit[CODE] != CONTROL
+    ]
 
 
 def picked(fits: list[Fit]) -> Fit:
@@ -73,8 +80,13 @@ def _described(fits: list[Fit]) -> dict[str, Any]:
     return statistics.summary(accuracies(fits)) | {
         "picked_by_loss": picked(fits)["accuracy"],
         "picked_chance_p": _chance_p(picked(fits)),
-        "above_chance": float(np.mean([significant[fit["accuracy"], sum(map(sum, fit["confusion"]))] for fit in fits])),
-        **{name: float(np.mean([fit[name] for fit in fits])) for name in ("improvement", "all_classes", "overfit")},
+        "above_chance": float(
+            np.mean([significant[fit["accuracy"], sum(map(sum, fit["confusion"]))] for fit in fits])
+        ),
+        **{
+            name: float(np.mean([fit[name] for fit in fits]))
+            for name in ("improvement", "all_classes", "overfit")
+        },
     }
 
 
@@ -90,7 +102,11 @@ def _contrast(fits: list[Fit]) -> dict[str, Any] | None:
 
 
 def _contrasts(fits: list[Fit], keys: Sequence[str]) -> list[dict[str, Any]]:
-    return [{"group": group, **found} for group, members in grouped(fits, keys) if (found := _contrast(members))]
+    return [
+        {"group": group, **found}
+        for group, members in grouped(fits, keys)
+        if (found := _contrast(members))
+    ]
 
 
 def study_of(fits: list[Fit], by: Sequence[str] = (CNOTS, CODE)) -> dict[str, Any]:
@@ -99,7 +115,9 @@ def study_of(fits: list[Fit], by: Sequence[str] = (CNOTS, CODE)) -> dict[str, An
     contrasts = _contrasts(fits, within)
     rungs = contrasts if within == [CNOTS] else _contrasts(fits, [CNOTS])
     ladder = {
-        name: statistics.trend([rung["group"][CNOTS] for rung in rungs], [rung[name] for rung in rungs])
+        name: statistics.trend(
+            [rung["group"][CNOTS] for rung in rungs], [rung[name] for rung in rungs]
+        )
         for name in (("peak_gain", "mean_gain") if len(rungs) > 1 else ())
     }
     groups = [{"group": group, **_described(members)} for group, members in grouped(fits, by)]

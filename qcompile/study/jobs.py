@@ -30,8 +30,12 @@ def status(record: Record) -> dict[str, Any]:
     """The service is asked only about jobs that are out or unbilled. Nothing is changed but bills that have come."""
     ledger = Ledger(record.store, account=record.id)
     attempts = _attempts(record, ledger)
-    tracker = cache(lambda: _tracker(ledger))  # One login serves, and none is made unless it is needed.
-    with suppress(InputError, RunError):  # With no account, or no store to write to, the estimates stand.
+    tracker = cache(
+        lambda: _tracker(ledger)
+    )  # One login serves, and none is made unless it is needed.
+    with suppress(
+        InputError, RunError
+    ):  # With no account, or no store to write to, the estimates stand.
         for attempt in attempts:
             if attempt.usage is None and attempt.ended:
                 tracker().refresh(attempt)
@@ -39,8 +43,12 @@ def status(record: Record) -> dict[str, Any]:
     for job, attempt in zip(jobs, attempts, strict=True):
         if attempt.state == State.SENT:
             job["service_status"] = tracker().status(attempt)
-    summary = record.summary() | {"failed": len(record.failures) if record.manifest["state"] != "done" else 0}
-    return summary | ({"jobs": jobs, "qpu_seconds": ledger.spent(), "budget": ledger.granted()} if jobs else {})
+    summary = record.summary() | {
+        "failed": len(record.failures) if record.manifest["state"] != "done" else 0
+    }
+    return summary | (
+        {"jobs": jobs, "qpu_seconds": ledger.spent(), "budget": ledger.granted()} if jobs else {}
+    )
 
 
 def cancel(record: Record) -> dict[str, Any]:
@@ -48,11 +56,15 @@ def cancel(record: Record) -> dict[str, Any]:
     if record.state == "done":
         raise InputError(f"run {record.id} is done, so there is nothing to cancel")
     if record.state == "running":
-        raise InputError(f"run {record.id} is running in another process: stop that with Ctrl-C, then cancel")
+        raise InputError(
+            f"run {record.id} is running in another process: stop that with Ctrl-C, then cancel"
+        )
     ledger = Ledger(record.store, account=record.id)
     with record.store.lock(record.id):
         ledger.revoke()
-        if out := [attempt for attempt in _attempts(record, ledger) if attempt.state in (*_OUT, State.LOST)]:
+        if out := [
+            attempt for attempt in _attempts(record, ledger) if attempt.state in (*_OUT, State.LOST)
+        ]:
             tracker = _tracker(ledger)
             for attempt in out:
                 if attempt.state == State.SENT:

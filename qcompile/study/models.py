@@ -6,7 +6,10 @@ from qcompile.study.reservoir_experiment import ReservoirExperiment
 from qcompile.study.spec import Spec
 from qcompile.study.workbench import Workbench
 
-EXPERIMENTS: dict[str, type[Experiment]] = {"reservoir": ReservoirExperiment, "oqmd": OQMDExperiment}
+EXPERIMENTS: dict[str, type[Experiment]] = {
+    "reservoir": ReservoirExperiment,
+    "oqmd": OQMDExperiment,
+}
 
 
 def experiment_for(spec: Spec, bench: Workbench) -> Experiment:

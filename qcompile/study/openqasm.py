@@ -9,7 +9,11 @@ from qiskit import QuantumCircuit, qasm2, qasm3
 from qiskit_qasm3_import import convert
 
 from qcompile.engine.meaning import unambiguous
-from qcompile.engine.parameter_names import restore_vectors, with_numbered_names, with_sortable_names
+from qcompile.engine.parameter_names import (
+    restore_vectors,
+    with_numbered_names,
+    with_sortable_names,
+)
 
 # Strings are matched too, since a comment's marks inside one start no comment.
 _STRING_OR_COMMENT = re.compile(r'(?P<string>"[^"\n]*")|//[^\n]*|/\*.*?\*/', re.DOTALL)

@@ -32,7 +32,9 @@ _WITHOUT_ROUNDS = (
 )
 
 
-def _estimator(spec: Spec, backend: Backend | str, train_backend: Backend | str = "native") -> OQMDClassifier:
+def _estimator(
+    spec: Spec, backend: Backend | str, train_backend: Backend | str = "native"
+) -> OQMDClassifier:
     settings = {name: getattr(spec.model, name) for name in _MODEL_KEYS} | {
         name: getattr(spec.train, name) for name in _TRAIN_KEYS
     }
@@ -69,7 +71,9 @@ class OQMDExperiment(Experiment):
     ) -> OQMDClassifier:
         # Another fit trains where the run did. A real device is named without a budget, so it would refuse.
         is_simulator = isinstance(backend, Backend) and not backend.is_paid
-        train_backend = backend if is_simulator and _trains_on_run_backend(spec) else spec.train.backend
+        train_backend = (
+            backend if is_simulator and _trains_on_run_backend(spec) else spec.train.backend
+        )
         return _estimator(spec, backend, train_backend).restore(projection, arrays)
 
     @cached_property
@@ -85,8 +89,12 @@ class OQMDExperiment(Experiment):
     @cached_property
     def parts(self) -> OQMDParts:
         shape = self.facts.columns, len(self.labels.classes)
-        settings = json.dumps([self.spec.model.model_dump(include=set(_MODEL_KEYS)), self.spec.train.optimizer, shape])
-        return self.bench.once(("parts", settings), lambda: _estimator(self.spec, "native").parts(*shape))
+        settings = json.dumps(
+            [self.spec.model.model_dump(include=set(_MODEL_KEYS)), self.spec.train.optimizer, shape]
+        )
+        return self.bench.once(
+            ("parts", settings), lambda: _estimator(self.spec, "native").parts(*shape)
+        )
 
     @property
     def circuit(self) -> QuantumCircuit:
@@ -101,7 +109,9 @@ class OQMDExperiment(Experiment):
 
     def check_model(self) -> None:
         require_memory(
-            self.memory(), f"training on {self.circuit.num_qubits} qubits", "use fewer qubits, rows or seeds"
+            self.memory(),
+            f"training on {self.circuit.num_qubits} qubits",
+            "use fewer qubits, rows or seeds",
         )
         is_new_run = not self.bench.begun_without_rounds
         if is_new_run and self.keeps_fits_without_rounds:
@@ -128,7 +138,13 @@ class OQMDExperiment(Experiment):
         """With no version in it: trained weights are pinned, as they decide what a paid acquisition runs."""
         marker = {"in_rounds": True} if in_rounds else {}
         backend = self.train_backend.identity_as_typed()
-        return key_of(settings=self.settings, data=self.facts.key, seed=self.spec.run.seed, backend=backend, **marker)
+        return key_of(
+            settings=self.settings,
+            data=self.facts.key,
+            seed=self.spec.run.seed,
+            backend=backend,
+            **marker,
+        )
 
     @cached_property
     def _trains_in_rounds(self) -> bool:
@@ -145,7 +161,9 @@ class OQMDExperiment(Experiment):
         without_rounds = self._fits_key(in_rounds=False)
         if self.bench.begun_without_rounds:
             return self.train_backend.is_paid or bool(self._stored_fits(without_rounds))
-        return self._are_paid_for(without_rounds) and not self._are_paid_for(self._fits_key(in_rounds=True))
+        return self._are_paid_for(without_rounds) and not self._are_paid_for(
+            self._fits_key(in_rounds=True)
+        )
 
     def _are_paid_for(self, fits_key: str) -> bool:
         """Whether those weights are stored, and a real device trained them or was sent this point's rows with them."""
@@ -173,13 +191,18 @@ class OQMDExperiment(Experiment):
 
     def _stored_fits(self, key: str) -> list[Fit] | None:
         store = self.bench.store
-        histories, arrays = store.find_json("fits", f"{key}.json"), store.find_arrays("fits", f"{key}.npz")
+        histories, arrays = (
+            store.find_json("fits", f"{key}.json"),
+            store.find_arrays("fits", f"{key}.npz"),
+        )
         if not histories or not arrays:
             return None
         ends = np.cumsum([len(fit["steps"]) for fit in histories["fits"]])
         return [
             Fit(points=points, **fit)
-            for fit, points in zip(histories["fits"], np.split(arrays["points"], ends[:-1]), strict=True)
+            for fit, points in zip(
+                histories["fits"], np.split(arrays["points"], ends[:-1]), strict=True
+            )
         ]
 
     @cached_property
@@ -188,7 +211,10 @@ class OQMDExperiment(Experiment):
         if not fits:
             allow_rounds = self.fits_key == self._fits_key(in_rounds=True)
             fits = self.classifier.train(self.encoding.components, self.labels, allow_rounds)
-            histories = [{name: value for name, value in vars(fit).items() if name != "points"} for fit in fits]
+            histories = [
+                {name: value for name, value in vars(fit).items() if name != "points"}
+                for fit in fits
+            ]
             # Flushed whatever the backend, since a run on a real device may take these weights up later.
             histories_file, points_file = self.pinned_files()
             points = np.vstack([fit.points for fit in fits])
@@ -197,7 +223,10 @@ class OQMDExperiment(Experiment):
         return fits
 
     def _job_for(self, points: list[np.ndarray]) -> Job:
-        rows, weights = self.labels.held_out, [self.classifier.decoder_.split(point)[0] for point in points]
+        rows, weights = (
+            self.labels.held_out,
+            [self.classifier.decoder_.split(point)[0] for point in points],
+        )
         job = self.classifier.job(self.encoding.components[rows], weights, self.spec.run.seed)
         return replace(job, strata=np.tile(self.labels.codes[rows], len(points)))
 
@@ -215,9 +244,18 @@ class OQMDExperiment(Experiment):
         if not self.classifier.trains_exactly():
             objective = self.classifier.measured_objective(self.encoding.components, self.labels, 0)
             name = optimizer_name(train.optimizer)
-            settings = 1 if name in GRADIENT_FREE else 2 if name == "SPSA" else 1 + 2 * objective.angle_count
+            settings = (
+                1
+                if name in GRADIENT_FREE
+                else 2
+                if name == "SPSA"
+                else 1 + 2 * objective.angle_count
+            )
             jobs.append(
-                (objective.job(np.resize(start, (settings, objective.angle_count))), train.iterations * train.seeds)
+                (
+                    objective.job(np.resize(start, (settings, objective.angle_count))),
+                    train.iterations * train.seeds,
+                )
             )
         return jobs
 
@@ -227,28 +265,40 @@ class OQMDExperiment(Experiment):
             return running_seconds(scoring) + running_seconds(training[0][0]) * training[0][1]
         steps = min(_TIMED_STEPS, self.spec.train.iterations)
         short = self._adopted(
-            self.spec.at({"train.iterations": steps, "train.seeds": 1, "train.shots": None}), self.backend
+            self.spec.at({"train.iterations": steps, "train.seeds": 1, "train.shots": None}),
+            self.backend,
         )
         short.train_backend, fits = "native", []
         seconds = timed(lambda: fits.extend(short.train(self.encoding.components, self.labels)))
         growth = self.spec.train.iterations / steps if fits[0].steps[-1] == steps else 1
         return running_seconds(scoring) + seconds * growth * self.spec.train.seeds
 
-    def validate(self, labels: Labels, share: float, backend: Backend, shots: int | None) -> Validation:
+    def validate(
+        self, labels: Labels, share: float, backend: Backend, shots: int | None
+    ) -> Validation:
         changes = {
             "train.iterations": max(20, round(share * self.spec.train.iterations)),
             "train.seeds": min(3, self.spec.train.seeds),
         }
-        classifier = self._adopted(self.spec.at(changes | {"train.shots": None, "run.shots": shots}), backend)
+        classifier = self._adopted(
+            self.spec.at(changes | {"train.shots": None, "run.shots": shots}), backend
+        )
         classifier.train_backend, components = "native", self.encoding.components
         classifier.keep(classifier.train(components, replace(labels, held_out=labels.held_out[:0])))
-        outcomes = classifier.job(components[labels.held_out], [classifier.weights_], self.spec.run.seed).array()
+        outcomes = classifier.job(
+            components[labels.held_out], [classifier.weights_], self.spec.run.seed
+        ).array()
         return Validation.of(
-            classifier.decoder_.log_probabilities(outcomes, classifier.table_), labels.codes[labels.held_out]
+            classifier.decoder_.log_probabilities(outcomes, classifier.table_),
+            labels.codes[labels.held_out],
         )
 
     def analyse(self, counted: np.ndarray | None = None) -> Analysis:
-        fits, decoder, truth = self.fits, self.classifier.decoder_, self.labels.codes[self.labels.held_out]
+        fits, decoder, truth = (
+            self.fits,
+            self.classifier.decoder_,
+            self.labels.codes[self.labels.held_out],
+        )
         predictions: np.ndarray = np.full(len(fits) * len(truth), -1)
         for rows, outcomes in self.job.chunks() if counted is None else self.job.chunks_of(counted):
             for number in np.unique(rows // len(truth)):
@@ -258,7 +308,9 @@ class OQMDExperiment(Experiment):
                 ).argmax(axis=1)
         predictions = predictions.reshape(len(fits), -1)
         if not (predictions >= 0).any(axis=1).all():
-            raise InputError("a start has no counted test row yet, so there is nothing to score it on: resume the run")
+            raise InputError(
+                "a start has no counted test row yet, so there is nothing to score it on: resume the run"
+            )
         reports = [
             fit.report(row[row >= 0], truth[row >= 0], decoder.classes)
             for fit, row in zip(fits, predictions, strict=True)
@@ -270,7 +322,9 @@ class OQMDExperiment(Experiment):
         result: dict[str, Any] = {
             "accuracy": float(accuracies.mean()),
             "spread": float(accuracies.std(ddof=1)) if len(fits) > 1 else 0.0,
-            "balanced_accuracy": float(np.mean([report["balanced_accuracy"] for report in reports])),
+            "balanced_accuracy": float(
+                np.mean([report["balanced_accuracy"] for report in reports])
+            ),
             "model_accuracy": reports[best]["accuracy"],
             "peak_accuracy": float(accuracies.max()),
             "loss": fits[best].loss,
@@ -278,6 +332,14 @@ class OQMDExperiment(Experiment):
             "weights": decoder.weights,
         }
         tested = np.flatnonzero(predictions[best] >= 0)
-        arrays = {"classes": self.labels.classes, "point": fits[best].point, "loss": np.array(fits[best].loss)}
-        arrays |= {"predictions": predictions[best][tested], "tested": tested, "job_rows": best * len(truth) + tested}
+        arrays = {
+            "classes": self.labels.classes,
+            "point": fits[best].point,
+            "loss": np.array(fits[best].loss),
+        }
+        arrays |= {
+            "predictions": predictions[best][tested],
+            "tested": tested,
+            "job_rows": best * len(truth) + tested,
+        }
         return Analysis(result, {"fits": reports, "weights": self.fits_key}, arrays)

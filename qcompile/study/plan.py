@@ -36,7 +36,9 @@ def plan_of(prepared: PreparedRun, timed: bool = True) -> dict[str, Any]:
     """For the points that the store lacks. A simulated device is priced as the real one, stored or not."""
     waiting, price, costs, devices = prepared.waiting(), Price(), [], set()
     with progress.task("Pricing the run"):
-        rehearsed = {index for index in prepared.distinct() if _on_device(prepared, index)} - prepared.paid
+        rehearsed = {
+            index for index in prepared.distinct() if _on_device(prepared, index)
+        } - prepared.paid
         counted = {index for index in waiting if _has_shots(prepared, index)}
         priced = list(prepared.priced_jobs(sorted(counted | rehearsed)))
         billing = billing_of(priced)
@@ -45,7 +47,9 @@ def plan_of(prepared: PreparedRun, timed: bool = True) -> dict[str, Any]:
             if device := job.prepared.device:
                 costs.append(cost_of(job.prepared.circuit, device.layout))
                 devices.add(device.name)
-    experiments = [prepared.experiment(index) for index in _spread(list(range(len(prepared.points))), 200)]
+    experiments = [
+        prepared.experiment(index) for index in _spread(list(range(len(prepared.points))), 200)
+    ]
     data = max(facts.columns * len(facts.labels.codes) for facts in prepared.facts.values())
     found = {
         "jobs": price.jobs,
@@ -59,11 +63,17 @@ def plan_of(prepared: PreparedRun, timed: bool = True) -> dict[str, Any]:
         "devices": sorted(devices),
         "two_qubit": max((cost.two_qubit for cost in costs), default=None),
         "fidelity": min((cost.fidelity for cost in costs if cost.fidelity), default=None),
-        "memory_bytes": _BASE_MEMORY + 2 * data + max(experiment.memory() for experiment in experiments),
+        "memory_bytes": _BASE_MEMORY
+        + 2 * data
+        + max(experiment.memory() for experiment in experiments),
         "billing": billing,
         "notes": prepared.notes + [payer["warning"] for payer in billing if payer["warning"]],
     }
-    return found | ({"local_seconds": _local_seconds(prepared, waiting), "cores": thread_count()} if timed else {})
+    return found | (
+        {"local_seconds": _local_seconds(prepared, waiting), "cores": thread_count()}
+        if timed
+        else {}
+    )
 
 
 def _on_device(prepared: PreparedRun, index: int) -> bool:

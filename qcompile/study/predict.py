@@ -22,7 +22,11 @@ class Predictions(NamedTuple):
 
     def rows(self) -> list[dict[str, Any]]:
         """Each label with what joins it to its row."""
-        columns = ({"file": self.files} if self.files else {}) | {"label": self.labels.tolist()} | self.ids
+        columns = (
+            ({"file": self.files} if self.files else {})
+            | {"label": self.labels.tolist()}
+            | self.ids
+        )
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
@@ -41,7 +45,9 @@ def predict(
     """
     point = load_point(run, store)
     if strays := [key for key in overrides or {} if key not in READING_DEFAULTS]:
-        raise InputError(f"{strays[0]} cannot change for a stored model: only {', '.join(READING_DEFAULTS)} can")
+        raise InputError(
+            f"{strays[0]} cannot change for a stored model: only {', '.join(READING_DEFAULTS)} can"
+        )
     settings = point.spec.at(READING_DEFAULTS | dict(overrides or {})).data
     rows, test_rows = read_source(os.fspath(file), settings, point.schema, labelled=False)
     rows = test_rows or rows

@@ -61,10 +61,17 @@ class PreparedRun:
     """Building one finds whatever would stop a point, before anything runs or is stored."""
 
     def __init__(self, spec: Spec, store: Store, bench: Workbench | None = None) -> None:
-        self.spec, self.store, self.bench, self.points = spec, store, bench or Workbench(store), points_of(spec)
+        self.spec, self.store, self.bench, self.points = (
+            spec,
+            store,
+            bench or Workbench(store),
+            points_of(spec),
+        )
         _refuse_idle_keys(spec, self.points)
         self.keys: list[str] = []
-        self.encoding_counts: list[list[int | None]] = []  # of each point: its model's components, then its controls'
+        self.encoding_counts: list[
+            list[int | None]
+        ] = []  # of each point: its model's components, then its controls'
         self.facts: dict[str, DataFacts] = {}
         self.paid: set[int] = set()  # the points that use a real device
         self.need_account: set[int] = set()
@@ -86,12 +93,18 @@ class PreparedRun:
 
     @cached_property
     def id(self) -> str:
-        return key_of(spec=self.spec.model_dump(), points=self.keys, version=__version__)[:_ID_LENGTH]
+        return key_of(spec=self.spec.model_dump(), points=self.keys, version=__version__)[
+            :_ID_LENGTH
+        ]
 
     @property
     def notes(self) -> list[str]:
         """Those on the data, and then those on the models. Each is given once, with its points unless it is for all."""
-        notes = list(dict.fromkeys(note for facts in self.facts.values() for note in facts.description["notes"]))
+        notes = list(
+            dict.fromkeys(
+                note for facts in self.facts.values() for note in facts.description["notes"]
+            )
+        )
         for note, indices in self._points_of_note.items():
             is_for_all = len(indices) == len(self.points)
             notes.append(note if is_for_all else f"at {which_points(self.points, indices)}: {note}")
@@ -111,7 +124,9 @@ class PreparedRun:
                 continue
             acquisition = (self.store.find_json(*point_file(earlier_key)) or {}).get("acquisition")
             if acquisition and Acquisition(self.store, acquisition).is_paid_for():
-                self.store.write_json({"acquisition": acquisition}, *point_file(self.keys[index]), durable=True)
+                self.store.write_json(
+                    {"acquisition": acquisition}, *point_file(self.keys[index]), durable=True
+                )
 
     def _results(self, end: dict[str, str]) -> dict[str, Any] | None:
         if "analysis" not in end or "partial" in end:

@@ -28,10 +28,15 @@ def _flat(document: dict[str, Any], skipped: set[str]) -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in document.items():
         if key == "controls":
-            flat |= {f"control.{control['control']}.{control['features']}": control["accuracy"] for control in value}
+            flat |= {
+                f"control.{control['control']}.{control['features']}": control["accuracy"]
+                for control in value
+            }
         elif key not in skipped:
             flat |= (
-                {f"{key}.{name}": inner for name, inner in value.items()} if isinstance(value, dict) else {key: value}
+                {f"{key}.{name}": inner for name, inner in value.items()}
+                if isinstance(value, dict)
+                else {key: value}
             )
     return flat
 
@@ -81,7 +86,11 @@ class StoredPoint:
         """What new rows must look like."""
         from qcompile.data.rows import Schema
 
-        return replace(Schema.stored(self.data), ranges=self._training_ranges(), given_decimal=self.spec.data.decimal)
+        return replace(
+            Schema.stored(self.data),
+            ranges=self._training_ranges(),
+            given_decimal=self.spec.data.decimal,
+        )
 
     def _training_ranges(self) -> "Ranges | None":
         from qcompile.data.ranges import Ranges
@@ -116,8 +125,14 @@ class StoredPoint:
         """A SciPy sparse array with a row for each row that was run, training rows first. None for an exact run."""
         counts = self.acquisition.counts()
         whole = counts is not None and np.diff(counts.indptr).all()
-        if self.acquisition.description()["shots"] and not whole and "counted_rows" not in self.result:
-            raise DamagedFileError(self._store.path(*self.acquisition.folder, "counts"), "some rows lack counts")
+        if (
+            self.acquisition.description()["shots"]
+            and not whole
+            and "counted_rows" not in self.result
+        ):
+            raise DamagedFileError(
+                self._store.path(*self.acquisition.folder, "counts"), "some rows lack counts"
+            )
         return counts
 
     @cached_property
@@ -172,18 +187,28 @@ class Record:
 
     def acquisitions(self) -> list[str]:
         """The keys of those that its points have begun."""
-        return list(dict.fromkeys(end["acquisition"] for end in self._ended.values() if "acquisition" in end))
+        return list(
+            dict.fromkeys(
+                end["acquisition"] for end in self._ended.values() if "acquisition" in end
+            )
+        )
 
     @cached_property
     def points(self) -> list[StoredPoint]:
         """Those that have a result."""
-        return [StoredPoint(self, index, end["analysis"]) for index, end in self._ended.items() if "analysis" in end]
+        return [
+            StoredPoint(self, index, end["analysis"])
+            for index, end in self._ended.items()
+            if "analysis" in end
+        ]
 
     @property
     def failures(self) -> list[dict[str, Any]]:
         changes = self.manifest["points"]
         return [
-            {"point": changes[index], "error": end["error"]} for index, end in self._ended.items() if "error" in end
+            {"point": changes[index], "error": end["error"]}
+            for index, end in self._ended.items()
+            if "error" in end
         ]
 
     @property
@@ -202,13 +227,17 @@ class Record:
         """The only point, a search's winner, or the sweep's point number `index`, from 0."""
         total = len(self.manifest["points"])
         if index is None and total > 1 and "search" not in self.manifest:
-            raise InputError(f"run {self.id} is a sweep: choose one of its points, 0 to {total - 1}, as {self.id}:0")
+            raise InputError(
+                f"run {self.id} is a sweep: choose one of its points, 0 to {total - 1}, as {self.id}:0"
+            )
         if not 0 <= (index or 0) < total:
             raise InputError(f"run {self.id} has the points 0 to {total - 1}, and no point {index}")
         end = self.store.find_json(*point_file(self.manifest["keys"][index or 0])) or {}
         if "analysis" not in end:
             cause = end.get("error", f"it is {self.state}")
-            raise InputError(f"run {self.id} has no result for that point ({cause}): try qrun resume {self.id}")
+            raise InputError(
+                f"run {self.id} has no result for that point ({cause}): try qrun resume {self.id}"
+            )
         return StoredPoint(self, index or 0, end["analysis"])
 
     @property
@@ -234,7 +263,8 @@ class Record:
             if fits:
                 cost = {"two_qubit": result["written_cost"]["two_qubit"]}
                 rows += [
-                    start | cost | _flat(fit, skipped={"confusion", "history"}) for fit in point.details.get("fits", ())
+                    start | cost | _flat(fit, skipped={"confusion", "history"})
+                    for fit in point.details.get("fits", ())
                 ]
             else:
                 rows.append(start | _flat(result, skipped={"fits"}))
@@ -262,7 +292,11 @@ class Record:
         }
 
     def to_json(self) -> dict[str, Any]:
-        optional = {"failures": self.failures, "notes": self.manifest["notes"], "search": self.manifest.get("search")}
+        optional = {
+            "failures": self.failures,
+            "notes": self.manifest["notes"],
+            "search": self.manifest.get("search"),
+        }
         return {
             "id": self.id,
             "state": self.state,

@@ -27,7 +27,17 @@ from qcompile.study.experiment import Analysis, Experiment, Validation, running_
 from qcompile.study.spec import Spec
 from qcompile.study.values import listing
 
-_MODEL_KEYS = ("modules", "dynamics", "alpha", "theta_j", "reach", "links", "theta_c", "rx", "spread")
+_MODEL_KEYS = (
+    "modules",
+    "dynamics",
+    "alpha",
+    "theta_j",
+    "reach",
+    "links",
+    "theta_c",
+    "rx",
+    "spread",
+)
 _TRAIN_KEYS = ("readout", "runs", "epochs", "window", "batch", "rate", "mitigate", "device_rows")
 
 
@@ -57,7 +67,12 @@ class ReservoirExperiment(Experiment):
         model = {name: getattr(spec.model, name) for name in _MODEL_KEYS}
         train = {name: getattr(spec.train, name) for name in _TRAIN_KEYS}
         return ReservoirClassifier(
-            **model, **train, circuit_seed=spec.model.seed, backend=backend, shots=spec.run.shots, seed=spec.run.seed
+            **model,
+            **train,
+            circuit_seed=spec.model.seed,
+            backend=backend,
+            shots=spec.run.shots,
+            seed=spec.run.seed,
         )
 
     @classmethod
@@ -77,7 +92,9 @@ class ReservoirExperiment(Experiment):
 
     @cached_property
     def circuit(self) -> QuantumCircuit:
-        return self.bench.circuit(self.spec.model.model_dump_json(), self.classifier.unfitted_features().build_circuit)
+        return self.bench.circuit(
+            self.spec.model.model_dump_json(), self.classifier.unfitted_features().build_circuit
+        )
 
     @property
     def component_count(self) -> int:
@@ -98,7 +115,10 @@ class ReservoirExperiment(Experiment):
     def _require_noise(self) -> None:
         """A real device is noisy, and is not asked."""
         train, chip = self.spec.train, self.backend.chip
-        given = {"train.mitigate": train.mitigate, "train.device_rows": train.device_rows is not None}
+        given = {
+            "train.mitigate": train.mitigate,
+            "train.device_rows": train.device_rows is not None,
+        }
         keys = [key for key, is_given in given.items() if is_given]
         if not keys or (chip and (chip.is_live or chip.device(self.circuit).noisy)):
             return
@@ -117,7 +137,9 @@ class ReservoirExperiment(Experiment):
             len(self.labels.classes),
             self.classifier.schedule().runs,
         )
-        self.bench.once(("room", *sizes, self._is_cheap), partial(require_room_for, *sizes, self._is_cheap))
+        self.bench.once(
+            ("room", *sizes, self._is_cheap), partial(require_room_for, *sizes, self._is_cheap)
+        )
 
     def notes(self) -> list[str]:
         return idle_coupling_notes(self.circuit)
@@ -126,21 +148,38 @@ class ReservoirExperiment(Experiment):
         return feature_bytes(self.circuit.num_qubits, len(self.labels.codes), self._is_cheap)
 
     def estimate_seconds(self) -> float:
-        schedule, width, rows = self.classifier.schedule(), self.job.width, len(self.labels.training)
+        schedule, width, rows = (
+            self.classifier.schedule(),
+            self.job.width,
+            len(self.labels.training),
+        )
         sample = min(rows, max(100, (1 << 23) // width))
-        run = SoftmaxTraining(width, len(self.labels.classes), schedule.batch, 0.01, np.random.default_rng(0))
-        features, order = np.zeros((sample, padded(width, FEATURE_BLOCK)), np.uint16), np.arange(sample)
+        run = SoftmaxTraining(
+            width, len(self.labels.classes), schedule.batch, 0.01, np.random.default_rng(0)
+        )
+        features, order = (
+            np.zeros((sample, padded(width, FEATURE_BLOCK)), np.uint16),
+            np.arange(sample),
+        )
         epoch = timed(lambda: run.epoch(features, order, self.labels.codes)) * rows / sample
         # Choosing a readout on counts costs about four more runs, and scoring and standardising about a third more.
         runs_each = schedule.runs + 4 * (len(self._readout_kinds) > 1)
         runs = runs_each * (1 + self.spec.controls.fourier)
-        return 1.35 * epoch * schedule.epochs * runs / min(thread_count(), runs) + running_seconds(self.job) * (
-            1 + self._is_cheap
-        )
+        return 1.35 * epoch * schedule.epochs * runs / min(thread_count(), runs) + running_seconds(
+            self.job
+        ) * (1 + self._is_cheap)
 
-    def validate(self, labels: Labels, share: float, backend: Backend, shots: int | None) -> Validation:
+    def validate(
+        self, labels: Labels, share: float, backend: Backend, shots: int | None
+    ) -> Validation:
         epochs = max(4, round(share * self.spec.train.epochs))
-        kind = self.spec.train.readout if self.spec.train.readout != "auto" else "network" if shots else "softmax"
+        kind = (
+            self.spec.train.readout
+            if self.spec.train.readout != "auto"
+            else "network"
+            if shots
+            else "softmax"
+        )
         settings = {
             "epochs": epochs,
             "window": max(1, epochs // 4),
@@ -156,7 +195,9 @@ class ReservoirExperiment(Experiment):
         return Validation.of(evaluation.scores, labels.codes[labels.held_out], evaluation.eta)
 
     def analyse(self, counted: np.ndarray | None = None) -> Analysis:
-        classifier = self.classifier.fit_job(self.features, self.job, self.encoding.components, self.labels, counted)
+        classifier = self.classifier.fit_job(
+            self.features, self.job, self.encoding.components, self.labels, counted
+        )
         evaluation = classifier.evaluation_
         result = _scores(classifier.trained_) | {"model_accuracy": evaluation.model_accuracy}
         result |= self._links()
@@ -165,12 +206,20 @@ class ReservoirExperiment(Experiment):
         if found := self._controls():
             result["controls"] = found
         details = {"epochs": evaluation.epochs, "curves": evaluation.curves.round(6).tolist()}
-        arrays = classifier.arrays() | {"predictions": evaluation.predictions, "job_rows": classifier.scored_rows_}
-        arrays["tested"] = classifier.scored_rows_ - (len(self.job.values) - len(self.labels.held_out))
+        arrays = classifier.arrays() | {
+            "predictions": evaluation.predictions,
+            "job_rows": classifier.scored_rows_,
+        }
+        arrays["tested"] = classifier.scored_rows_ - (
+            len(self.job.values) - len(self.labels.held_out)
+        )
         return Analysis(result, details, arrays)
 
     def _links(self) -> dict[str, Any]:
-        modules, pairs = self.circuit.metadata["modules"], link_pairs(self.spec.model.modules, self.spec.model.links)
+        modules, pairs = (
+            self.circuit.metadata["modules"],
+            link_pairs(self.spec.model.modules, self.spec.model.links),
+        )
         module_of = {qubit: number for number, qubits in enumerate(modules) for qubit in qubits}
         joined = DisjointSet(range(len(modules)))
         for low, high in pairs:
@@ -181,9 +230,17 @@ class ReservoirExperiment(Experiment):
         """Of the ideal state, whatever the backend. With more than two modules, their mean."""
         modules = self.circuit.metadata["modules"]
         values = self.job.values[-len(self.labels.held_out) :]
-        entropies = entanglement_entropy(self.circuit, values, modules[:1] if len(modules) == 2 else modules)
-        result = {"entropy": float(entropies.mean()), "entropy_sd": float(entropies.mean(axis=1).std())}
-        by_module = [{"entropy": float(column.mean()), "entropy_sd": float(column.std())} for column in entropies.T]
+        entropies = entanglement_entropy(
+            self.circuit, values, modules[:1] if len(modules) == 2 else modules
+        )
+        result = {
+            "entropy": float(entropies.mean()),
+            "entropy_sd": float(entropies.mean(axis=1).std()),
+        }
+        by_module = [
+            {"entropy": float(column.mean()), "entropy_sd": float(column.std())}
+            for column in entropies.T
+        ]
         return result | ({"entropy_by_module": by_module} if len(modules) > 2 else {})
 
     def _control_counts(self) -> list[int]:
@@ -196,7 +253,11 @@ class ReservoirExperiment(Experiment):
     def _controls(self) -> list[dict[str, Any]]:
         """Each gets the reservoir's rows, scaling, schedule and choice of readouts. Points share those that agree."""
         wanted = [("pca", count, None) for count in self._control_counts()]
-        fourier = [("fourier", self.component_count, self.job.width)] if self.spec.controls.fourier else []
+        fourier = (
+            [("fourier", self.component_count, self.job.width)]
+            if self.spec.controls.fourier
+            else []
+        )
         labels = self.classifier.used_labels_
         terms = (
             self.facts.key,
@@ -206,21 +267,28 @@ class ReservoirExperiment(Experiment):
             self._readout_kinds,
         )
         return [
-            self.bench.once((*control, *terms), partial(self._control, *control[:2])) for control in (*wanted, *fourier)
+            self.bench.once((*control, *terms), partial(self._control, *control[:2]))
+            for control in (*wanted, *fourier)
         ]
 
     @property
     def _readout_kinds(self) -> tuple[str, ...]:
-        return readout_kinds(self.spec.train.readout, self.spec.run.shots or self.backend.default_shots)
+        return readout_kinds(
+            self.spec.train.readout, self.spec.run.shots or self.backend.default_shots
+        )
 
     def _control(self, kind: str, count: int) -> dict[str, Any]:
         labels, schedule = self.classifier.used_labels_, self.classifier.schedule()
         with progress.task(f"Training the {kind} control"):
-            encoding = self.bench.encoding(self.spec.data, count, stored=count == self.component_count)
+            encoding = self.bench.encoding(
+                self.spec.data, count, stored=count == self.component_count
+            )
             values = encoding.projection.scaled(encoding.components, self.spec.model.spread)
             if kind == "pca":
                 features = controls.without_reservoir(values)
             else:
-                features = controls.fourier_features(values, self.job.width, labels.training, schedule.seed)
+                features = controls.fourier_features(
+                    values, self.job.width, labels.training, schedule.seed
+                )
             trained = train_readout(self._readout_kinds, features, labels, schedule)
         return {"control": kind, "features": features.width, **_scores(trained)}

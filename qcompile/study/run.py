@@ -50,7 +50,9 @@ def submit(
     started, prepared = time.perf_counter(), PreparedRun(load_spec(spec, overrides), Store(store))
     while again and _has_ended(prepared):
         prepared = PreparedRun(
-            load_spec(prepared.spec, {"run.repeat": prepared.spec.run.repeat + 1}), prepared.store, prepared.bench
+            load_spec(prepared.spec, {"run.repeat": prepared.spec.run.repeat + 1}),
+            prepared.store,
+            prepared.bench,
         )
     return execute_run(prepared, prepared.id, How(**how), started)
 
@@ -71,7 +73,9 @@ def resume(run: str, *, store: StoreLike = None, **how: Any) -> Record:
     started, record = time.perf_counter(), load_run(run, store)
     options = How(**how)
     prepared = prepared_again(record)
-    if not options.partial:  # A point that never began has no counts to analyse, and may fail alone.
+    if (
+        not options.partial
+    ):  # A point that never began has no counts to analyse, and may fail alone.
         require_encodings(prepared)
     return execute_run(prepared, record.id, options, started)
 
@@ -85,7 +89,9 @@ def _arrange_budget(prepared: PreparedRun, run: str, how: How) -> None:
     ledger.budget = ledger.granted() if how.budget is None else how.budget
     unpaid = [] if how.partial else prepared.unpaid_jobs()
     price = sum((job_price for _, job_price in unpaid), Price())
-    has_begun = bool(ledger.attempts())  # Then the results of its jobs are worth fetching, whatever the rest costs.
+    has_begun = bool(
+        ledger.attempts()
+    )  # Then the results of its jobs are worth fetching, whatever the rest costs.
     if unpaid and not has_begun:
         _require_instance_time(billing_of(unpaid), price)
     if unpaid and not ledger.has_left(price.least_budget):
@@ -110,7 +116,9 @@ def _require_instance_time(billing: list[dict[str, Any]], price: Price) -> None:
         )
 
 
-def _stop_of_the_whole_run(error: OverBudgetError, prepared: PreparedRun, run: str) -> OverBudgetError:
+def _stop_of_the_whole_run(
+    error: OverBudgetError, prepared: PreparedRun, run: str
+) -> OverBudgetError:
     """The error knows only of the acquisition that met it, and a sweep or a training has more."""
     ledger = prepared.bench.ledger
     unpaid = prepared.unpaid_jobs()
@@ -120,7 +128,9 @@ def _stop_of_the_whole_run(error: OverBudgetError, prepared: PreparedRun, run: s
         error = ledger.refusal(needs, rest.least_budget, rest.advised_budget)
     error.add_note(f"Go on with qrun resume {run} --budget SECONDS")
     trains_on_device = any(
-        backend.is_paid for index in prepared.paid for backend in prepared.experiment(index).backends()[1:]
+        backend.is_paid
+        for index in prepared.paid
+        for backend in prepared.experiment(index).backends()[1:]
     )
     if ledger.spent() and not trains_on_device:
         error.add_note(f"To use the rows that are stored: qrun resume {run} --partial")
@@ -128,7 +138,11 @@ def _stop_of_the_whole_run(error: OverBudgetError, prepared: PreparedRun, run: s
 
 
 def execute_run(
-    prepared: PreparedRun, run: str, how: How, started: float, extras: Mapping[str, Any] | None = None
+    prepared: PreparedRun,
+    run: str,
+    how: How,
+    started: float,
+    extras: Mapping[str, Any] | None = None,
 ) -> Record:
     store = prepared.store
     dispatch = Dispatch(prepared, how.workers, how.scheduler)
@@ -139,7 +153,10 @@ def execute_run(
             prepared.bench.keep_facts(facts)
         earlier = store.find_json("runs", run, "manifest.json") or {}
         prepared.inherit_paid_acquisitions(earlier.get("keys", []))
-        beginning = {"created": datetime.now(UTC).isoformat(timespec="milliseconds"), "begun_by": __version__}
+        beginning = {
+            "created": datetime.now(UTC).isoformat(timespec="milliseconds"),
+            "begun_by": __version__,
+        }
         manifest = (earlier or beginning) | dict(extras or {})
         manifest |= {
             "id": run,
@@ -151,11 +168,15 @@ def execute_run(
 
         def save(state: str, **more: Any) -> None:
             total = earlier.get("seconds", {}).get("total", 0) + time.perf_counter() - started
-            seconds = earlier["seconds"] if earlier.get("state") == "done" else {"total": round(total, 3)}
+            seconds = (
+                earlier["seconds"] if earlier.get("state") == "done" else {"total": round(total, 3)}
+            )
             if prepared.paid:
                 seconds = seconds | {"qpu": prepared.bench.ledger.spent()}
             changing = {"state": state, "seconds": seconds, **more}
-            store.write_json(manifest | changing, "runs", run, "manifest.json", durable=bool(prepared.paid))
+            store.write_json(
+                manifest | changing, "runs", run, "manifest.json", durable=bool(prepared.paid)
+            )
 
         save("running")
         try:
@@ -164,7 +185,9 @@ def execute_run(
             save("waiting")
             return Record(store, run)
         except KeyboardInterrupt as interrupt:
-            interrupt.add_note(f"Interrupted. What had ended is stored: go on with qrun resume {run}")
+            interrupt.add_note(
+                f"Interrupted. What had ended is stored: go on with qrun resume {run}"
+            )
             save("interrupted")
             raise
         except OverBudgetError as error:
@@ -175,9 +198,17 @@ def execute_run(
             save("failed")
             raise
         record = Record(store, run)
-        single = record.results[0]["accuracy"] if len(prepared.points) == len(record.points) == 1 else None
+        single = (
+            record.results[0]["accuracy"]
+            if len(prepared.points) == len(record.points) == 1
+            else None
+        )
         save(
-            "failed" if record.failures else "partial" if how.partial and prepared.waiting() else "done",
+            "failed"
+            if record.failures
+            else "partial"
+            if how.partial and prepared.waiting()
+            else "done",
             accuracy=single,
         )
     return Record(store, run)

@@ -31,7 +31,10 @@ from qcompile.study.spec import Spec, SpecLike, load_spec
 _ROUNDS = ((6_000, 5_000, 0.04, 1), (24_000, 12_000, 0.25, 1), (math.inf, 12_000, 0.5, 3))
 _KEPT = (1 / 3, 1 / 7)  # after the first and the second round
 _FEWEST_KEPT = (24, 12)
-_VALIDATION_SHARE, _FEW_ROWS = 0.2, 1_000  # With fewer training rows than this, each round takes more folds.
+_VALIDATION_SHARE, _FEW_ROWS = (
+    0.2,
+    1_000,
+)  # With fewer training rows than this, each round takes more folds.
 _FEWEST_STEPS = 30_000  # rows × epochs, so that small data is still trained
 _MOST_NOISY_SHOTS = 4_000_000  # for each candidate
 _ESTIMATE_SLACK = 1.25  # A rough compilation may take this much more than the real one.
@@ -46,10 +49,14 @@ class _Candidate:
     score: Validation = Validation(0, math.inf)  # noqa: RUF009
 
 
-def _by_fronts(candidates: list[_Candidate], badness: Callable[[_Candidate], Any]) -> list[list[_Candidate]]:
+def _by_fronts(
+    candidates: list[_Candidate], badness: Callable[[_Candidate], Any]
+) -> list[list[_Candidate]]:
     """The first front holds those that nothing as cheap beats, the second those that only these beat, and so on."""
     fronts: list[list[_Candidate]] = []
-    for candidate in sorted(candidates, key=lambda candidate: (badness(candidate), candidate.gates)):
+    for candidate in sorted(
+        candidates, key=lambda candidate: (badness(candidate), candidate.gates)
+    ):
         front = next((front for front in fronts if candidate.gates < front[-1].gates), None)
         if front is None:
             fronts.append(front := [])
@@ -61,7 +68,9 @@ def _promoted(candidates: list[_Candidate], count: int) -> list[_Candidate]:
     """Half for being the best at their cost, and half for being the best at all."""
     by_loss = sorted(candidates, key=lambda candidate: candidate.score.loss)
     fronts = [
-        candidate for front in _by_fronts(candidates, lambda candidate: candidate.score.loss) for candidate in front
+        candidate
+        for front in _by_fronts(candidates, lambda candidate: candidate.score.loss)
+        for candidate in front
     ]
     cheapest = min(by_loss, key=lambda candidate: candidate.gates)
     return list(dict.fromkeys([cheapest, *fronts[: count // 2], *by_loss]))[:count]
@@ -87,7 +96,9 @@ class _Search:
         self._shots = self._spec.run.shots or sample.backend.default_shots
         self._estimator = None
         if chip := sample.backend.chip:
-            layout = chip.device(sample.circuit).require_fits(sample.circuit, sample.backend.options)
+            layout = chip.device(sample.circuit).require_fits(
+                sample.circuit, sample.backend.options
+            )
             self._estimator = Estimator(layout, sample.backend.options.fractional)
         self.rounds: list[int] = []
 
@@ -107,10 +118,17 @@ class _Search:
         return candidates
 
     def _folds(self, most_training: float, most_validation: int, folds: int) -> list[Labels]:
-        folds = min(round(1 / _VALIDATION_SHARE), folds + 2 * (len(self._labels.training) < _FEW_ROWS))
-        held_back = (self._labels.for_validation(_VALIDATION_SHARE, most_validation, fold) for fold in range(folds))
+        folds = min(
+            round(1 / _VALIDATION_SHARE), folds + 2 * (len(self._labels.training) < _FEW_ROWS)
+        )
+        held_back = (
+            self._labels.for_validation(_VALIDATION_SHARE, most_validation, fold)
+            for fold in range(folds)
+        )
         return [
-            replace(labels, training=labels.fair_sample(int(min(most_training, len(labels.training)))))
+            replace(
+                labels, training=labels.fair_sample(int(min(most_training, len(labels.training))))
+            )
             for labels in held_back
         ]
 
@@ -125,12 +143,16 @@ class _Search:
                 int(0.3 * _MOST_NOISY_SHOTS / self._shots) + 1,
             )
         folds = self._folds(max(most_training, len(self._labels.classes)), most_validation, count)
-        share = min(1, max(share, (1 + 2 * number) * _FEWEST_STEPS / 100 / len(folds[0].training) / 2))
+        share = min(
+            1, max(share, (1 + 2 * number) * _FEWEST_STEPS / 100 / len(folds[0].training) / 2)
+        )
 
         def score(candidate: _Candidate) -> None:
             experiment = candidate.experiment
             backend = (
-                rehearsal(self._backend.prepare(experiment.circuit), "native") if last and noisy else get_backend()
+                rehearsal(self._backend.prepare(experiment.circuit), "native")
+                if last and noisy
+                else get_backend()
             )
             scores = [experiment.validate(labels, share, backend, self._shots) for labels in folds]
             candidate.score = Validation(*np.mean(scores, axis=0).tolist())
@@ -144,7 +166,11 @@ class _Search:
         self.rounds.append(len(candidates))
 
     def _within_budget(
-        self, candidates: list[_Candidate], count: Callable[[_Candidate], int], slack: float, doing: str
+        self,
+        candidates: list[_Candidate],
+        count: Callable[[_Candidate], int],
+        slack: float,
+        doing: str,
     ) -> list[_Candidate]:
         with progress.task(doing, len(candidates)) as advance:
             for candidate, gates in zip(candidates, thread_map(count, candidates), strict=True):
@@ -157,7 +183,10 @@ class _Search:
 
     def front(self) -> list[_Candidate]:
         """The most accurate first."""
-        cheapest, estimator = min(self._first, key=lambda candidate: candidate.gates), self._estimator
+        cheapest, estimator = (
+            min(self._first, key=lambda candidate: candidate.gates),
+            self._estimator,
+        )
         if (least := self._compiled_gates(cheapest)) > self._budget:
             raise InputError(
                 f"no circuit fits in {self._budget:g} two-qubit gates: the cheapest takes {least}. Raise "
@@ -175,7 +204,11 @@ class _Search:
         if not self._own_sweep:
             parents = _promoted(alive, _PARENTS + 1)
             alive += self._new(
-                [child for parent in parents for child in neighbours(self._spec, parent.changes, self._generator)]
+                [
+                    child
+                    for parent in parents
+                    for child in neighbours(self._spec, parent.changes, self._generator)
+                ]
             )
         if estimator:
             alive = self._within_budget(
@@ -186,7 +219,14 @@ class _Search:
             )
         alive = list(
             dict.fromkeys(
-                [cheapest, *(candidate for candidate in alive if estimator or candidate.gates <= self._budget)]
+                [
+                    cheapest,
+                    *(
+                        candidate
+                        for candidate in alive
+                        if estimator or candidate.gates <= self._budget
+                    ),
+                ]
             )
         )
         self._score(alive, 1)
@@ -194,11 +234,15 @@ class _Search:
         count = max(_FEWEST_KEPT[1], int(_KEPT[1] * len(alive)))
         sure = [candidate for candidate in alive if candidate.gates <= self._budget]
         alive = list(
-            dict.fromkeys([cheapest, *_promoted(alive, count), *(_promoted(sure, count // 2) if sure else [])])
+            dict.fromkeys(
+                [cheapest, *_promoted(alive, count), *(_promoted(sure, count // 2) if sure else [])]
+            )
         )
         alive = self._within_budget(alive, self._compiled_gates, 1, "Compiling the best")
         self._score(alive, 2)
-        return _by_fronts(alive, lambda candidate: (-candidate.score.accuracy, candidate.score.loss))[0]
+        return _by_fronts(
+            alive, lambda candidate: (-candidate.score.accuracy, candidate.score.loss)
+        )[0]
 
 
 def search(
@@ -218,15 +262,23 @@ def search(
         raise InputError(
             "a search runs hundreds of circuits, so never on a real device: use its noise, as in native:fez@live"
         )
-    budget = math.inf if max_two_qubit is None else whole_number("max_two_qubit", max_two_qubit, least=0)
+    budget = (
+        math.inf if max_two_qubit is None else whole_number("max_two_qubit", max_two_qubit, least=0)
+    )
     searching = _Search(prepared, budget)
     front = searching.front()
-    finalists = [front[round(place)] for place in np.linspace(0, len(front) - 1, min(len(front), _MOST_FINALISTS))]
-    final = prepared.spec.model_copy(update={"sweep": {"cases": [finalist.changes for finalist in finalists]}})
+    finalists = [
+        front[round(place)]
+        for place in np.linspace(0, len(front) - 1, min(len(front), _MOST_FINALISTS))
+    ]
+    final = prepared.spec.model_copy(
+        update={"sweep": {"cases": [finalist.changes for finalist in finalists]}}
+    )
     extras = {
         "search": {"max_two_qubit": max_two_qubit, "rounds": searching.rounds},
         "annotations": {
-            str(index): {"validation_accuracy": found.score.accuracy} for index, found in enumerate(finalists)
+            str(index): {"validation_accuracy": found.score.accuracy}
+            for index, found in enumerate(finalists)
         },
     }
     run = PreparedRun(final, prepared.store, prepared.bench)

@@ -115,7 +115,9 @@ def parse_setting(text: str) -> tuple[str, Any]:
     """KEY=VALUE, where the value is TOML, or else plain text."""
     key, equals, value = (part.strip() for part in text.partition("="))
     if not equals or not key:
-        raise InputError(f"{text!r} is not a setting: write KEY=VALUE, such as model.links=boundary:1")
+        raise InputError(
+            f"{text!r} is not a setting: write KEY=VALUE, such as model.links=boundary:1"
+        )
     try:
         return key.replace('"', ""), tomllib.loads(f"value = {value}")["value"]
     except (tomllib.TOMLDecodeError, RecursionError):
@@ -128,7 +130,9 @@ def _read_spec(path: Path) -> dict[str, Any]:
     except InputError as error:
         if path.suffix.lower() == ".toml":
             raise
-        raise InputError(f"{error}. A spec is a TOML file; for data, write --data {path}") from error
+        raise InputError(
+            f"{error}. A spec is a TOML file; for data, write --data {path}"
+        ) from error
 
 
 def load_spec(source: SpecLike = None, overrides: Mapping[str, Any] | None = None) -> Spec:
@@ -143,7 +147,8 @@ def load_spec(source: SpecLike = None, overrides: Mapping[str, Any] | None = Non
     sweep = dict(dotted(sweep))
     if cases:
         sweep["cases"] = [
-            _anchored(dict(dotted(case)), folder) if isinstance(case, Mapping) else case for case in cases
+            _anchored(dict(dotted(case)), folder) if isinstance(case, Mapping) else case
+            for case in cases
         ]
     settings, sweep = _anchored(settings, folder), _anchored(sweep, folder)
     for key, value in (overrides or {}).items():
@@ -157,10 +162,14 @@ def load_spec(source: SpecLike = None, overrides: Mapping[str, Any] | None = Non
                 case.pop(key, None)
     known = set(Spec.dotted_keys()) - {"sweep"}
     if any(key.rpartition(".")[2] == "budget" for key in [*settings, *sweep]):
-        raise InputError("a budget never comes from a spec, so that no file can spend QPU time: pass --budget SECONDS")
+        raise InputError(
+            "a budget never comes from a spec, so that no file can spend QPU time: pass --budget SECONDS"
+        )
     if strays := [key for key in settings if key not in known]:
         inner = settings[strays[0]]
-        raise Spec.unknown_key(f"{strays[0]}.{next(iter(inner))}" if isinstance(inner, dict) and inner else strays[0])
+        raise Spec.unknown_key(
+            f"{strays[0]}.{next(iter(inner))}" if isinstance(inner, dict) and inner else strays[0]
+        )
     return Spec().at(settings).model_copy(update={"sweep": sweep})
 
 
@@ -183,4 +192,6 @@ def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
         places = (base / Path(text).expanduser() for base in (folder, Path()))
         return next((str(place.resolve()) for place in places if os.path.exists(place)), text)  # noqa: PTH110
 
-    return {key: anchor(key, value) if key in _PATH_KEYS else value for key, value in settings.items()}
+    return {
+        key: anchor(key, value) if key in _PATH_KEYS else value for key, value in settings.items()
+    }

@@ -21,7 +21,9 @@ def _within(interval: Sequence[float], lowest: float) -> list[float]:
 
 def wilson(accuracy: float, rows: int) -> list[float]:
     """Wilson's interval for an accuracy on that many rows."""
-    interval = stats.binomtest(round(accuracy * rows), rows).proportion_ci(_CONFIDENCE, method="wilson")
+    interval = stats.binomtest(round(accuracy * rows), rows).proportion_ci(
+        _CONFIDENCE, method="wilson"
+    )
     return [float(interval.low), float(interval.high)]
 
 
@@ -53,7 +55,9 @@ def summary(accuracies: Sequence[float]) -> dict[str, Any]:
         "mode": float(stats.mode(values.round(12)).mode),
         "sd": float(values.std(ddof=1)) if varies else 0.0,
         "interval": mean_interval(accuracies),
-        "shapiro_p": float(stats.shapiro(values[:_MOST_FOR_SHAPIRO]).pvalue) if varies and len(values) > 2 else None,
+        "shapiro_p": float(stats.shapiro(values[:_MOST_FOR_SHAPIRO]).pvalue)
+        if varies and len(values) > 2
+        else None,
     }
 
 
@@ -62,13 +66,23 @@ def contrast(control: Sequence[float], treated: Sequence[float]) -> dict[str, An
     first, second = np.asarray(control, float), np.asarray(treated, float)
     gain, interval = float(second.mean() - first.mean()), None
     if min(len(first), len(second)) > 1:
-        variances = np.array([0 if _is_constant(values) else stats.sem(values) ** 2 for values in (first, second)])
+        variances = np.array(
+            [0 if _is_constant(values) else stats.sem(values) ** 2 for values in (first, second)]
+        )
         interval = [gain, gain]
         if variances.any():
-            freedom = variances.sum() ** 2 / (variances**2 / [len(first) - 1, len(second) - 1]).sum()
-            interval = _within(stats.t.interval(_CONFIDENCE, freedom, gain, np.sqrt(variances.sum())), -1.0)
+            freedom = (
+                variances.sum() ** 2 / (variances**2 / [len(first) - 1, len(second) - 1]).sum()
+            )
+            interval = _within(
+                stats.t.interval(_CONFIDENCE, freedom, gain, np.sqrt(variances.sum())), -1.0
+            )
     pairs = len(first) * len(second)
-    u, p = (pairs / 2, 1.0) if _is_constant(np.concatenate([first, second])) else stats.mannwhitneyu(second, first)
+    u, p = (
+        (pairs / 2, 1.0)
+        if _is_constant(np.concatenate([first, second]))
+        else stats.mannwhitneyu(second, first)
+    )
     return {
         "mean_gain": gain,
         "interval": interval,
@@ -92,4 +106,9 @@ def trend(x: Sequence[float], y: Sequence[float]) -> dict[str, float | None] | N
         return {"slope": 0.0, "intercept": float(y[0]), "r": None, "p": None}
     line = stats.linregress(x, y)
     p = float(line.pvalue) if len(x) > 2 else None
-    return {"slope": float(line.slope), "intercept": float(line.intercept), "r": float(line.rvalue), "p": p}
+    return {
+        "slope": float(line.slope),
+        "intercept": float(line.intercept),
+        "r": float(line.rvalue),
+        "p": p,
+    }

@@ -21,4 +21,10 @@ def listing(names: Sequence[str]) -> str:
 
 
 def value_text(value: Any) -> str:
-    return value if isinstance(value, str) else f"{value:.6g}" if isinstance(value, float) else json.dumps(value)
+    return (
+        value
+        if isinstance(value, str)
+        else f"{value:.6g}"
+        if isinstance(value, float)
+        else json.dumps(value)
+    )

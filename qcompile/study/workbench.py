@@ -35,7 +35,9 @@ class Workbench:
     optimisers moved a learned decoder's table together with the angles.
     """
 
-    def __init__(self, store: Store, read_only: bool = False, begun_without_rounds: bool = False) -> None:
+    def __init__(
+        self, store: Store, read_only: bool = False, begun_without_rounds: bool = False
+    ) -> None:
         self.store, self.ledger, self.devices = store, Ledger(store), list[Any]()
         self.begun_without_rounds = begun_without_rounds
         self._read_only = read_only
@@ -74,7 +76,9 @@ class Workbench:
         return self._dataset(settings.model_dump_json())
 
     def facts(self, settings: DataSettings) -> DataFacts:
-        return self.once(("facts", settings.model_dump_json()), lambda: facts_of(self.dataset(settings)))
+        return self.once(
+            ("facts", settings.model_dump_json()), lambda: facts_of(self.dataset(settings))
+        )
 
     def keep_facts(self, facts: DataFacts) -> None:
         """Flushed, since a run that has paid for counts finds them again only through its facts."""
@@ -123,7 +127,9 @@ class Workbench:
 
         return self.once(("backend", settings.backend, str(options), stored), make)
 
-    def adopt(self, settings: DataSettings, facts: DataFacts, encodings: Mapping[int | None, Encoding]) -> None:
+    def adopt(
+        self, settings: DataSettings, facts: DataFacts, encodings: Mapping[int | None, Encoding]
+    ) -> None:
         """Take the data's facts and encodings as given.
 
         The source is then read only for an encoding that is neither given nor stored, and only for the facts' rows.

@@ -10,7 +10,9 @@ from routes import ROUTES
 
 from qcompile import InputError, compile_circuit, execute
 
-pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::PendingDeprecationWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::DeprecationWarning", "ignore::PendingDeprecationWarning"
+)
 
 WIDEST = 6
 SHOTS = 4000
@@ -85,9 +87,15 @@ def test_what_has_no_final_state_is_refused_by_name_and_runs_with_shots(name):
 
     measured = circuit if circuit.num_clbits else circuit.measure_all(inplace=False)
     simulator = AerSimulator(seed_simulator=0)
-    counts = simulator.run(transpile(measured, simulator, optimization_level=0), shots=SHOTS).result().get_counts()
+    counts = (
+        simulator.run(transpile(measured, simulator, optimization_level=0), shots=SHOTS)
+        .result()
+        .get_counts()
+    )
     expected = np.zeros(1 << measured.num_clbits)
     for bits, count in counts.items():
         expected[int(bits, 2)] = count / SHOTS
     for form in circuit, compile_circuit(circuit, "line:3").circuit:
-        np.testing.assert_allclose(execute(form, backend="aer", shots=SHOTS, seed=1)[0], expected, atol=0.04)
+        np.testing.assert_allclose(
+            execute(form, backend="aer", shots=SHOTS, seed=1)[0], expected, atol=0.04
+        )

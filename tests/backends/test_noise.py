@@ -22,15 +22,21 @@ def misfit(frequencies, probabilities, shots=SHOTS):
     """The p-value of Pearson's test, over the outcomes that can happen."""
     possible = probabilities > 1e-9
     assert not frequencies[~possible].any()
-    statistic = shots * ((frequencies - probabilities)[possible] ** 2 / probabilities[possible]).sum()
+    statistic = (
+        shots * ((frequencies - probabilities)[possible] ** 2 / probabilities[possible]).sum()
+    )
     return chi2.sf(statistic, possible.sum() - len(probabilities))
 
 
 def aer_alone(device, circuit, values):
     """Aer's own model of the device, Qiskit's own schedule, and a density matrix. Nothing of ours."""
     backend, rows = fake_backend(device), []
-    schedule = PassManager([ALAPScheduleAnalysis(target=backend.target), PadDelay(target=backend.target)])
-    simulator = AerSimulator(method="density_matrix", noise_model=NoiseModel.from_backend(backend, readout_error=False))
+    schedule = PassManager(
+        [ALAPScheduleAnalysis(target=backend.target), PadDelay(target=backend.target)]
+    )
+    simulator = AerSimulator(
+        method="density_matrix", noise_model=NoiseModel.from_backend(backend, readout_error=False)
+    )
     for row in values:
         timed = schedule.run(circuit.assign_parameters(row))
         read = [
@@ -70,18 +76,28 @@ def on_manila():
 @pytest.mark.parametrize("engine", ["native", "aer"])
 def test_both_engines_give_aers_own_channel(on_manila, engine, either_method):
     circuit, values, expected = on_manila
-    assert misfit(execute(circuit, values, f"{engine}:manila", shots=SHOTS, seed=0), expected) > 1e-3
+    assert (
+        misfit(execute(circuit, values, f"{engine}:manila", shots=SHOTS, seed=0), expected) > 1e-3
+    )
 
 
 def test_the_density_matrix_is_aers_to_rounding(on_manila):
-    jobs = (get_backend(f"{engine}:manila").job(*on_manila[:2], SHOTS, 0) for engine in ("native", "aer"))
-    np.testing.assert_allclose(*(job.runner.probabilities(job.prepared_values) for job in jobs), atol=1e-6)
+    jobs = (
+        get_backend(f"{engine}:manila").job(*on_manila[:2], SHOTS, 0)
+        for engine in ("native", "aer")
+    )
+    np.testing.assert_allclose(
+        *(job.runner.probabilities(job.prepared_values) for job in jobs), atol=1e-6
+    )
 
 
 def test_aers_statevector_method_gives_it_too(on_manila, monkeypatch):
     circuit, values, expected = on_manila
     monkeypatch.setattr(aer_noise, "_WIDEST_DENSITY_MATRIX", 0)
-    assert misfit(execute(circuit, values[:1], "aer:manila", shots=4000, seed=0), expected[:1], 4000) > 1e-3
+    assert (
+        misfit(execute(circuit, values[:1], "aer:manila", shots=4000, seed=0), expected[:1], 4000)
+        > 1e-3
+    )
 
 
 NOISY_PROFILE = """
@@ -92,7 +108,12 @@ seconds = {one_qubit = 50e-9, two_qubit = 300e-9, t1 = 20e-6, t2 = 15e-6}
 
 
 def without(kind, monkeypatch):
-    relax, phase, decays, prune = NoisyCircuit.relax, NoisyCircuit.controlled_phase, native_noise.decays, Pruned.of
+    relax, phase, decays, prune = (
+        NoisyCircuit.relax,
+        NoisyCircuit.controlled_phase,
+        native_noise.decays,
+        Pruned.of,
+    )
 
     def no_waits(circuit, layout):
         pruned = prune(circuit, layout)
@@ -141,7 +162,9 @@ def without(kind, monkeypatch):
         "readout",
     ],
 )
-def test_the_agreement_fails_when_any_one_kind_of_noise_is_left_out(kind, tmp_path, monkeypatch, either_method):
+def test_the_agreement_fails_when_any_one_kind_of_noise_is_left_out(
+    kind, tmp_path, monkeypatch, either_method
+):
     (tmp_path / "noisy.toml").write_text(NOISY_PROFILE)
     circuit = reservoir_circuit([2, 2], theta_j=0.7)
     values = random_values(circuit, 4)
@@ -154,10 +177,13 @@ def test_the_agreement_fails_when_any_one_kind_of_noise_is_left_out(kind, tmp_pa
 
 
 @pytest.mark.parametrize(
-    ("seed", "backend"), list(enumerate(["torino", "sherbrooke", "miami", "nairobi", "strong.toml", "fractional.toml"]))
+    ("seed", "backend"),
+    list(enumerate(["torino", "sherbrooke", "miami", "nairobi", "strong.toml", "fractional.toml"])),
 )
 def test_random_circuits_on_each_kind_of_gate(seed, backend, tmp_path, either_method):
-    (tmp_path / "strong.toml").write_text(NOISY_PROFILE.replace("20e-6", "1e-6").replace("15e-6", "2e-6"))
+    (tmp_path / "strong.toml").write_text(
+        NOISY_PROFILE.replace("20e-6", "1e-6").replace("15e-6", "2e-6")
+    )
     (tmp_path / "fractional.toml").write_text(NOISY_PROFILE + "options = {fractional = true}")
     circuit = random_circuit(seed, 4, 14, widest=2)
     circuit.rzz(-2.2, 0, 1)
@@ -203,7 +229,9 @@ def test_a_circuit_that_is_already_transpiled_runs_as_it_is():
 
 
 def test_run_qubits_confines_the_circuit():
-    prepared = get_backend("native:torino", qubits=[1, 2, 3, 4, 5]).prepare(reservoir_circuit([2, 2]))
+    prepared = get_backend("native:torino", qubits=[1, 2, 3, 4, 5]).prepare(
+        reservoir_circuit([2, 2])
+    )
     assert set(prepared.read_qubits().values()) <= {1, 2, 3, 4, 5}
 
 
@@ -214,7 +242,10 @@ def test_every_shipped_device_runs_or_says_that_it_is_dead(device):
     if circuit.num_qubits > 1:
         circuit.cx(0, 1)
     try:
-        found = [execute(circuit, backend=f"{engine}:{device}", shots=4000, seed=0)[0] for engine in ("native", "aer")]
+        found = [
+            execute(circuit, backend=f"{engine}:{device}", shots=4000, seed=0)[0]
+            for engine in ("native", "aer")
+        ]
     except InputError as error:
         assert "in pieces" in str(error) and not any(
             0 <= (gate.error or 0) < 0.75
@@ -235,7 +266,9 @@ def test_both_simulators_run_every_profile(profile):
         for engine in ("native", "aer")
     )
     np.testing.assert_allclose(native, aer, atol=0.01)
-    assert (np.abs(native - statevector_outcomes(circuit, values)).max() < 0.006) == profile.startswith("ideal")
+    assert (
+        np.abs(native - statevector_outcomes(circuit, values)).max() < 0.006
+    ) == profile.startswith("ideal")
 
 
 @pytest.mark.parametrize(
@@ -244,8 +277,14 @@ def test_both_simulators_run_every_profile(profile):
         ('layout = "line:4"\n[errors]\ntwo_qbit = 0.1', "did you mean 'errors.two_qubit'"),
         ('layout = "line:4"\n[errors]\nreadout = 2', "errors.readout cannot be 2"),
         ('layout = "line:4"\n[errors]\nreadout = 0,02', "not valid TOML"),
-        ('layout = "line:4"\n[seconds]\ntwo_qubit = 68', "seconds.two_qubit is 68.*times are in seconds"),
-        ('layout = "line:4"\n[seconds]\ntwo_qubit = 68e-9\nt1 = 180', "seconds.t1 is 180.*times are in seconds"),
+        (
+            'layout = "line:4"\n[seconds]\ntwo_qubit = 68',
+            "seconds.two_qubit is 68.*times are in seconds",
+        ),
+        (
+            'layout = "line:4"\n[seconds]\ntwo_qubit = 68e-9\nt1 = 180',
+            "seconds.t1 is 180.*times are in seconds",
+        ),
         ('engine = "aer"', "either a device or a layout"),
         ('layout = "line:4"\n[seconds]\nt1 = 1e-4', "act only over time"),
     ],

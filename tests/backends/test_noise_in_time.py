@@ -21,10 +21,14 @@ def run(request, monkeypatch):
     engine = request.param.split()[0]
     shots = 5_000 if request.param == "aer by shots" else 100_000
     if request.param.endswith("by shots"):
-        monkeypatch.setattr(native_noise if engine == "native" else aer_noise, "_WIDEST_DENSITY_MATRIX", 0)
+        monkeypatch.setattr(
+            native_noise if engine == "native" else aer_noise, "_WIDEST_DENSITY_MATRIX", 0
+        )
 
     def frequencies(circuit, device):
-        return execute(circuit, backend=f"{engine}:{device}", shots=shots, seed=0)[0], 2 / shots**0.5
+        return execute(circuit, backend=f"{engine}:{device}", shots=shots, seed=0)[
+            0
+        ], 2 / shots**0.5
 
     return frequencies
 
@@ -53,7 +57,9 @@ def test_a_delay_relaxes_for_its_length(run, chip, delay):
     found, tolerance = run(circuit, chip(dt=DT))
     excited = np.exp(-50e-6 / T1)
     in_phase = (1 + np.exp(-50e-6 / T2)) / 2
-    np.testing.assert_allclose(found, np.kron([in_phase, 1 - in_phase], [1 - excited, excited]), atol=tolerance)
+    np.testing.assert_allclose(
+        found, np.kron([in_phase, 1 - in_phase], [1 - excited, excited]), atol=tolerance
+    )
 
 
 def test_a_delay_after_the_measurement_changes_nothing(run, chip):
@@ -85,13 +91,17 @@ def scheduled_on_manila():
     circuit.cx(0, 1)
     circuit.measure([0, 1], [0, 1])
     backend = fake_backend("manila")
-    scheduled = transpile(circuit, backend, initial_layout=[0, 1], scheduling_method="alap", seed_transpiler=0)
+    scheduled = transpile(
+        circuit, backend, initial_layout=[0, 1], scheduling_method="alap", seed_transpiler=0
+    )
     bare = scheduled.copy_empty_like()
     for item in scheduled.data:
         if item.name != "measure":
             bare.append(item)
     bare.save_probabilities([0, 1])
-    simulator = AerSimulator(method="density_matrix", noise_model=NoiseModel.from_backend(backend, readout_error=False))
+    simulator = AerSimulator(
+        method="density_matrix", noise_model=NoiseModel.from_backend(backend, readout_error=False)
+    )
     errors = [backend.target["measure"][qubit,].error for qubit in (1, 0)]
     confusion = np.kron(*([[1 - error, error], [error, 1 - error]] for error in errors))
     return scheduled, confusion @ simulator.run(bare).result().data()["probabilities"]
@@ -118,7 +128,9 @@ def test_aer_reads_a_qubit_midway_with_its_readout_error(chip):
     device = chip(dt=DT, qubit={"readout_error": 0.1})
     found = execute(measured_twice(), backend=f"aer:{device}", shots=10_000, seed=0)[0]
     later = 0.1 + 0.8 * np.exp(-50e-6 / T1)
-    np.testing.assert_allclose(found, np.kron([0.1, 0.9], np.kron([0.9, 0.1], [1 - later, later])), atol=0.02)
+    np.testing.assert_allclose(
+        found, np.kron([0.1, 0.9], np.kron([0.9, 0.1], [1 - later, later])), atol=0.02
+    )
 
 
 def test_the_native_engine_names_the_one_that_measures_midway(chip):

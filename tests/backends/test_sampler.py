@@ -39,7 +39,9 @@ def test_shots_are_independent_draws_and_seeded():
     assert first == Sampler(seed=1).run([(circuit, values)], shots=100_000).result()[0].data.meas
     for half in first.slice_shots(range(50_000)), first.slice_shots(range(50_000, 100_000)):
         frequencies = np.zeros(1024)
-        frequencies[list(half.get_int_counts())] = np.array(list(half.get_int_counts().values())) / 50_000
+        frequencies[list(half.get_int_counts())] = (
+            np.array(list(half.get_int_counts().values())) / 50_000
+        )
         assert np.abs(frequencies - statevector_outcomes(circuit, values)[0]).max() < 0.005
 
 
@@ -49,7 +51,9 @@ def test_exact_mode_gives_probabilities_and_sees_a_changed_circuit():
     assert result.data.low.get_counts(0) == pytest.approx({"10": 0.75, "11": 0.25}, abs=1e-14)
     assert result.join_data().get_counts(1) == pytest.approx({"10000000110": 1})
     del circuit.data[1]
-    assert sampler.run([(circuit, [0])]).result()[0].data.low.get_counts() == pytest.approx({"00": 1})
+    assert sampler.run([(circuit, [0])]).result()[0].data.low.get_counts() == pytest.approx(
+        {"00": 1}
+    )
 
 
 def test_a_circuit_that_measures_nothing_is_refused():
@@ -59,11 +63,17 @@ def test_a_circuit_that_measures_nothing_is_refused():
 
 @pytest.mark.parametrize("exact", [True, False])
 @pytest.mark.parametrize(
-    "registers", [{"c": 2}, {"out": 2}, {"meas": 2}, {"values": 2}, {"low": 1, "high": 1}, {"c": 1, "flag": 1}], ids=str
+    "registers",
+    [{"c": 2}, {"out": 2}, {"meas": 2}, {"values": 2}, {"low": 1, "high": 1}, {"c": 1, "flag": 1}],
+    ids=str,
 )
-def test_a_sampler_qnn_gives_each_row_its_own_result_whatever_the_registers_are_called(registers, exact):
+def test_a_sampler_qnn_gives_each_row_its_own_result_whatever_the_registers_are_called(
+    registers, exact
+):
     x, weight = Parameter("x"), Parameter("w")
-    circuit = QuantumCircuit(QuantumRegister(2), *(ClassicalRegister(size, name) for name, size in registers.items()))
+    circuit = QuantumCircuit(
+        QuantumRegister(2), *(ClassicalRegister(size, name) for name, size in registers.items())
+    )
     circuit.ry(x + weight, 0)
     circuit.x(1)
     circuit.measure([0, 1], [0, 1])
@@ -74,13 +84,21 @@ def test_a_sampler_qnn_gives_each_row_its_own_result_whatever_the_registers_are_
 
     expected = np.column_stack([np.zeros((3, 2)), np.cos(angles / 2) ** 2, np.sin(angles / 2) ** 2])
     np.testing.assert_allclose(network.forward(rows, [0.3]), expected, atol=tolerance)
-    np.testing.assert_allclose(network.backward(rows, [0.3])[1][:, 3, 0], np.sin(angles) / 2, atol=tolerance)
+    np.testing.assert_allclose(
+        network.backward(rows, [0.3])[1][:, 3, 0], np.sin(angles) / 2, atol=tolerance
+    )
 
 
 def test_a_register_that_nothing_is_measured_into_does_not_shift_a_sampler_qnns_outcomes():
     x = Parameter("x")
-    circuit = QuantumCircuit(QuantumRegister(1), ClassicalRegister(1, "spare"), ClassicalRegister(1, "out"))
+    circuit = QuantumCircuit(
+        QuantumRegister(1), ClassicalRegister(1, "spare"), ClassicalRegister(1, "out")
+    )
     circuit.ry(x, 0)
     circuit.measure(0, 1)
-    network = SamplerQNN(circuit=circuit, input_params=[x], weight_params=[], sampler=Sampler(exact=True))
-    np.testing.assert_allclose(network.forward([[np.pi / 3], [np.pi]], []), [[0.75, 0.25], [0, 1]], atol=1e-12)
+    network = SamplerQNN(
+        circuit=circuit, input_params=[x], weight_params=[], sampler=Sampler(exact=True)
+    )
+    np.testing.assert_allclose(
+        network.forward([[np.pi / 3], [np.pi]], []), [[0.75, 0.25], [0, 1]], atol=1e-12
+    )

@@ -12,9 +12,14 @@ from qcompile.circuits.couplings import idle_coupling_notes
 
 def qubits_are_independent(circuit):
     """By Qiskit's state vector: whether the outcomes are a product of one distribution for each qubit."""
-    [outcomes] = statevector_outcomes(circuit, np.random.default_rng(0).random((1, circuit.num_parameters)))
+    [outcomes] = statevector_outcomes(
+        circuit, np.random.default_rng(0).random((1, circuit.num_parameters))
+    )
     table = outcomes.reshape([2] * circuit.num_qubits)
-    ranks = [np.linalg.matrix_rank(np.moveaxis(table, qubit, 0).reshape(2, -1), 1e-10) for qubit in range(table.ndim)]
+    ranks = [
+        np.linalg.matrix_rank(np.moveaxis(table, qubit, 0).reshape(2, -1), 1e-10)
+        for qubit in range(table.ndim)
+    ]
     return max(ranks) == 1
 
 
@@ -46,7 +51,9 @@ def test_the_notes_agree_with_the_outcomes():
     ],
 )
 def test_each_idle_stage_is_named(settings, starts):
-    assert [" ".join(note.split()[:2]) for note in idle_coupling_notes(reservoir_circuit(**settings))] == starts
+    assert [
+        " ".join(note.split()[:2]) for note in idle_coupling_notes(reservoir_circuit(**settings))
+    ] == starts
 
 
 def test_an_estimator_says_so_too(caplog):

@@ -13,21 +13,34 @@ from qcompile.circuits.links import link_pairs
 
 
 def test_the_circuit_is_the_papers_formula():
-    inputs, modules, links = np.random.default_rng(0).random(10), [[0, 1, 2], [3, 4]], [(2, 3), (0, 4)]
+    inputs, modules, links = (
+        np.random.default_rng(0).random(10),
+        [[0, 1, 2], [3, 4]],
+        [(2, 3), (0, 4)],
+    )
     state = reduce(
         np.kron,
         [
-            [np.cos(np.pi * inputs[q] / 2), np.exp(1j * np.pi * inputs[5 + q]) * np.sin(np.pi * inputs[q] / 2)]
+            [
+                np.cos(np.pi * inputs[q] / 2),
+                np.exp(1j * np.pi * inputs[5 + q]) * np.sin(np.pi * inputs[q] / 2),
+            ]
             for q in reversed(range(5))
         ],
     )
     z = 1 - 2 * (np.arange(32)[:, None] >> np.arange(5) & 1)
     energy = sum(
-        1.1 / (j - i) ** 1.3 * z[:, i] * z[:, j] for module in modules for i in module for j in module if i < j
+        1.1 / (j - i) ** 1.3 * z[:, i] * z[:, j]
+        for module in modules
+        for i in module
+        for j in module
+        if i < j
     )
     energy += sum(0.4 * z[:, i] * z[:, j] for i, j in links)
     last = reduce(np.kron, [expm(-1j * np.pi / 8 * np.array([[0, 1], [1, 0]]))] * 5)
-    circuit = reservoir_circuit([3, 2], alpha=1.3, theta_j=1.1, links=["boundary:1", [4, 0]], theta_c=0.4)
+    circuit = reservoir_circuit(
+        [3, 2], alpha=1.3, theta_j=1.1, links=["boundary:1", [4, 0]], theta_c=0.4
+    )
     np.testing.assert_allclose(
         statevector_outcomes(circuit, [inputs])[0], abs(last @ (np.exp(-1j * energy) * state)) ** 2
     )
@@ -40,7 +53,9 @@ def test_reach_cuts_the_long_couplings():
 def test_random_modules_follow_their_seed_and_differ_from_each_other():
     def matrices(seed):
         return [
-            item.matrix for item in reservoir_circuit([2, 2], dynamics="cue", seed=seed).data if item.name == "unitary"
+            item.matrix
+            for item in reservoir_circuit([2, 2], dynamics="cue", seed=seed).data
+            if item.name == "unitary"
         ]
 
     np.testing.assert_array_equal(matrices(1), matrices(1))
@@ -87,13 +102,16 @@ def test_bad_links(links, message):
 
 
 @pytest.mark.parametrize(
-    ("text", "turns"), [("pi/4", 0.25), ("2*pi", 2), ("3π/4", 0.75), (" -0.5 * PI ", -0.5), ("pi*3/2", 1.5), ("0", 0)]
+    ("text", "turns"),
+    [("pi/4", 0.25), ("2*pi", 2), ("3π/4", 0.75), (" -0.5 * PI ", -0.5), ("pi*3/2", 1.5), ("0", 0)],
 )
 def test_angles(text, turns):
     assert parse_angle(text) == pytest.approx(turns * math.pi)
 
 
-@pytest.mark.parametrize("text", ["", "pi/0", "1e999", "__import__('os')", "0,5", "1 2", math.nan, True, 10**400, None])
+@pytest.mark.parametrize(
+    "text", ["", "pi/0", "1e999", "__import__('os')", "0,5", "1 2", math.nan, True, 10**400, None]
+)
 def test_bad_angles(text):
     with pytest.raises(InputError, match="such as 'pi/4'"):
         parse_angle(text)
@@ -102,7 +120,11 @@ def test_bad_angles(text):
 def test_fuzzed_angles_agree_with_python_or_are_refused():
     rng, accepted = random.Random(0), 0
     for _ in range(20_000):
-        text = "".join(rng.choices(["pi", "*", "/", "-", "2", "3", ".", "e", " ", "0", "٣", "+"], k=rng.randint(1, 5)))
+        text = "".join(
+            rng.choices(
+                ["pi", "*", "/", "-", "2", "3", ".", "e", " ", "0", "٣", "+"], k=rng.randint(1, 5)
+            )
+        )
         try:
             value = parse_angle(text)
             expected = (
@@ -124,7 +146,9 @@ def test_fuzzed_links_give_real_pairs_or_are_refused():
     for _ in range(5000):
         text = "".join(rng.choices(parts, k=rng.randint(1, 4)))
         try:
-            pairs = link_pairs([3, 3], rng.choice([text, [text, rng.choices(atoms, k=2)], rng.choices(atoms, k=2)]))
+            pairs = link_pairs(
+                [3, 3], rng.choice([text, [text, rng.choices(atoms, k=2)], rng.choices(atoms, k=2)])
+            )
         except InputError:
             continue
         accepted += 1

@@ -15,11 +15,18 @@ SMALL = {"model__modules": "[3,3]"}
 
 def test_the_report_as_a_table_json_and_csv(qrun):
     layouts = ("compile", "--layout", "line:6", "--layout", "linked:2x3:1")
-    report, table = qrun.json(*layouts, **SMALL), pd.read_csv(io.StringIO(qrun(*layouts, "--csv", **SMALL).stdout))
-    assert table["two-qubit"].tolist() == [9, *(layout["cost"]["two_qubit"] for layout in report["layouts"])]
+    report, table = (
+        qrun.json(*layouts, **SMALL),
+        pd.read_csv(io.StringIO(qrun(*layouts, "--csv", **SMALL).stdout)),
+    )
+    assert table["two-qubit"].tolist() == [
+        9,
+        *(layout["cost"]["two_qubit"] for layout in report["layouts"]),
+    ]
     assert (
         table["on links"].tolist() == [3, 0, 3]
-        and table["routing two_qubit"][1] == report["layouts"][0]["by_cause"]["routing"]["two_qubit"]
+        and table["routing two_qubit"][1]
+        == report["layouts"][0]["by_cause"]["routing"]["two_qubit"]
     )
     assert "checked by the engine" in qrun(*layouts, **SMALL).stdout
 
@@ -27,7 +34,16 @@ def test_the_report_as_a_table_json_and_csv(qrun):
 @pytest.mark.parametrize("suffix", ["qpy", "qasm"])
 def test_circuit_files_go_in_and_come_out(qrun, tmp_path, suffix):
     qrun("compile", "-o", f"in.{suffix}", **SMALL)
-    qrun("compile", f"in.{suffix}", "--layout", "grid:2x3", "-o", f"out.{suffix}", "--draw", "chip.png")
+    qrun(
+        "compile",
+        f"in.{suffix}",
+        "--layout",
+        "grid:2x3",
+        "-o",
+        f"out.{suffix}",
+        "--draw",
+        "chip.png",
+    )
     content = (tmp_path / f"out.{suffix}").read_bytes()
     compiled, original = (
         qpy.load(io.BytesIO(content))[0] if suffix == "qpy" else qasm3.loads(content.decode()),
@@ -36,7 +52,9 @@ def test_circuit_files_go_in_and_come_out(qrun, tmp_path, suffix):
     in_order = sorted(compiled.parameters, key=lambda parameter: int(parameter.name.strip("_x[]")))
     values = random_values(original, 1)
     np.testing.assert_allclose(
-        statevector_outcomes(compiled, values, in_order), statevector_outcomes(original, values), atol=1e-7
+        statevector_outcomes(compiled, values, in_order),
+        statevector_outcomes(original, values),
+        atol=1e-7,
     )
     assert np.asarray(Image.open("chip.png")).std() > 10
 
@@ -71,5 +89,6 @@ def test_version_and_completion(qrun):
 
     assert "version 0." in qrun("--version").stdout
     assert [
-        item.value for item in ShellComplete(command, {}, "qrun", "_QRUN_COMPLETE").get_completions([], "comp")
+        item.value
+        for item in ShellComplete(command, {}, "qrun", "_QRUN_COMPLETE").get_completions([], "comp")
     ] == ["compare", "compile"]

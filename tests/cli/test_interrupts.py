@@ -10,7 +10,12 @@ from contextlib import contextmanager, suppress
 import psutil
 import pytest
 
-SMALL = ["--data=iris", "--set=model.modules=[2,1]", "--set=train.epochs=2", "--set=train.readout=softmax"]
+SMALL = [
+    "--data=iris",
+    "--set=model.modules=[2,1]",
+    "--set=train.epochs=2",
+    "--set=train.readout=softmax",
+]
 # The program, which interrupts itself as it begins to import the module that its first argument names.
 DURING_AN_IMPORT = """
 import signal, sys

@@ -13,7 +13,12 @@ import qcompile
 from qcompile.report.page import Page
 from qcompile.report.plots import Plot
 
-SMALL = {"data.source": "iris", "model.modules": [2, 1], "train.epochs": 2, "train.readout": "softmax"}
+SMALL = {
+    "data.source": "iris",
+    "model.modules": [2, 1],
+    "train.epochs": 2,
+    "train.readout": "softmax",
+}
 SETS = "--data iris --set model.modules=[2,1] --set train.epochs=2 --set train.readout=softmax"
 SEARCH = f"search {SETS} --layout line:3 --set sweep.model.theta_c=[0.3]"
 # Each command up to the name, a suffix that fits, and something that its output holds.
@@ -115,5 +120,9 @@ def test_standard_output_is_written_to_where_it_stands():
     log = Path("log")
     log.write_text("earlier\n")
     with log.open("a") as appended:
-        subprocess.run([sys.executable, "-m", "qrun", "export", "last", "-o", "stdout"], stdout=appended, check=True)
+        subprocess.run(
+            [sys.executable, "-m", "qrun", "export", "last", "-o", "stdout"],
+            stdout=appended,
+            check=True,
+        )
     assert log.read_text().startswith("earlier\npoint,")

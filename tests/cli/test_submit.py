@@ -38,8 +38,12 @@ def test_the_default_job_is_stored_listed_and_reloaded(qrun, store):
 def test_the_same_submit_trains_nothing_and_a_new_readout_takes_no_shots(qrun, store, monkeypatch):
     first = qrun.json("submit", "--shots", 64, **QUICK)
     chunks = {path: path.stat().st_mtime_ns for path in store.glob("acquisitions/*/counts/*")}
-    assert qrun.json("submit", "--shots", 64, train__rate=0.01, **QUICK)["results"] != first["results"]
-    assert chunks == {path: path.stat().st_mtime_ns for path in store.glob("acquisitions/*/counts/*")}
+    assert (
+        qrun.json("submit", "--shots", 64, train__rate=0.01, **QUICK)["results"] != first["results"]
+    )
+    assert chunks == {
+        path: path.stat().st_mtime_ns for path in store.glob("acquisitions/*/counts/*")
+    }
     monkeypatch.delattr(LinearReadout, "fit")
     assert qrun.json("submit", "--shots", 64, **QUICK) == first
 
@@ -64,7 +68,9 @@ def test_predict_applies_the_stored_preprocessing_and_returns_the_users_labels(q
 
 def test_controls_and_entropy(qrun):
     def result(**settings):
-        return qrun.json("submit", "--controls", model__entropy="true", **QUICK | settings)["results"][0]
+        return qrun.json("submit", "--controls", model__entropy="true", **QUICK | settings)[
+            "results"
+        ][0]
 
     linked = result(controls__pca="[4, 30]")
     assert [(row["control"], row["features"]) for row in linked["controls"]] == [
@@ -126,7 +132,9 @@ def test_help_imports_nothing_heavy_and_json_stands_alone():
     code = "import sys, qrun.main, qrun.commands; assert not {'numpy', 'qiskit', 'rich', 'pydantic'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
     done = subprocess.run(
-        [sys.executable, "-m", "qrun", "submit", "--data", "iris", "--json"], capture_output=True, check=True
+        [sys.executable, "-m", "qrun", "submit", "--data", "iris", "--json"],
+        capture_output=True,
+        check=True,
     )
     assert json.loads(done.stdout)["results"][0]["accuracy"] > 0.85
     assert b"Training the readout" in done.stderr
@@ -137,7 +145,9 @@ def test_help_imports_nothing_heavy_and_json_stands_alone():
     [("QRUN_TEST_MNIST", "boundary:1", 96.02), ("QRUN_TEST_FASHION_MNIST", "boundary:2", 85.93)],
 )
 def test_the_papers_accuracy(qrun, needs, variable, links, eta):
-    [result] = qrun.json("submit", "--data", needs(variable), model__links=links, model__entropy="true")["results"]
+    [result] = qrun.json(
+        "submit", "--data", needs(variable), model__links=links, model__entropy="true"
+    )["results"]
     assert 100 * result["accuracy"] == pytest.approx(eta, abs=0.15)
     if links == "boundary:1":
         assert result["entropy"] == pytest.approx(0.73, abs=0.03)

@@ -52,13 +52,17 @@ def test_no_summary_is_cut_off(qrun):
 
 
 def offered(*words):
-    items = ShellComplete(command, {}, "qrun", "_QRUN_COMPLETE").get_completions(list(words[:-1]), words[-1])
+    items = ShellComplete(command, {}, "qrun", "_QRUN_COMPLETE").get_completions(
+        list(words[:-1]), words[-1]
+    )
     return [item.value if item.type == "plain" else item.type for item in items]
 
 
 def test_completion(qrun):
     Path("grid.txt").touch()
-    assert offered("compile", "--layout", "gri") == offered("layouts", "gri") == ["grid:", "grid.txt"]
+    assert (
+        offered("compile", "--layout", "gri") == offered("layouts", "gri") == ["grid:", "grid.txt"]
+    )
     assert offered("compile", "--layout", "tori") == ["torino"]
     assert offered("compile", "--layout", "chips/") == ["file"]
     assert offered("submit", "--backend", "native:tori") == ["native:torino"]

@@ -55,7 +55,9 @@ def blocks_circuit(seed, qubits):
     circuit.ry(angle, range(qubits))
     for _ in range(1 + seed % 3):
         for a, b in itertools.permutations(range(qubits), 2):
-            value = [np.pi / 2, -np.pi / 2, np.pi, 2 * np.pi, rng.normal(), rng.normal() * angle][rng.integers(6)]
+            value = [np.pi / 2, -np.pi / 2, np.pi, 2 * np.pi, rng.normal(), rng.normal() * angle][
+                rng.integers(6)
+            ]
             form = rng.integers(12)
             if form < 2:
                 circuit.rzz(value, a, b)
@@ -82,7 +84,9 @@ def test_random_blocks_on_random_graphs(hasty, seed):
 @pytest.mark.parametrize("seed", range(12))
 def test_random_circuits_on_random_graphs(hasty, seed):
     circuit = random_circuit(seed, 1 + seed % 5, 16, widest=3)
-    assert_right(randomly_measured(circuit, seed), random_graph(circuit.num_qubits + seed % 2, seed))
+    assert_right(
+        randomly_measured(circuit, seed), random_graph(circuit.num_qubits + seed % 2, seed)
+    )
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -97,7 +101,10 @@ def test_the_way_for_wide_circuits_on_ones_that_qiskit_can_check(hasty, monkeypa
     monkeypatch.setattr(
         contest.Contest,
         "winner",
-        lambda self: (min(self._ours(), key=lambda entry: entry.price), self._by_qiskit(self._circuit, 0)),
+        lambda self: (
+            min(self._ours(), key=lambda entry: entry.price),
+            self._by_qiskit(self._circuit, 0),
+        ),
     )
     assert assert_right(blocks_circuit(seed, 7), random_graph(9, seed)).reason == "by its parities"
 
@@ -105,18 +112,28 @@ def test_the_way_for_wide_circuits_on_ones_that_qiskit_can_check(hasty, monkeypa
 @pytest.mark.parametrize("seed", range(10))
 def test_steps_keep_the_operator_with_its_phase(seed):
     circuit = blocks_circuit(seed, 4).compose(
-        random_circuit(seed, 4, 10).assign_parameters(np.ones(random_circuit(seed, 4, 10).num_parameters))
+        random_circuit(seed, 4, 10).assign_parameters(
+            np.ones(random_circuit(seed, 4, 10).num_parameters)
+        )
     )
     Steps.of(circuit).append_to(rebuilt := QuantumCircuit(4), range(4))
     values = dict(zip(circuit.parameters, random_values(circuit, 1)[0], strict=True))
-    assert Operator(rebuilt.assign_parameters(values, strict=False)) == Operator(circuit.assign_parameters(values))
+    assert Operator(rebuilt.assign_parameters(values, strict=False)) == Operator(
+        circuit.assign_parameters(values)
+    )
 
 
 def test_gathering_costs_equal_a_breadth_first_search():
     graph = random_graph(7, 3)
-    costs = beam._spans_and_costs(tuple(sum(1 << other for other in graph[wire]) for wire in range(7)))[1]
+    costs = beam._spans_and_costs(
+        tuple(sum(1 << other for other in graph[wire]) for wire in range(7))
+    )[1]
     moves = nx.Graph(
-        (wires, wires ^ 1 << c) for wires in range(1, 128) for t in range(7) if wires >> t & 1 for c in graph[t]
+        (wires, wires ^ 1 << c)
+        for wires in range(1, 128)
+        for t in range(7)
+        if wires >> t & 1
+        for c in graph[t]
     )
     distances = nx.multi_source_dijkstra_path_length(moves, [1 << wire for wire in range(7)])
     assert costs[1:].tolist() == [distances[wires] for wires in range(1, 128)]
@@ -148,7 +165,11 @@ def qaoa():
         (lambda: reservoir_circuit([4, 5]), "line:9", 0.7),
         (qaoa, "grid:3x3", 0.75),
         (
-            lambda: zz_feature_map(7, reps=2).compose(real_amplitudes(7, reps=1)).measure_all(inplace=False),
+            lambda: (
+                zz_feature_map(7, reps=2)
+                .compose(real_amplitudes(7, reps=1))
+                .measure_all(inplace=False)
+            ),
             "ring:7",
             0.8,
         ),
@@ -175,14 +196,21 @@ def test_a_random_module_of_five_takes_260_gates_on_a_line():
 
 
 def test_linked_random_modules(hasty):
-    assert assert_right(reservoir_circuit([3, 3], dynamics="cue"), "grid:2x3").cost.two_qubit <= 2 * 15 + 3
+    assert (
+        assert_right(reservoir_circuit([3, 3], dynamics="cue"), "grid:2x3").cost.two_qubit
+        <= 2 * 15 + 3
+    )
 
 
 def test_a_large_unitary_is_counted_by_formula_until_it_must_run(hasty):
     circuit = QuantumCircuit(6)
     circuit.unitary(random_unitary(64, seed=0), range(6))
     compiled = compile_circuit(circuit, "full:6")
-    assert (compiled.cost.estimated, compiled.checked, compiled.cost.two_qubit) == (True, False, 1783)
+    assert (compiled.cost.estimated, compiled.checked, compiled.cost.two_qubit) == (
+        True,
+        False,
+        1783,
+    )
     assert compiled.circuit.num_nonlocal_gates() == compiled.cost.two_qubit <= 1783
     assert compiled.checked and not compiled.cost.estimated
 
@@ -192,7 +220,9 @@ def test_ibms_own_check_passes_and_dead_couplers_are_avoided(device):
     circuit, backend = reservoir_circuit([4, 4]), fake_backend(device)
     compiled = assert_right(circuit, device)
     validate_isa_circuits([compiled.circuit], backend.target)
-    assert dead_couplers(compiled.layout) and not couplers_used(compiled.circuit) & set(dead_couplers(compiled.layout))
+    assert dead_couplers(compiled.layout) and not couplers_used(compiled.circuit) & set(
+        dead_couplers(compiled.layout)
+    )
 
     def success(built):
         gates = (
@@ -202,7 +232,9 @@ def test_ibms_own_check_passes_and_dead_couplers_are_avoided(device):
         )
         return np.prod([1 - (backend.target[name][on].error or 0) for name, on in gates])
 
-    assert success(transpile(circuit, backend, optimization_level=3, seed_transpiler=0)) < success(compiled.circuit)
+    assert success(transpile(circuit, backend, optimization_level=3, seed_transpiler=0)) < success(
+        compiled.circuit
+    )
     assert 0.7 * success(compiled.circuit) < compiled.cost.fidelity < success(compiled.circuit)
 
 
@@ -244,7 +276,9 @@ def test_fractional_gates_lie_in_the_devices_range():
     assert compiled.cost.two_qubit <= 10
 
 
-def test_a_seed_fixes_the_circuit_and_the_cache_returns_the_callers_parameters(hasty, monkeypatch, tmp_path):
+def test_a_seed_fixes_the_circuit_and_the_cache_returns_the_callers_parameters(
+    hasty, monkeypatch, tmp_path
+):
     first = compile_circuit(reservoir_circuit([7]), "grid:3x3").circuit
     monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", 1)
     monkeypatch.setenv("QRUN_CACHE", str(tmp_path / "other"))
@@ -258,8 +292,12 @@ def test_the_causes_add_up_and_the_bound_holds():
     compiled = compile_circuit(reservoir_circuit([4, 5]), "line:9")
     assert list(compiled.by_cause) == ["encoding", "modules", "links", "readout", "routing"]
     for name in "two_qubit", "one_qubit":
-        assert sum(parts[name] for parts in compiled.by_cause.values()) == getattr(compiled.cost, name)
-        assert sum(parts[f"written_{name}"] for parts in compiled.by_cause.values()) == getattr(compiled.written, name)
+        assert sum(parts[name] for parts in compiled.by_cause.values()) == getattr(
+            compiled.cost, name
+        )
+        assert sum(parts[f"written_{name}"] for parts in compiled.by_cause.values()) == getattr(
+            compiled.written, name
+        )
     assert (compiled.by_cause["links"]["two_qubit"], compiled.lower_bound) == (4, 8 + 2)
 
 
@@ -274,7 +312,9 @@ def changed(circuit, index):
 def test_the_engines_check_catches_one_changed_gate(hasty):
     circuit = reservoir_circuit([3, 3], theta_j=1.0)
     compiled = compile_circuit(circuit, "line:6").circuit
-    for index in [index for index, item in enumerate(compiled.data) if item.name in ("cz", "sx")][8::5]:
+    for index in [index for index, item in enumerate(compiled.data) if item.name in ("cz", "sx")][
+        8::5
+    ]:
         with pytest.raises(CheckError, match="outcomes differ"):
             check_outcomes(circuit, changed(compiled, index))
 
@@ -288,7 +328,9 @@ def test_a_wide_circuit_is_checked_by_parities_which_catch_one_changed_gate(hast
     assert same_by_parities(circuit, compiled.circuit, compiled.final_placement, values)
     for index in range(250, len(compiled.circuit) - 200, 37):
         with pytest.raises(CheckError, match="parities differ"):
-            check_outcomes(circuit, changed(compiled.circuit, index), circuit, compiled.final_placement)
+            check_outcomes(
+                circuit, changed(compiled.circuit, index), circuit, compiled.final_placement
+            )
 
 
 def test_a_failed_check_is_an_error_and_never_a_circuit(hasty, monkeypatch):
@@ -296,7 +338,9 @@ def test_a_failed_check_is_an_error_and_never_a_circuit(hasty, monkeypatch):
     monkeypatch.setattr(
         contest,
         "tidied",
-        lambda circuit, like: changed(done := tidied(circuit, like), [item.name for item in done.data].index("cz")),
+        lambda circuit, like: changed(
+            done := tidied(circuit, like), [item.name for item in done.data].index("cz")
+        ),
     )
     with pytest.raises(CheckError):
         compile_circuit(reservoir_circuit([4], theta_j=1.0), "line:4")
@@ -309,7 +353,11 @@ def test_a_dynamic_circuit_compiles_and_says_that_it_is_unchecked(hasty):
         circuit.cx(2, 1)
     circuit.measure([1, 2], [1, 2])
     compiled = compile_circuit(circuit, "line:4")
-    assert not compiled.checked and "control flow" in compiled.reason and compiled.summary()["cost"]["two_qubit"] == 2
+    assert (
+        not compiled.checked
+        and "control flow" in compiled.reason
+        and compiled.summary()["cost"]["two_qubit"] == 2
+    )
 
 
 def opaque():
@@ -359,9 +407,17 @@ def test_the_plugin_keeps_the_operator(hasty, seed, level):
 
 def test_the_plugin_gains_on_a_device():
     circuit, backend = reservoir_circuit([8]), fake_backend("sherbrooke")
-    ours, values = transpile(circuit, backend, layout_method="qcompile", seed_transpiler=0), random_values(circuit, 1)
+    ours, values = (
+        transpile(circuit, backend, layout_method="qcompile", seed_transpiler=0),
+        random_values(circuit, 1),
+    )
     validate_isa_circuits([ours], backend.target)
-    assert ours.count_ops()["ecr"] < 0.7 * transpile(circuit, backend, seed_transpiler=0).count_ops()["ecr"]
+    assert (
+        ours.count_ops()["ecr"]
+        < 0.7 * transpile(circuit, backend, seed_transpiler=0).count_ops()["ecr"]
+    )
     np.testing.assert_allclose(
-        statevector_outcomes(ours, values, circuit.parameters), statevector_outcomes(circuit, values), atol=1e-7
+        statevector_outcomes(ours, values, circuit.parameters),
+        statevector_outcomes(circuit, values),
+        atol=1e-7,
     )

@@ -43,7 +43,9 @@ def line_with(rzz_errors):
 
 def places_of(circuit, gate):
     chosen = [item for item in circuit.data if item.name == gate]
-    return sorted(tuple(sorted(circuit.find_bit(qubit).index for qubit in item.qubits)) for item in chosen)
+    return sorted(
+        tuple(sorted(circuit.find_bit(qubit).index for qubit in item.qubits)) for item in chosen
+    )
 
 
 def assert_same_outcomes(compiled, circuit):
@@ -66,7 +68,9 @@ def test_two_czs_stand_in_for_an_rzz_that_is_dead_or_worse(error):
 def test_the_placement_follows_the_errors_of_rzz(first):
     errors = [1.0, 0.018, 0.018] * 3
     errors[first : first + 3] = [0.004] * 3
-    compiled = compile_circuit(coupled(4, itertools.pairwise(range(4))), line_with(errors), basis="rzz")
+    compiled = compile_circuit(
+        coupled(4, itertools.pairwise(range(4))), line_with(errors), basis="rzz"
+    )
     assert sorted(compiled.placement) == list(range(first, first + 4))
 
 
@@ -85,7 +89,9 @@ def test_the_plugin_writes_no_rzz_where_it_is_dead():
     for pair in (1, 2), (2, 1):
         target.update_instruction_properties("rzz", pair, InstructionProperties(error=1.0))
     circuit = coupled(5, itertools.combinations(range(5), 2))
-    ours = transpile(circuit, target=target, layout_method="qcompile", optimization_level=1, seed_transpiler=0)
+    ours = transpile(
+        circuit, target=target, layout_method="qcompile", optimization_level=1, seed_transpiler=0
+    )
     assert places_of(ours, "rzz")
     assert (1, 2) not in places_of(ours, "rzz")
 
@@ -102,8 +108,14 @@ def test_the_plugin_writes_no_rzz_where_it_is_dead():
 )
 def test_a_circuit_that_needs_routing_stays_on_a_few_chosen_qubits(device, qubits, fractional):
     circuit = reservoir_circuit([5])
-    compiled = get_backend(f"native:{device}", qubits=qubits, fractional=fractional).prepare(circuit).circuit
-    assert {compiled.find_bit(qubit).index for item in compiled.data for qubit in item.qubits} == set(qubits)
+    compiled = (
+        get_backend(f"native:{device}", qubits=qubits, fractional=fractional)
+        .prepare(circuit)
+        .circuit
+    )
+    assert {
+        compiled.find_bit(qubit).index for item in compiled.data for qubit in item.qubits
+    } == set(qubits)
     assert_same_outcomes(compiled, circuit)
 
 
@@ -115,11 +127,16 @@ def test_a_toffoli_compiles_where_the_first_qubits_are_left_out(qubits):
     circuit.ccz(0, 1, 2)
     circuit.ccx(0, 1, 2)
     circuit.ry(0.4, range(3))
-    assert_same_outcomes(get_backend("native:aachen", qubits=qubits).prepare(circuit).circuit, circuit)
+    assert_same_outcomes(
+        get_backend("native:aachen", qubits=qubits).prepare(circuit).circuit, circuit
+    )
 
 
 def test_chosen_qubits_with_a_dead_coupler_between_them_are_refused_with_its_name():
-    with pytest.raises(InputError, match=r"1 of its 3 couplers are dead .*139-155.*Use qubits that working couplers"):
+    with pytest.raises(
+        InputError,
+        match=r"1 of its 3 couplers are dead .*139-155.*Use qubits that working couplers",
+    ):
         get_backend("native:fez", qubits=[139, 153, 154, 155]).prepare(reservoir_circuit([4]))
 
 
@@ -181,7 +198,9 @@ def test_a_state_preparation_needs_no_reset():
     compiled = compile_circuit(circuit, "miami")
     assert compiled.checked
     assert compiled.lower_bound == 1
-    np.testing.assert_allclose(statevector_outcomes(compiled.circuit, [[]]), [[0.36, 0, 0, 0.64]], atol=1e-9)
+    np.testing.assert_allclose(
+        statevector_outcomes(compiled.circuit, [[]]), [[0.36, 0, 0, 0.64]], atol=1e-9
+    )
 
 
 @pytest.mark.parametrize("name", ["cz", "barrier", "unitary"])
@@ -200,6 +219,8 @@ def test_a_gate_that_borrows_a_name_means_its_definition(name):
 
 def test_a_pauli_evolution_compiles_to_its_product_formula():
     circuit = QuantumCircuit(2)
-    circuit.append(PauliEvolutionGate(SparsePauliOp(["XI", "ZZ", "IY"], [1, 0.8, 0.5]), 0.9), [0, 1])
+    circuit.append(
+        PauliEvolutionGate(SparsePauliOp(["XI", "ZZ", "IY"], [1, 0.8, 0.5]), 0.9), [0, 1]
+    )
     found = statevector_outcomes(compile_circuit(circuit, "line:2").circuit, [[]])
     np.testing.assert_allclose(found, [Statevector(circuit.decompose()).probabilities()], atol=1e-6)

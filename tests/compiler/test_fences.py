@@ -62,9 +62,16 @@ def states_at_fences(circuit):
     for item in circuit.data:
         on = [active.index(qubit) for qubit in item.qubits]
         if item.name in ("barrier", "delay"):
-            reduced = partial_trace(state, [index for index in range(len(active)) if index not in on])
+            reduced = partial_trace(
+                state, [index for index in range(len(active)) if index not in on]
+            )
             # The spectrum and the populations of each qubit, in an order that does not depend on the wires.
-            found.append([*np.linalg.eigvalsh(reduced.data), *sorted(state.probabilities([index])[1] for index in on)])
+            found.append(
+                [
+                    *np.linalg.eigvalsh(reduced.data),
+                    *sorted(state.probabilities([index])[1] for index in on),
+                ]
+            )
         elif item.name != "measure":
             state = state.evolve(item.operation, on)
     return found
@@ -137,11 +144,15 @@ def fenced_at_random(seed, qubits=4):
         if section == 1:
             circuit.delay(160, 0)
         elif section < 3:
-            circuit.barrier([0, *rng.permutation(range(1, qubits))[: rng.integers(qubits)].tolist()])
+            circuit.barrier(
+                [0, *rng.permutation(range(1, qubits))[: rng.integers(qubits)].tolist()]
+            )
     return circuit.assign_parameters(random_values(circuit, 1)[0])
 
 
-@pytest.mark.parametrize(("seed", "layout"), list(enumerate(["line:4", "grid:2x2", "kingston", "miami", "manila"])))
+@pytest.mark.parametrize(
+    ("seed", "layout"), list(enumerate(["line:4", "grid:2x2", "kingston", "miami", "manila"]))
+)
 def test_each_fence_meets_the_state_that_it_was_written_for(entries, seed, layout):
     circuit = fenced_at_random(seed)
     compile_circuit(circuit, layout, basis="rzz" if seed % 2 == 0 else None)
@@ -169,18 +180,30 @@ def test_the_cache_tells_fences_apart_and_keeps_them():
     for _ in range(5):
         plain.cx(0, 1)
     plain.h(0)
-    counts = [compile_circuit(circuit, "line:2").circuit.count_ops() for circuit in [plain, folded("cx")] * 2]
+    counts = [
+        compile_circuit(circuit, "line:2").circuit.count_ops()
+        for circuit in [plain, folded("cx")] * 2
+    ]
     assert [(count["cz"], count.get("barrier", 0)) for count in counts] == [(1, 0), (5, 5)] * 2
 
 
 @pytest.mark.parametrize("level", [1, 3])
 def test_the_plugin_keeps_fences(level):
     circuit = fenced_at_random(3, qubits=5)
-    options = {"coupling_map": CouplingMap.from_line(5), "basis_gates": ["cz", "rz", "sx", "x"], "seed_transpiler": 0}
+    options = {
+        "coupling_map": CouplingMap.from_line(5),
+        "basis_gates": ["cz", "rz", "sx", "x"],
+        "seed_transpiler": 0,
+    }
     ours = transpile(circuit, layout_method="qcompile", optimization_level=level, **options)
-    assert ours.count_ops()["cz"] < transpile(circuit, optimization_level=level, **options).count_ops()["cz"]
+    assert (
+        ours.count_ops()["cz"]
+        < transpile(circuit, optimization_level=level, **options).count_ops()["cz"]
+    )
     assert Operator.from_circuit(ours).equiv(Operator(circuit))
-    np.testing.assert_allclose(*(np.concatenate(states_at_fences(each)) for each in (ours, circuit)), atol=1e-4)
+    np.testing.assert_allclose(
+        *(np.concatenate(states_at_fences(each)) for each in (ours, circuit)), atol=1e-4
+    )
 
 
 def test_the_command_keeps_barriers(qrun):
@@ -224,15 +247,21 @@ def test_a_delay_comes_out_in_what_the_layout_can_wait(layout, written, expected
 def test_a_delay_from_a_file_takes_the_time_that_qiskit_estimates():
     text = 'OPENQASM 3.0; include "stdgates.inc"; qubit[2] q; h q[0]; delay[50us] q[0]; h q[0]; cx q[0], q[1];'
     compiled = compile_circuit(qasm3.loads(text), "kingston")
-    assert compiled.cost.duration == pytest.approx(compiled.circuit.estimate_duration(fake_backend("kingston").target))
+    assert compiled.cost.duration == pytest.approx(
+        compiled.circuit.estimate_duration(fake_backend("kingston").target)
+    )
     assert compiled.cost.duration > 50e-6
-    np.testing.assert_allclose(statevector_outcomes(compiled.circuit, [[]]), [[1, 0, 0, 0]], atol=1e-9)
+    np.testing.assert_allclose(
+        statevector_outcomes(compiled.circuit, [[]]), [[1, 0, 0, 0]], atol=1e-9
+    )
 
 
 def test_a_layout_with_times_and_no_dt_says_so():
     layout = load_layout("line:2")
     layout[0][1]["duration"] = 68e-9
-    with pytest.raises(InputError, match="delay of 100 dt, and the layout line:2 does not say how long dt is"):
+    with pytest.raises(
+        InputError, match="delay of 100 dt, and the layout line:2 does not say how long dt is"
+    ):
         compile_circuit(ramsey(100, "dt"), layout)
     layout.graph["dt"] = 1e-9
     assert compile_circuit(ramsey(100, "dt"), layout).cost.duration == pytest.approx(168e-9)

@@ -17,7 +17,9 @@ def copied(seed, distinct=100, most=6):
     """Rows with random labels, each there once or more, shuffled."""
     generator = np.random.default_rng(seed)
     table = measurements(distinct, seed).assign(kind=generator.choice(["p", "q", "r"], distinct))
-    return table.loc[generator.permutation(table.index.repeat(generator.integers(1, most + 1, distinct)))]
+    return table.loc[
+        generator.permutation(table.index.repeat(generator.integers(1, most + 1, distinct)))
+    ]
 
 
 def patterns(features):
@@ -25,7 +27,9 @@ def patterns(features):
 
 
 def assert_split_as_by_scikit_learn(dataset, labels, seed=42):
-    test_rows = train_test_split(np.arange(len(labels)), test_size=0.2, stratify=labels, random_state=seed)[1]
+    test_rows = train_test_split(
+        np.arange(len(labels)), test_size=0.2, stratify=labels, random_state=seed
+    )[1]
     assert dataset.test.ids.tolist() == test_rows.tolist()
     assert not dataset.notes
 
@@ -63,13 +67,17 @@ def test_copied_images_stay_on_one_side():
 
 
 def test_random_labels_score_no_better_than_guessing():
-    record = qcompile.submit({"data.source": saved(copied(0, distinct=60, most=12)), "model.modules": [3, 3]})
+    record = qcompile.submit(
+        {"data.source": saved(copied(0, distinct=60, most=12)), "model.modules": [3, 3]}
+    )
     assert record.results[0]["accuracy"] < 0.65
 
 
 def test_the_natural_pair_in_iris_changes_no_split():
     for seed in range(10):
-        assert_split_as_by_scikit_learn(load_dataset(DataSettings(source="iris", seed=seed)), load_iris().target, seed)
+        assert_split_as_by_scikit_learn(
+            load_dataset(DataSettings(source="iris", seed=seed)), load_iris().target, seed
+        )
 
 
 def repeating_by_nature():
@@ -89,7 +97,9 @@ def repeating_by_nature():
 def test_rows_that_repeat_by_nature_are_split_like_any_others(name):
     features, labels = repeating_by_nature()[name]
     assert len(patterns(features)) < 0.9 * len(features)
-    assert_split_as_by_scikit_learn(dataset_of(pd.DataFrame(features).add_prefix("x").assign(y=labels)), labels)
+    assert_split_as_by_scikit_learn(
+        dataset_of(pd.DataFrame(features).add_prefix("x").assign(y=labels)), labels
+    )
 
 
 def test_validation_rows_have_no_copy_among_the_rows_that_train():
@@ -99,7 +109,10 @@ def test_validation_rows_have_no_copy_among_the_rows_that_train():
     held_out = []
     for fold in range(5):
         validation = renumbered.for_validation(0.2, 1000, fold)
-        training, scored = (dataset.train.features[rows[part]] for part in (validation.training, validation.held_out))
+        training, scored = (
+            dataset.train.features[rows[part]]
+            for part in (validation.training, validation.held_out)
+        )
         assert not patterns(training) & patterns(scored)
         assert 25 < len(scored) < 55
         held_out += validation.held_out.tolist()
@@ -108,7 +121,9 @@ def test_validation_rows_have_no_copy_among_the_rows_that_train():
 
 def test_an_estimator_picks_its_readout_on_rows_that_it_has_not_seen():
     table = copied(0, distinct=60, most=12)
-    model = qcompile.ReservoirClassifier([3, 3], shots=2000, runs=1).fit(table[["a", "b", "c"]], table["kind"])
+    model = qcompile.ReservoirClassifier([3, 3], shots=2000, runs=1).fit(
+        table[["a", "b", "c"]], table["kind"]
+    )
     assert max(model.trained_.validation.values()) < 0.7
 
 

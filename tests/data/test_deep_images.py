@@ -46,7 +46,14 @@ def trained(folder):
         (TWELVE_BITS.astype(">u2"), "4,095"),
         (FLOATS * 1e6, "1e+06"),
     ],
-    ids=["floats to 1", "floats to 255", "bytes in 32 bits", "12 bits", "big-endian", "no usual white"],
+    ids=[
+        "floats to 1",
+        "floats to 255",
+        "bytes in 32 bits",
+        "12 bits",
+        "big-endian",
+        "no usual white",
+    ],
 )
 def test_white_is_255_at_any_depth(images, white):
     rows = read_images(saved("images", images))
@@ -57,25 +64,37 @@ def test_white_is_255_at_any_depth(images, white):
 def test_bytes_and_full_range_16_bits_keep_their_values_and_their_key():
     for name, images in ("8", BYTES), ("16", SIXTEEN_BITS):
         dataset = load_dataset(DataSettings(source=str(saved(name, images))))
-        np.testing.assert_array_equal(dataset.train.features, BYTES.reshape(40, -1)[dataset.train.ids], strict=True)
+        np.testing.assert_array_equal(
+            dataset.train.features, BYTES.reshape(40, -1)[dataset.train.ids], strict=True
+        )
         assert facts_of(dataset).key == "677b1b559ebc62395c48e18c"  # as 0.2.0 gives it
 
 
 def test_negative_values_are_kept():
     signed = (BYTES.astype(np.int32) - 128) * 257
-    np.testing.assert_allclose(read_images(saved("images", signed)).features, BYTES.reshape(40, -1) - 128.0, atol=1e-3)
+    np.testing.assert_allclose(
+        read_images(saved("images", signed)).features, BYTES.reshape(40, -1) - 128.0, atol=1e-3
+    )
 
 
 def test_depths_and_colours_may_be_mixed_and_resized():
-    images = [np.full((4, 4), 0.2, np.float32), np.full((8, 8), 4095, np.uint16), np.full((6, 6, 3), [1, 2, 3], "u1")]
+    images = [
+        np.full((4, 4), 0.2, np.float32),
+        np.full((8, 8), 4095, np.uint16),
+        np.full((6, 6, 3), [1, 2, 3], "u1"),
+    ]
     rows = read_images(saved("images", images, "abc"), side=1)
     np.testing.assert_allclose(rows.features, [[51, 51, 51], [255, 255, 255], [1, 2, 3]], atol=1e-3)
 
 
 def test_test_images_take_the_scale_of_the_training_images():
     saved("images/train", TWELVE_BITS)
-    saved("images/test", [np.full((4, 4), 819, np.uint16)], ["dark"])  # Alone, it would pass for 10 bits.
-    np.testing.assert_allclose(load_dataset(DataSettings(source="images")).test.features, 51, atol=1e-3)
+    saved(
+        "images/test", [np.full((4, 4), 819, np.uint16)], ["dark"]
+    )  # Alone, it would pass for 10 bits.
+    np.testing.assert_allclose(
+        load_dataset(DataSettings(source="images")).test.features, 51, atol=1e-3
+    )
 
 
 @pytest.mark.parametrize("images", [FLOATS, TWELVE_BITS], ids=["floats", "12 bits"])
@@ -112,7 +131,9 @@ def test_new_images_on_another_scale_do_not_pass_in_silence():
     [note] = qcompile.predict(record, saved("12", TWELVE_BITS)).notes
     assert "pixel is 4,095" in note
     assert "takes 65,535 as white" in note
-    with pytest.raises(InputError, match="float pixels up to 1, and the training images have no such scale"):
+    with pytest.raises(
+        InputError, match="float pixels up to 1, and the training images have no such scale"
+    ):
         qcompile.predict(record, saved("floats", FLOATS))
 
 

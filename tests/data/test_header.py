@@ -15,7 +15,9 @@ def read(request):
     def rows_of_lines(*lines, **settings):
         if request.param == "text":
             return rows_of("\n".join(lines), **settings)
-        pd.DataFrame([line.split(",") for line in lines]).to_excel("rows.xlsx", header=False, index=False)
+        pd.DataFrame([line.split(",") for line in lines]).to_excel(
+            "rows.xlsx", header=False, index=False
+        )
         return read_parts(DataSettings(source="rows.xlsx", **settings))[0]
 
     return rows_of_lines
@@ -38,7 +40,9 @@ def test_a_first_row_of_data_is_kept(read, lines, settings, first):
     assert rows.labels[0] == "a"
 
 
-@pytest.mark.parametrize("first", ["5.1,,,", ",,,a", "5.1,,,a", ",3.5,,", "NA,NA,NA,a", "True,,,", "?,,,"])
+@pytest.mark.parametrize(
+    "first", ["5.1,,,", ",,,a", "5.1,,,a", ",3.5,,", "NA,NA,NA,a", "True,,,", "?,,,"]
+)
 @pytest.mark.parametrize("header", [None, False])
 def test_an_incomplete_first_row_is_an_error_like_any_other(read, first, header):
     with pytest.raises(InputError, match=r"row 1, column \d: the value is missing"):

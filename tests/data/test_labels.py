@@ -70,7 +70,9 @@ def test_codes_whose_case_matters_stay_apart_with_a_word(typed):
     ],
 )
 def test_a_test_file_takes_the_training_files_spelling(training, test, read):
-    dataset = dataset_of(with_labels(training * 3), test_source=saved(with_labels(test, 1), "test.csv"))
+    dataset = dataset_of(
+        with_labels(training * 3), test_source=saved(with_labels(test, 1), "test.csv")
+    )
     assert dataset.test.labels.tolist() == read
 
 
@@ -84,7 +86,9 @@ def passengers(first):
 @pytest.mark.parametrize("name", ["survived", "q7"])
 def test_a_label_in_the_first_column_is_not_passed_over(name):
     table = passengers(name)
-    with pytest.raises(InputError, match=rf"last column, 'children'.*column '{name}' looks like it.*data\.label"):
+    with pytest.raises(
+        InputError, match=rf"last column, 'children'.*column '{name}' looks like it.*data\.label"
+    ):
         rows_of(table)
     assert rows_of(table, label=name).labels.tolist() == table[name].tolist()
     assert rows_of(table, label="children").labels.tolist() == table["children"].tolist()

@@ -49,7 +49,9 @@ def test_ids_are_told_by_values_and_name(name, values, is_id, file):
     assert schema.width == (3 if is_id else 4)
 
 
-@pytest.mark.parametrize("options", [{"dtype": int}, {"dtype": bool}, {"dtype": float, "drop_first": True}])
+@pytest.mark.parametrize(
+    "options", [{"dtype": int}, {"dtype": bool}, {"dtype": float, "drop_first": True}]
+)
 @pytest.mark.parametrize("prefix", ["", "class_"])
 def test_a_label_in_one_hot_form_is_no_feature(options, prefix):
     one_hot = pd.get_dummies(NAMES, **options).add_prefix(prefix)
@@ -59,16 +61,22 @@ def test_a_label_in_one_hot_form_is_no_feature(options, prefix):
     assert f"'{prefix}oak'" in rows.notes[0]
 
 
-@pytest.mark.parametrize(("prefix", "drop_first"), [("", False), ("class_", False), ("class_", True)])
+@pytest.mark.parametrize(
+    ("prefix", "drop_first"), [("", False), ("class_", False), ("class_", True)]
+)
 @pytest.mark.parametrize("dtype", [int, bool])
 def test_one_column_of_a_one_hot_set_is_the_label_only_if_it_is_named(prefix, drop_first, dtype):
     table = TABLE.join(pd.get_dummies(NAMES, dtype=dtype, drop_first=drop_first).add_prefix(prefix))
-    with pytest.raises(InputError, match=rf"'{prefix}oak', is one of a one-hot set with .*'{prefix}elm'"):
+    with pytest.raises(
+        InputError, match=rf"'{prefix}oak', is one of a one-hot set with .*'{prefix}elm'"
+    ):
         rows_of(table)
     np.testing.assert_allclose(rows_of(table, label=f"{prefix}elm").features, TABLE)
 
 
-@pytest.mark.parametrize("copy", [CODES, 7.5 - CODES, np.char.upper(NAMES)], ids=["codes", "scaled", "text"])
+@pytest.mark.parametrize(
+    "copy", [CODES, 7.5 - CODES, np.char.upper(NAMES)], ids=["codes", "scaled", "text"]
+)
 def test_a_recoded_label_is_no_feature(copy):
     assert rows_of(TABLE.assign(copy=copy, kind=NAMES)).schema.left_out == ["copy"]
 
@@ -84,7 +92,9 @@ def test_features_that_are_merely_good_stay():
     good = TABLE.assign(separates=CODES + FRACTIONS / 1000, marks_one=CODES == 0, nearly=nearly)
     assert rows_of(good.assign(kind=NAMES)).schema.columns == list(good)
     colours = TABLE.join(pd.get_dummies(COUNTS % 5, prefix="colour", dtype=int))
-    assert rows_of(colours.assign(ripe=(COUNTS % 5 < 2).astype(int))).schema.columns == list(colours)
+    assert rows_of(colours.assign(ripe=(COUNTS % 5 < 2).astype(int))).schema.columns == list(
+        colours
+    )
 
 
 def test_the_index_of_joined_tables_is_no_feature():

@@ -49,12 +49,15 @@ def test_one_column_proves_the_mark_for_another(rows_above):
 
 
 @pytest.mark.parametrize(
-    ("cells", "mark"), [(["1,234", "5,678"], ","), (["1,234", "950"], ","), (["1.234", "5.678"], ".")]
+    ("cells", "mark"),
+    [(["1,234", "5,678"], ","), (["1,234", "950"], ","), (["1.234", "5.678"], ".")],
 )
 @pytest.mark.parametrize("rows_above", [0, PAST_THE_SAMPLE])
 def test_a_number_with_two_readings_is_refused_until_the_mark_is_given(cells, mark, rows_above):
     text = column(["0"] * rows_above + cells)
-    with pytest.raises(InputError, match=rf"row {rows_above + 2}, column 1: .*'{cells[0]}'.*data\.decimal"):
+    with pytest.raises(
+        InputError, match=rf"row {rows_above + 2}, column 1: .*'{cells[0]}'.*data\.decimal"
+    ):
         rows_of(text)
     assert rows_of(text, decimal=mark).features[rows_above, 0] == 1.234
     assert rows_of(text, decimal=",.".replace(mark, "")).features[rows_above, 0] == 1234
@@ -74,7 +77,9 @@ def test_a_workbooks_text_cells_follow_the_rule_and_its_numbers_stay():
 
 def test_a_test_file_is_read_in_the_light_of_the_training_files_decimal_comma():
     def test_values(cells):
-        settings = DataSettings(source=saved(column(["0,5", "1,5"])), test_source=saved(column(cells), "test.csv"))
+        settings = DataSettings(
+            source=saved(column(["0,5", "1,5"])), test_source=saved(column(cells), "test.csv")
+        )
         return read_parts(settings)[1].features[:, 0].tolist()
 
     assert test_values(["1,234"]) == [1.234]
@@ -89,4 +94,6 @@ def test_formatted_numbers_come_back(seed):
     values = (generator.normal(size=60) * 10.0 ** generator.integers(8, size=60)).round(decimals)
     marks = str.maketrans(",.", [",.", ".,", " ,", "'."][seed % 4])
     cells = [f"{value:,.{decimals}f}".translate(marks) for value in values]
-    np.testing.assert_allclose(rows_of(column(cells, ";\t,"[seed % 3])).features[:, 0], values, rtol=1e-14)
+    np.testing.assert_allclose(
+        rows_of(column(cells, ";\t,"[seed % 3])).features[:, 0], values, rtol=1e-14
+    )

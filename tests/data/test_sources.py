@@ -21,7 +21,10 @@ from qcompile.data.idx import read_idx
 from qcompile.data.settings import DataSettings
 
 RNG = np.random.default_rng(0)
-IMAGES, LABELS = RNG.integers(256, size=(30, 4, 5), dtype=np.uint8), np.arange(30, dtype=np.uint8) % 3
+IMAGES, LABELS = (
+    RNG.integers(256, size=(30, 4, 5), dtype=np.uint8),
+    np.arange(30, dtype=np.uint8) % 3,
+)
 COLOUR = RNG.integers(256, size=(30, 32, 32, 3), dtype=np.uint8)
 
 
@@ -63,7 +66,9 @@ def written(folder, files):
 
 
 def assert_holds(dataset, images):
-    np.testing.assert_array_equal(np.vstack([dataset.train.features, dataset.test.features]), images.reshape(30, -1))
+    np.testing.assert_array_equal(
+        np.vstack([dataset.train.features, dataset.test.features]), images.reshape(30, -1)
+    )
     np.testing.assert_array_equal(dataset.test.labels, LABELS[20:])
     assert not dataset.standardize
 
@@ -96,9 +101,15 @@ WHOLE_CIFAR = {f"data_batch_{number}": 10_000 for number in range(1, 6)} | {"tes
     [
         ({"data_batch_1": 10_000}, r"lacks data_batch_2\.bin"),
         ({"data_batch_1": 400}, r"data_batch_1\.bin is cut off: it has 400 of 10,000"),
-        ({name: 10_000 for name in WHOLE_CIFAR if name != "data_batch_5"}, r"lacks data_batch_5\.bin"),
+        (
+            {name: 10_000 for name in WHOLE_CIFAR if name != "data_batch_5"},
+            r"lacks data_batch_5\.bin",
+        ),
         ({name: 10_000 for name in WHOLE_CIFAR if name != "test_batch"}, r"lacks test_batch\.bin"),
-        (WHOLE_CIFAR | {"test_batch": 9_999}, r"test_batch\.bin is cut off: it has 9,999 of 10,000"),
+        (
+            WHOLE_CIFAR | {"test_batch": 9_999},
+            r"test_batch\.bin is cut off: it has 9,999 of 10,000",
+        ),
         ({"data_batch_1": 10, "data_batch_3": 10, "test_batch": 10}, r"lacks data_batch_2\.bin"),
     ],
 )
@@ -123,7 +134,13 @@ def test_an_idx_folder_without_its_test_files(tmp_path):
 
 
 def test_npz_with_its_own_split(tmp_path):
-    np.savez(tmp_path / "a.npz", x_train=IMAGES[:20], y_train=LABELS[:20], X_test=IMAGES[20:], y_test=LABELS[20:])
+    np.savez(
+        tmp_path / "a.npz",
+        x_train=IMAGES[:20],
+        y_train=LABELS[:20],
+        X_test=IMAGES[20:],
+        y_test=LABELS[20:],
+    )
     assert_holds(load(tmp_path / "a.npz"), IMAGES)
 
 
@@ -152,7 +169,9 @@ def test_fuzzed_idx_files_are_read_whole_or_refused(tmp_path):
         for _ in range(rng.randrange(3) if content else 0):
             content[rng.randrange(min(len(content), 20))] = rng.choice([0, 1, 8, 13, 255])
         packed = gzip.compress(content)
-        (tmp_path / "a.idx").write_bytes(rng.choice([content, packed, packed[: rng.randrange(len(packed))]]))
+        (tmp_path / "a.idx").write_bytes(
+            rng.choice([content, packed, packed[: rng.randrange(len(packed))]])
+        )
         try:
             array = read_idx(tmp_path / "a.idx")
             assert 4 + 4 * array.ndim + array.nbytes == len(content)
@@ -164,7 +183,8 @@ def test_fuzzed_idx_files_are_read_whole_or_refused(tmp_path):
 def test_the_split_is_the_one_that_the_docs_name():
     X, y = load_iris(return_X_y=True)
     np.testing.assert_array_equal(
-        load("iris").test.features, train_test_split(X, test_size=30, stratify=y, random_state=42)[1]
+        load("iris").test.features,
+        train_test_split(X, test_size=30, stratify=y, random_state=42)[1],
     )
 
 
@@ -187,7 +207,9 @@ def test_an_image_folder_with_stray_files(tmp_path):
     folder = image_folder(tmp_path / "train")
     written(folder / "NA", {".DS_Store": b"\0", "._01.png": b"\0", "Thumbs.db": b"\0"})
     dataset = load(folder, test_source=str(image_folder(tmp_path / "held", IMAGES[:3])))
-    np.testing.assert_array_equal(dataset.train.features, IMAGES[np.argsort(LABELS, kind="stable")].reshape(30, -1))
+    np.testing.assert_array_equal(
+        dataset.train.features, IMAGES[np.argsort(LABELS, kind="stable")].reshape(30, -1)
+    )
     assert dataset.test.labels.tolist() == ["01", "NA", "é"]
     assert not dataset.notes
 
@@ -218,7 +240,9 @@ def home(tmp_path, monkeypatch):
             written(tmp_path / "home", files)
             digests = {file: hashlib.sha256(content).hexdigest() for file, content in files.items()}
             monkeypatch.setitem(
-                downloads.HOMES, name, downloads.Home(f"http://127.0.0.1:{server.server_port}/", digests)
+                downloads.HOMES,
+                name,
+                downloads.Home(f"http://127.0.0.1:{server.server_port}/", digests),
             )
             return requests, server
 
@@ -263,7 +287,9 @@ def test_a_wrong_checksum_and_no_network_say_what_to_fetch(home, tmp_path):
         load("fashion-mnist")
     server.shutdown()
     server.server_close()
-    with pytest.raises(InputError, match=r"Fetch train-images.*t10k-labels.*pass that folder as --data"):
+    with pytest.raises(
+        InputError, match=r"Fetch train-images.*t10k-labels.*pass that folder as --data"
+    ):
         load("fashion-mnist")
 
 
@@ -282,7 +308,10 @@ def test_a_prepared_tfds_data_set(tmp_path, monkeypatch, needs):
         VERSION = tfds.core.Version("1.0.0")
 
         def _info(self):
-            features = {"image": tfds.features.Image(shape=(4, 5, 1)), "label": tfds.features.ClassLabel(num_classes=3)}
+            features = {
+                "image": tfds.features.Image(shape=(4, 5, 1)),
+                "label": tfds.features.ClassLabel(num_classes=3),
+            }
             return tfds.core.DatasetInfo(
                 builder=self,
                 features=tfds.features.FeaturesDict(features),
@@ -291,7 +320,10 @@ def test_a_prepared_tfds_data_set(tmp_path, monkeypatch, needs):
             )
 
         def _split_generators(self, manager):
-            return {"train": self._generate_examples(range(20)), "test": self._generate_examples(range(20, 30))}
+            return {
+                "train": self._generate_examples(range(20)),
+                "test": self._generate_examples(range(20, 30)),
+            }
 
         def _generate_examples(self, rows):
             for row in rows:

@@ -43,7 +43,9 @@ AS_SAVED = {
     "numbered columns": TABLE.set_axis(range(5), axis=1).to_csv(index=False),
     "pandas index": TABLE.to_csv(),
     "R row names": TABLE.to_csv(index_label=False),
-    "id column": TABLE.set_axis([f"s{7 * k % 150}" for k in range(150)]).to_csv(index_label="Sample ID"),
+    "id column": TABLE.set_axis([f"s{7 * k % 150}" for k in range(150)]).to_csv(
+        index_label="Sample ID"
+    ),
     "running number": TABLE.set_axis(range(500, 650)).to_csv(index_label="specimen"),
 }
 
@@ -100,10 +102,16 @@ def with_line(number, line):
         (with_line(2, "1,2,3,4,5,NA"), "row 2, column 6: the row is ragged"),
         (with_line(2, "1"), "row 2, column 2: the row is ragged"),
         (with_line(5, '1,2,3,4,"NA'), "unclosed quote"),
-        (TABLE.assign(b="red").to_csv(index=False), r"row 2, column 'b': 'red' is not a number.*data\.columns"),
+        (
+            TABLE.assign(b="red").to_csv(index=False),
+            r"row 2, column 'b': 'red' is not a number.*data\.columns",
+        ),
         (CLEAN.encode("cp1252"), r"row 1, column 4, is not utf-8.*data\.encoding"),
         (CLEAN.encode("utf-16"), r"data\.encoding"),
-        ('x,y,z\n"1,234",2,a\n"5,678",3,b\n', "row 2, column 1: the comma in '1,234' could mark decimals or thousands"),
+        (
+            'x,y,z\n"1,234",2,a\n"5,678",3,b\n',
+            "row 2, column 1: the comma in '1,234' could mark decimals or thousands",
+        ),
         ("x;y;z\n1,5;2,5;a\n1.234;3,5;b\n", "row 3, column 'x': '1.234' is not a number"),
         ("label,x,y\n1,2,3\n0,3,4\n", r"column 'label' looks like it: set data\.label"),
         ("", "is empty"),
@@ -123,8 +131,12 @@ def test_the_encoding_key_reads_other_encodings(tmp_path):
 def test_new_rows_match_by_name_in_any_order_and_case(tmp_path):
     schema = read(tmp_path, CLEAN).schema
     new = tmp_path / "new.csv"
-    TABLE[["größe", "c", "a", "b"]].rename(columns=str.upper).assign(remark="hm").to_csv(new, sep=";", decimal=",")
-    np.testing.assert_allclose(read_source(str(new), DataSettings(), schema, labelled=False)[0].features, IRIS.data)
+    TABLE[["größe", "c", "a", "b"]].rename(columns=str.upper).assign(remark="hm").to_csv(
+        new, sep=";", decimal=","
+    )
+    np.testing.assert_allclose(
+        read_source(str(new), DataSettings(), schema, labelled=False)[0].features, IRIS.data
+    )
     TABLE.drop(columns="c").to_csv(new)
     with pytest.raises(InputError, match="lacks the column 'c'"):
         read_source(str(new), DataSettings(), schema, labelled=False)

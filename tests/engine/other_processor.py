@@ -20,7 +20,9 @@ TARGETS = {
     "NEON": ("aarch64-linux-gnu", "neoverse-n1"),
 }
 MULTIPLY = re.compile(r"^\s*(?:vfmadd\w+|v?mulps|fmla|fmul)\s", re.MULTILINE)
-VECTOR_ON_STACK = re.compile(r"^.*(?:[xyz]mm\d.*\(%rsp\)|\(%rsp\).*[xyz]mm\d|\bq\d+, \[sp)", re.MULTILINE)
+VECTOR_ON_STACK = re.compile(
+    r"^.*(?:[xyz]mm\d.*\(%rsp\)|\(%rsp\).*[xyz]mm\d|\bq\d+, \[sp)", re.MULTILINE
+)
 
 
 def innermost_loops(function, triple, cpu):
@@ -50,7 +52,9 @@ def main(name, report, *tests):
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     products = softmax_kernels._score, softmax_kernels._update
-    loops = {target: [tile_loop(product, *TARGETS[target]) for product in products] for target in TARGETS}
+    loops = {
+        target: [tile_loop(product, *TARGETS[target]) for product in products] for target in TARGETS
+    }
     Path(report).write_text(json.dumps(loops))
     return status
 

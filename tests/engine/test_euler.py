@@ -46,7 +46,9 @@ def test_layers_of_fixed_gates_equal_qiskits(seed):
     circuit = fixed_layers(seed, qubits=2 + seed % 13)
     values = random_values(circuit, 1, seed)
     measured = randomly_measured(circuit, seed) if seed % 2 else circuit
-    np.testing.assert_allclose(execute(measured, values), statevector_outcomes(measured, values), atol=1e-6)
+    np.testing.assert_allclose(
+        execute(measured, values), statevector_outcomes(measured, values), atol=1e-6
+    )
     expected = Statevector(circuit.assign_parameters(values[0])).data
     found = StateSimulation(circuit, np.float64).states(values)[0]
     np.testing.assert_allclose(found * np.vdot(found, expected), expected, atol=1e-12)

@@ -13,7 +13,9 @@ from qcompile.engine.fingerprint import fingerprint
 
 
 def commuting_evolution():
-    return QuantumCircuit(3).compose(PauliEvolutionGate(SparsePauliOp(["ZZI", "XXI", "III"], [1, 0.4, 2]), 0.7))
+    return QuantumCircuit(3).compose(
+        PauliEvolutionGate(SparsePauliOp(["ZZI", "XXI", "III"], [1, 0.4, 2]), 0.7)
+    )
 
 
 def own_swap():
@@ -108,7 +110,9 @@ DIFFERENT = {
     "with another block": if_register(1, block=flip(0.3)),
     "on the first bit": lambda circuit: circuit.if_test((circuit.clbits[0], 1), flip(), [0], []),
     "on the second bit": lambda circuit: circuit.if_test((circuit.clbits[1], 1), flip(), [0], []),
-    "with an else": lambda circuit: circuit.if_else((circuit.clbits[1], 1), flip(), flip(0.3), [0], []),
+    "with an else": lambda circuit: circuit.if_else(
+        (circuit.clbits[1], 1), flip(), flip(0.3), [0], []
+    ),
     "while": lambda circuit: circuit.while_loop((circuit.clbits[1], 1), flip(), [0], []),
     "and": if_expression(expr.logic_and),
     "or": if_expression(expr.logic_or),
@@ -159,4 +163,6 @@ def test_a_circuit_with_no_final_state_runs_once_with_a_store(what, expected, st
     first = execute(around(DIFFERENT[what]), None, backend, shots=4000, seed=0)
     np.testing.assert_allclose(first, [expected], atol=0.03)
     monkeypatch.delattr(ShotRunner, "counts")
-    np.testing.assert_array_equal(execute(around(DIFFERENT[what]), None, backend, shots=4000, seed=0), first)
+    np.testing.assert_array_equal(
+        execute(around(DIFFERENT[what]), None, backend, shots=4000, seed=0), first
+    )

@@ -28,7 +28,21 @@ from qcompile.engine.meaning import unambiguous
 from qcompile.engine.rewriting import storable
 from qcompile.learn.objectives import Decoder, MeasuredObjective
 
-NAMES = ["swap", "cx", "cz", "rzz", "id", "measure", "barrier", "delay", "reset", "unitary", "mcx", "qft", "if_else"]
+NAMES = [
+    "swap",
+    "cx",
+    "cz",
+    "rzz",
+    "id",
+    "measure",
+    "barrier",
+    "delay",
+    "reset",
+    "unitary",
+    "mcx",
+    "qft",
+    "if_else",
+]
 ANGLE = Parameter("a")
 NOISY = ["native:fez", "aer:fez"]
 STATE = np.array([0.1, 0.7, 0.5, 0.5])
@@ -69,18 +83,26 @@ def assert_every_route_gives(expected, circuit, values):
     """With the values as a row, and bound beforehand."""
     for route, run in ROUTES.items():
         np.testing.assert_allclose(run(circuit, [values])[0], expected, atol=2e-5, err_msg=route)
-        np.testing.assert_allclose(run(circuit.assign_parameters(values), [[]])[0], expected, atol=2e-5, err_msg=route)
+        np.testing.assert_allclose(
+            run(circuit.assign_parameters(values), [[]])[0], expected, atol=2e-5, err_msg=route
+        )
 
 
 @pytest.mark.parametrize(
     ("name", "wrapping"),
     [
         *((name, "plain") for name in NAMES),
-        *((name, wrapping) for name in ("cx", "swap", "measure") for wrapping in list(WRAPPINGS)[1:]),
+        *(
+            (name, wrapping)
+            for name in ("cx", "swap", "measure")
+            for wrapping in list(WRAPPINGS)[1:]
+        ),
     ],
 )
 def test_a_gate_runs_as_its_own_definition_whatever_it_is_called(name, wrapping):
-    borrowed, honest = (holding(WRAPPINGS[wrapping](body(each).to_gate())) for each in (name, "own"))
+    borrowed, honest = (
+        holding(WRAPPINGS[wrapping](body(each).to_gate())) for each in (name, "own")
+    )
     assert_every_route_gives(statevector_outcomes(honest, [[0.7]])[0], borrowed, [0.7])
 
 
@@ -94,7 +116,9 @@ def test_a_borrowed_name_on_several_targets():
 def test_a_standard_gate_keeps_its_meaning_under_another_name():
     renamed = RXGate(ANGLE)
     renamed.name = "ry"
-    assert_every_route_gives(Statevector(holding(RXGate(0.7))).probabilities(), holding(renamed), [0.7])
+    assert_every_route_gives(
+        Statevector(holding(RXGate(0.7))).probabilities(), holding(renamed), [0.7]
+    )
 
 
 @pytest.mark.parametrize("backend", NOISY)
@@ -149,7 +173,9 @@ def test_writing_out_keeps_the_unitary_and_all_else():
     assert plain.data[-1].operation.unit == "us"
     for part in "qubits", "clbits", "cregs", "parameters", "metadata":
         assert getattr(plain, part) == getattr(circuit, part)
-    assert Operator(plain.assign_parameters([0.7, 1])) == Operator(circuit.assign_parameters([0.7, 1]))
+    assert Operator(plain.assign_parameters([0.7, 1])) == Operator(
+        circuit.assign_parameters([0.7, 1])
+    )
 
 
 def evolving(synthesis=None):
@@ -164,14 +190,18 @@ def test_an_evolution_means_its_product_formula(order):
     state = np.eye(4)[0]
     for factor in factors if order == 1 else factors + factors[::-1]:
         state = factor @ state
-    assert_every_route_gives(np.abs(state) ** 2, evolving(SuzukiTrotter(2) if order == 2 else None), [0.9])
+    assert_every_route_gives(
+        np.abs(state) ** 2, evolving(SuzukiTrotter(2) if order == 2 else None), [0.9]
+    )
 
 
 def test_the_exact_exponential_can_be_asked_for():
     expected = np.abs(expm(-0.9j * NONCOMMUTING.to_matrix())[:, 0]) ** 2
     circuit = evolving(MatrixExponential())
     for route, run in ROUTES.items():
-        np.testing.assert_allclose(run(circuit.assign_parameters([0.9]), [[]])[0], expected, atol=2e-5)
+        np.testing.assert_allclose(
+            run(circuit.assign_parameters([0.9]), [[]])[0], expected, atol=2e-5
+        )
         if route != "compiler":
             np.testing.assert_allclose(run(circuit, [[0.9]])[0], expected, atol=2e-5)
 
@@ -191,16 +221,26 @@ def test_preparations_of_fresh_qubits_run_on_every_route():
     circuit.initialize("r", 1)
     circuit.cx(3, 0)
     circuit.rx(0.8, range(4))
-    assert_every_route_gives(Statevector(circuit.assign_parameters([0.7])).probabilities(), circuit, [0.7])
+    assert_every_route_gives(
+        Statevector(circuit.assign_parameters([0.7])).probabilities(), circuit, [0.7]
+    )
 
 
 def test_a_state_that_qiskits_synthesis_misses():
-    amplitudes = [0.0022648637301959868, 1.2668536388573398e-09, -0.9997669272513725, 0, 0.0025701917433851654]
+    amplitudes = [
+        0.0022648637301959868,
+        1.2668536388573398e-09,
+        -0.9997669272513725,
+        0,
+        0.0025701917433851654,
+    ]
     amplitudes += [-0.007418897058671688, 0.019982883862633898, -1.9035871355619028e-09]
     turn = QuantumCircuit(3)
     turn.h(range(3))
     expected = Statevector(amplitudes).evolve(turn).probabilities()
-    assert_every_route_gives(expected, QuantumCircuit(3).compose(StatePreparation(amplitudes)).compose(turn), [])
+    assert_every_route_gives(
+        expected, QuantumCircuit(3).compose(StatePreparation(amplitudes)).compose(turn), []
+    )
 
     undone = QuantumCircuit(3)
     undone.initialize(amplitudes)
@@ -211,15 +251,23 @@ def test_a_state_that_qiskits_synthesis_misses():
 def test_an_amplitude_encoding_runs_row_by_row_and_compiles_once_bound():
     ansatz = real_amplitudes(2, reps=1).assign_parameters([0.3, 0.6, 0.9, 1.2])
     circuit = raw_feature_vector(4).compose(ansatz)
-    rows = np.array([[1, -2, 0, 4], STATE.astype(np.float32)])  # The norm of the second is nearly 1.
-    expected = [Statevector(row / np.linalg.norm(row)).evolve(ansatz).probabilities() for row in rows]
+    rows = np.array(
+        [[1, -2, 0, 4], STATE.astype(np.float32)]
+    )  # The norm of the second is nearly 1.
+    expected = [
+        Statevector(row / np.linalg.norm(row)).evolve(ansatz).probabilities() for row in rows
+    ]
     for route in "native", "aer", "sampler":
         np.testing.assert_allclose(ROUTES[route](circuit, rows), expected, atol=1e-6)
         with pytest.raises(InputError, match=r"raw_feature_vector.*all 0"):
             ROUTES[route](circuit, [[0, 0, 0, 0]])
     for backend in "native", "aer":
-        np.testing.assert_allclose(execute(circuit, rows, backend, shots=4000, seed=0), expected, atol=0.03)
-    np.testing.assert_allclose(ROUTES["compiler"](circuit.assign_parameters(rows[0]), [[]]), expected[:1], atol=2e-5)
+        np.testing.assert_allclose(
+            execute(circuit, rows, backend, shots=4000, seed=0), expected, atol=0.03
+        )
+    np.testing.assert_allclose(
+        ROUTES["compiler"](circuit.assign_parameters(rows[0]), [[]]), expected[:1], atol=2e-5
+    )
     with pytest.raises(InputError, match=r"raw_feature_vector.*cannot be compiled"):
         compile_circuit(circuit, "line:2")
 
@@ -235,7 +283,10 @@ def test_an_amplitude_encoding_can_be_written_as_a_record():
 def test_an_amplitude_encoding_as_a_feature_map():
     rows = np.random.default_rng(0).random((40, 4))
     labels = rows[:, 0] > rows[:, 1]
-    assert OQMDClassifier(feature_map=raw_feature_vector(4)).fit(rows, labels).score(rows, labels) > 0.85
+    assert (
+        OQMDClassifier(feature_map=raw_feature_vector(4)).fit(rows, labels).score(rows, labels)
+        > 0.85
+    )
 
 
 def test_a_reset_in_an_ansatz_is_not_taken_for_one_of_a_fresh_qubit():
@@ -260,7 +311,9 @@ def ansatz_with_an_idle_qubit():
     return ansatz
 
 
-@pytest.mark.parametrize("build", [ansatz_with_a_borrowed_name, ansatz_with_an_idle_qubit, evolving])
+@pytest.mark.parametrize(
+    "build", [ansatz_with_a_borrowed_name, ansatz_with_an_idle_qubit, evolving]
+)
 def test_parameter_shift_training_reads_an_ansatz_as_it_runs(build):
     ansatz = build()
     width = ansatz.num_qubits
@@ -270,12 +323,16 @@ def test_parameter_shift_training_reads_an_ansatz_as_it_runs(build):
     inputs = np.linspace(1, 2.5, width)
 
     def loss(weight):
-        whole = feature_map.assign_parameters(inputs).compose(ansatz.assign_parameters([weight]).decompose())
+        whole = feature_map.assign_parameters(inputs).compose(
+            ansatz.assign_parameters([weight]).decompose()
+        )
         return -np.log2(Statevector(whole).probabilities([0])[1])
 
     parts = oqmd_parts(width, feature_map, 1, ansatz, 0, "none")
     decoder = Decoder(learned=False, outcomes=1 << width, classes=2, weights=1, penalty=0)
-    objective = MeasuredObjective(parts, inputs[None], np.array([1]), decoder, get_backend("aer"), None, 0)
+    objective = MeasuredObjective(
+        parts, inputs[None], np.array([1]), decoder, get_backend("aer"), None, 0
+    )
     found, gradient = objective.with_gradient(np.array([0.7]))
     assert found == pytest.approx(loss(0.7), abs=1e-5)
     assert gradient[0] == pytest.approx((loss(0.7001) - loss(0.6999)) / 0.0002, abs=1e-4)
@@ -288,4 +345,6 @@ def test_a_loop_may_end_early_on_aer():
         circuit.measure(0, 0)
         with circuit.if_test((0, 1)):
             circuit.break_loop()
-    np.testing.assert_allclose(execute(circuit, backend="aer", shots=4000, seed=0), [[0.25, 0.75]], atol=0.03)
+    np.testing.assert_allclose(
+        execute(circuit, backend="aer", shots=4000, seed=0), [[0.25, 0.75]], atol=0.03
+    )

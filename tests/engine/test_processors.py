@@ -40,13 +40,19 @@ def test_the_registers_follow_the_target(triple, features, lanes, number):
 def test_numbas_own_settings_choose_the_target():
     code = "from qcompile.engine.lanes import LANES; print(LANES)"
     settings = os.environ | {"NUMBA_CPU_NAME": "generic"}
-    done = subprocess.run([sys.executable, "-c", code], env=settings, capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=settings, capture_output=True, text=True, check=True
+    )
     assert done.stdout == "4\n"
 
 
-@pytest.mark.parametrize(("name", "sums"), [("AVX512", 20), ("AVX2", 10), ("NEON", 20), ("SSE", 10)])
+@pytest.mark.parametrize(
+    ("name", "sums"), [("AVX512", 20), ("AVX2", 10), ("NEON", 20), ("SSE", 10)]
+)
 def test_each_processors_kernels_are_right_and_its_tile_stays_in_registers(name, sums, tmp_path):
-    is_at_hand = getattr(processor, name) == processor.REGISTERS  # Then the other tests run these shapes anyway.
+    is_at_hand = (
+        getattr(processor, name) == processor.REGISTERS
+    )  # Then the other tests run these shapes anyway.
     names = [READOUT_TEST] if is_at_hand else [READOUT_TEST, *OTHER_KERNEL_TESTS]
     tests = [TESTS / test for test in names]
     report = tmp_path / "loops.json"
@@ -64,4 +70,6 @@ def test_each_processors_kernels_are_right_and_its_tile_stays_in_registers(name,
         return
     assert loops[name] == [[sums, 0], [sums, 0]]
     if name == "AVX512":  # The check can fail: this tile is too large for the others.
-        assert all(stack_moves > 10 for other in ("AVX2", "NEON") for _, stack_moves in loops[other])
+        assert all(
+            stack_moves > 10 for other in ("AVX2", "NEON") for _, stack_moves in loops[other]
+        )

@@ -13,7 +13,14 @@ from qiskit.circuit.library import (
     qaoa_ansatz,
     zz_feature_map,
 )
-from qiskit.quantum_info import SparsePauliOp, Statevector, entropy, partial_trace, random_clifford, random_unitary
+from qiskit.quantum_info import (
+    SparsePauliOp,
+    Statevector,
+    entropy,
+    partial_trace,
+    random_clifford,
+    random_unitary,
+)
 
 from qcompile import InputError, execute, reservoir_circuit
 from qcompile.engine.entropy import entanglement_entropy
@@ -24,20 +31,26 @@ def assert_matches_statevector(circuit, rows=2, checked=2):
     values = random_values(circuit, rows)
     found = execute(circuit, values)
     assert found.dtype == np.float32
-    np.testing.assert_allclose(found[-checked:], statevector_outcomes(circuit, values[-checked:]), atol=1e-6, rtol=0)
+    np.testing.assert_allclose(
+        found[-checked:], statevector_outcomes(circuit, values[-checked:]), atol=1e-6, rtol=0
+    )
     return found
 
 
 @pytest.mark.parametrize("seed", range(48))
 def test_random_small_circuits(seed):
     circuit = random_circuit(seed, qubits=1 + seed % 8, gates=10 + 2 * seed)
-    assert_matches_statevector(randomly_measured(circuit, seed) if seed % 3 else circuit, rows=1 + seed)
+    assert_matches_statevector(
+        randomly_measured(circuit, seed) if seed % 3 else circuit, rows=1 + seed
+    )
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_random_circuits_with_qubits_in_the_lanes(seed):
     circuit = random_circuit(seed, qubits=13 + seed % 3, gates=90)
-    assert_matches_statevector(randomly_measured(circuit, seed) if seed % 2 else circuit, rows=18, checked=1)
+    assert_matches_statevector(
+        randomly_measured(circuit, seed) if seed % 2 else circuit, rows=18, checked=1
+    )
 
 
 def library_gates():
@@ -71,14 +84,18 @@ def wide_unitary_in_a_large_state():
         lambda: reservoir_circuit([4, 5, 4], links="none"),
         lambda: zz_feature_map(9),
         lambda: zz_feature_map(13, reps=2, entanglement="circular"),
-        lambda: qaoa_ansatz(SparsePauliOp(["ZZIIII", "ZIZIIZ", "IIIZZI", "ZIIIIZ"], [1, 0.3, -2, 0.5]), reps=2),
+        lambda: qaoa_ansatz(
+            SparsePauliOp(["ZZIIII", "ZIZIIZ", "IIIZZI", "ZIIIIZ"], [1, 0.3, -2, 0.5]), reps=2
+        ),
     ],
 )
 def test_circuits_that_users_bring(build):
     circuit = build()
     values = random_values(circuit, 1)
     expected = statevector_outcomes(circuit, values)
-    np.testing.assert_allclose(execute(circuit, values), expected, atol=1e-6 if circuit.num_qubits < 9 else 2e-7)
+    np.testing.assert_allclose(
+        execute(circuit, values), expected, atol=1e-6 if circuit.num_qubits < 9 else 2e-7
+    )
 
 
 @pytest.mark.parametrize("layers", [8, 15, 16, 17, 400])
@@ -94,7 +111,9 @@ def test_rounding_does_not_pile_up_in_deep_circuits(layers):
 def test_a_rows_result_does_not_depend_on_its_neighbours():
     circuit = reservoir_circuit([4, 4])
     values = random_values(circuit, 9000)
-    np.testing.assert_array_equal(execute(circuit, values)[4321:4330], execute(circuit, values[4321:4330]))
+    np.testing.assert_array_equal(
+        execute(circuit, values)[4321:4330], execute(circuit, values[4321:4330])
+    )
 
 
 def test_idle_qubits_of_a_large_chip_cost_nothing():
@@ -118,13 +137,18 @@ def test_states_equal_qiskits_up_to_a_phase(qubits):
     circuit = random_circuit(qubits, qubits, 60)
     values = random_values(circuit, 2)
     for state, row in zip(StateSimulation(circuit).states(values), values, strict=True):
-        assert abs(np.vdot(state, Statevector(circuit.assign_parameters(row)).data)) == pytest.approx(1, abs=1e-5)
+        assert abs(
+            np.vdot(state, Statevector(circuit.assign_parameters(row)).data)
+        ) == pytest.approx(1, abs=1e-5)
 
 
 def test_entropy_equals_qiskits():
     circuit = reservoir_circuit([2, 3, 2], theta_c=0.5)
     values, groups = random_values(circuit, 3), [[0, 1], [2, 3, 4], [5, 6], [0, 1, 2, 3, 4]]
-    states = [Statevector(circuit.remove_final_measurements(False).assign_parameters(row)) for row in values]
+    states = [
+        Statevector(circuit.remove_final_measurements(False).assign_parameters(row))
+        for row in values
+    ]
     expected = [[entropy(partial_trace(state, group)) for group in groups] for state in states]
     np.testing.assert_allclose(entanglement_entropy(circuit, values, groups), expected, atol=1e-5)
 

@@ -10,7 +10,12 @@ import ibm_mock
 from qcompile.backends.ibm import backend  # noqa: F401 - imported once, for all the children
 from qcompile.study import run
 
-SETTINGS = {"data.source": "iris", "model.modules": [2, 1], "train.epochs": 2, "train.readout": "softmax"}
+SETTINGS = {
+    "data.source": "iris",
+    "model.modules": [2, 1],
+    "train.epochs": 2,
+    "train.readout": "softmax",
+}
 SETTINGS |= {"run.backend": "ibm:manila", "run.shots": 20, "run.rows_per_job": 50}
 
 
@@ -41,7 +46,9 @@ def main(port, *moments):
         def submit(moment=moment):
             assert run.submit(None, SETTINGS | {"run.repeat": moment}, budget=20).state == "done"
 
-        print(in_child(lambda moment=moment: (die_at(moment), submit())), in_child(submit), flush=True)
+        print(
+            in_child(lambda moment=moment: (die_at(moment), submit())), in_child(submit), flush=True
+        )
 
 
 if __name__ == "__main__":

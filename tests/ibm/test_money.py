@@ -10,7 +10,12 @@ from helpers import random_values
 import qcompile
 from qcompile import InputError, RunError, execute, get_backend, load_run, reservoir_circuit
 
-IRIS = {"data.source": "iris", "model.modules": [2, 2], "train.readout": "softmax", "train.epochs": 30}
+IRIS = {
+    "data.source": "iris",
+    "model.modules": [2, 2],
+    "train.readout": "softmax",
+    "train.epochs": 30,
+}
 DIGITS = IRIS | {"data.source": "digits"}
 # Each takes between one and ten minutes.
 RUNS = {
@@ -20,7 +25,12 @@ RUNS = {
     "miami, sooner": IRIS | {"run.backend": "ibm:miami", "run.shots": 500, "run.rep_delay": 1e-3},
     "phoenix": DIGITS | {"run.backend": "ibm:phoenix", "run.shots": 2000},
 }
-BILLS = {"as listed": (1.0, 0), "a tenth more": (1.1, 0), "threefold": (3.0, 0), "more a row": (1.0, 0.036)}
+BILLS = {
+    "as listed": (1.0, 0),
+    "a tenth more": (1.1, 0),
+    "threefold": (3.0, 0),
+    "more a row": (1.0, 0.036),
+}
 CIRCUIT = reservoir_circuit([2, 1])
 
 
@@ -73,7 +83,8 @@ def test_any_bill_and_budget_waste_nothing(mock, seed):
     values = random_values(CIRCUIT, rows)
     unpaid = get_backend("ibm:manila")
     budget = math.ceil(
-        generator.choice([1, 1.1, 1.3, 4]) * unpaid.price(unpaid.job(CIRCUIT, values, shots, 0)).least_budget
+        generator.choice([1, 1.1, 1.3, 4])
+        * unpaid.price(unpaid.job(CIRCUIT, values, shots, 0)).least_budget
     )
     try:
         execute(CIRCUIT, values, get_backend("ibm:manila", budget=budget), shots=shots)
@@ -84,7 +95,16 @@ def test_any_bill_and_budget_waste_nothing(mock, seed):
 
 def test_a_run_that_cannot_finish_stops_after_its_pilot_and_is_usable(mock, qrun):
     mock.overrun = 3
-    arguments = "--data", "iris", "--backend", "ibm:manila", "--shots", 400, "--set", "model.modules=[2,2]"
+    arguments = (
+        "--data",
+        "iris",
+        "--backend",
+        "ibm:manila",
+        "--shots",
+        400,
+        "--set",
+        "model.modules=[2,2]",
+    )
     message = qrun.refusal("submit", *arguments, "--budget", 28)
     [pilot] = mock.jobs
     assert f"bills more than was planned. {pilot['rows']} of 150 rows are stored" in message
@@ -118,7 +138,11 @@ def test_a_stopped_job_is_split(mock):
 
 
 def test_a_sweep_has_one_pilot_and_keeps_the_points_that_it_could_pay_for(mock):
-    spec = RUNS["miami"] | {"run.backend": "ibm:manila", "run.shots": 1000, "sweep": {"model.theta_c": [0.3, 0.5, 0.7]}}
+    spec = RUNS["miami"] | {
+        "run.backend": "ibm:manila",
+        "run.shots": 1000,
+        "sweep": {"model.theta_c": [0.3, 0.5, 0.7]},
+    }
     plan = qcompile.plan(spec)
     mock.overrun = 1.25
     with pytest.raises(InputError) as stop:
@@ -132,12 +156,16 @@ def test_a_sweep_has_one_pilot_and_keeps_the_points_that_it_could_pay_for(mock):
 def test_the_advice_fits_its_budget(mock):
     spec = IRIS | {"run.backend": "native:manila"}
     settings = qcompile.plan(spec, budget=60)["advice"]["proposal"]["settings"]
-    assert qcompile.submit(spec | settings | {"run.backend": "ibm:manila"}, budget=60).state == "done"
+    assert (
+        qcompile.submit(spec | settings | {"run.backend": "ibm:manila"}, budget=60).state == "done"
+    )
     assert 30 < mock.charged <= 60
 
 
 def test_jobs_end_within_their_batchs_life(mock):
-    execute(CIRCUIT, random_values(CIRCUIT, 1500), get_backend("ibm:manila", budget=5000), shots=3000)
+    execute(
+        CIRCUIT, random_values(CIRCUIT, 1500), get_backend("ibm:manila", budget=5000), shots=3000
+    )
     assert mock.charged > 1.5 * ibm_fleet.BATCH_LIFETIMES["free"]
     assert {job["status"] for job in mock.jobs} == {"Completed"}
     assert len(mock.sessions) > 1
@@ -145,10 +173,14 @@ def test_jobs_end_within_their_batchs_life(mock):
 
 def test_a_shorter_delay_is_a_quarter_of_the_price_on_miami(mock):
     spec = IRIS | {"run.backend": "native:miami", "run.shots": 1000}
-    usual, short = (qcompile.plan(spec | delay)["qpu_seconds"] for delay in ({}, {"run.rep_delay": 1e-3}))
+    usual, short = (
+        qcompile.plan(spec | delay)["qpu_seconds"] for delay in ({}, {"run.rep_delay": 1e-3})
+    )
     assert 3.7 < usual / short < 4.1
     for backend in "native:miami", "ibm:miami":
-        with pytest.raises(InputError, match=r"run\.rep_delay is 0\.00025 seconds.*takes 0\.001 to 0\.004"):
+        with pytest.raises(
+            InputError, match=r"run\.rep_delay is 0\.00025 seconds.*takes 0\.001 to 0\.004"
+        ):
             qcompile.submit(spec | {"run.backend": backend, "run.rep_delay": 250e-6}, budget=999)
     with pytest.raises(InputError, match="such as 250e-6 for 250 µs"):
         qcompile.submit(spec | {"run.rep_delay": 250})
@@ -157,7 +189,12 @@ def test_a_shorter_delay_is_a_quarter_of_the_price_on_miami(mock):
 
 @pytest.mark.parametrize("optimizer", ["L-BFGS-B", "CG", "SLSQP", "TNC"])
 def test_training_on_a_device_keeps_to_its_plan(mock, optimizer):
-    spec = {"data.source": "iris", "model.kind": "oqmd", "train.optimizer": optimizer, "train.iterations": 4}
+    spec = {
+        "data.source": "iris",
+        "model.kind": "oqmd",
+        "train.optimizer": optimizer,
+        "train.iterations": 4,
+    }
     spec |= {"data.train_rows": 30, "train.backend": "ibm:manila", "train.shots": 50}
     plan = qcompile.plan(spec)
     assert qcompile.submit(spec, budget=plan["least_budget"]).state == "done"
@@ -182,7 +219,11 @@ def test_the_advised_budget_has_room_for_a_short_run(mock, shots, bill):
 @pytest.mark.parametrize("overrun", [1.1, 1.25])
 def test_bills_that_stay_pending_do_not_let_a_run_pass_its_budget(mock, qrun, overrun):
     mock.overrun, mock.billing_pending = overrun, True
-    spec = IRIS | {"run.backend": "ibm:manila", "run.shots": 1500, "sweep": {"model.theta_c": [0.3, 0.5, 0.7]}}
+    spec = IRIS | {
+        "run.backend": "ibm:manila",
+        "run.shots": 1500,
+        "sweep": {"model.theta_c": [0.3, 0.5, 0.7]},
+    }
     budget = qcompile.plan(spec)["least_budget"]
     with pytest.raises(InputError):
         qcompile.submit(spec, budget=budget)

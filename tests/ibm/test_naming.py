@@ -40,7 +40,9 @@ def key(store, backend, circuit=None, values=(0.5,), shots=100, seed=0, **option
     for name, text in PROFILES.items():
         Path(name).write_text(text)
     return (
-        get_backend(backend, store=store, **options).job(circuit or circuit_with(), values, shots, seed).acquisition.key
+        get_backend(backend, store=store, **options)
+        .job(circuit or circuit_with(), values, shots, seed)
+        .acquisition.key
     )
 
 
@@ -54,7 +56,10 @@ SAME = [
     (REAL, {"rep_delay": 250e-6}),
     (REAL, {"circuit": circuit_with(name="y")}),
     (REAL | {"qubits": [1, 2, 3]}, {"qubits": [3, 1, 2]}),
-    *((SIMULATED, {"backend": name}) for name in ("native:FakeFez", "Native:ibm_fez", "native:fez.toml")),
+    *(
+        (SIMULATED, {"backend": name})
+        for name in ("native:FakeFez", "Native:ibm_fez", "native:fez.toml")
+    ),
     *((SIMULATED, {option: True}) for option in ("twirling", "dynamical_decoupling")),
     (SIMULATED, {"rep_delay": 1e-4}),
     ({"backend": "native"}, {"effort": "thorough"}),
@@ -96,7 +101,10 @@ def test_what_must_alter_the_key(store, base, change):
 def test_a_profile_that_is_edited_to_another_engine_shares_nothing(store):
     before = key(store, "line.toml")
     Path("line.toml").write_text(PROFILES["aer.toml"])
-    assert get_backend("line.toml", store=store).job(circuit_with(), [0.5], 100, 0).acquisition.key != before
+    assert (
+        get_backend("line.toml", store=store).job(circuit_with(), [0.5], 100, 0).acquisition.key
+        != before
+    )
 
 
 @pytest.mark.parametrize("names", [("ibm:least-busy", "ibm:fez"), ("ibm:fez", "ibm:least-busy")])
@@ -108,7 +116,13 @@ def test_the_least_busy_device_is_also_its_own_name(mock, names):
 
 
 @pytest.mark.parametrize(
-    "change", [{}, {"run.backend": "ibm:manila"}, {"run.seed": 0}, {"run.backend": "IBM:Manila", "run.seed": 9}]
+    "change",
+    [
+        {},
+        {"run.backend": "ibm:manila"},
+        {"run.seed": 0},
+        {"run.backend": "IBM:Manila", "run.seed": 9},
+    ],
 )
 def test_counts_that_format_1_paid_for_stay_found(mock, change):
     """The store is that of release 0.2.0, for ibm:ibm_manila and run.seed 3."""
@@ -126,7 +140,11 @@ def test_format_1_jobs_that_were_stopped_are_sent_again_behind_a_pilot(mock):
     [entry] = (path for path in Path("old/ledger").iterdir() if '"chunk": 1' in path.read_text())
     entry.write_text(entry.read_text().replace('"done"', '"failed"'))
     old = qcompile.load_run("last", "old")
-    [lost] = (path for path in Path("old").glob("acquisitions/*/counts/*") if len(np.load(path)["rows"]) == 50)
+    [lost] = (
+        path
+        for path in Path("old").glob("acquisitions/*/counts/*")
+        if len(np.load(path)["rows"]) == 50
+    )
     lost.unlink()
     assert (qcompile.resume(old.id, store="old", budget=40).counts.sum(axis=1) == 200).all()
     assert [job["rows"] for job in mock.jobs] == [18, 32]

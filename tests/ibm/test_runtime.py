@@ -15,7 +15,14 @@ from qiskit.circuit import Parameter
 from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV
 
-from qcompile import InputError, ReservoirClassifier, execute, get_backend, load_run, reservoir_circuit
+from qcompile import (
+    InputError,
+    ReservoirClassifier,
+    execute,
+    get_backend,
+    load_run,
+    reservoir_circuit,
+)
 from qcompile.backends.device import Options
 from qcompile.backends.ibm import service
 from qcompile.backends.pricing import Tariff, shots_taken
@@ -67,7 +74,9 @@ def test_a_run_is_chunked_interleaved_batched_and_paid_for_once(mock, qrun):
     kinds = [*point.rows["train_labels"], *(f"test {label}" for label in point.rows["test_labels"])]
     for rows, _ in point.acquisition.sparse_chunks():
         counts = Counter(kinds[row] for row in rows)
-        assert all(abs(count - kinds.count(kind) * len(rows) / 150) < 2 for kind, count in counts.items())
+        assert all(
+            abs(count - kinds.count(kind) * len(rows) / 150) < 2 for kind, count in counts.items()
+        )
         assert len(counts) == 6 or len(rows) < 30
     assert qrun.json("submit", *RUN) == output
     assert qrun.json("submit", *RUN, train__rate=0.01)["id"] != output["id"]
@@ -85,7 +94,10 @@ def test_a_run_is_chunked_interleaved_batched_and_paid_for_once(mock, qrun):
         (["--budget", "nan"], "must be a number"),
         (["--set", "run.budget=50"], "never comes from a spec"),
         (["--budget", 50, "--backend", "ibm:kingstn"], "did you mean 'kingston'"),
-        (["--budget", 50, "--set", "model.modules=[3,3]"], "6 qubits, and the layout ibm_manila has 5"),
+        (
+            ["--budget", 50, "--set", "model.modules=[3,3]"],
+            "6 qubits, and the layout ibm_manila has 5",
+        ),
         (["--budget", 50, "--layout", "line:4"], "brings its own layout"),
         (["--budget", 20, "--set", 'sweep.model.links=["none", "parallel"]'], "budget of 20"),
     ],
@@ -99,7 +111,9 @@ def test_no_account_and_an_exhausted_instance(mock, qrun, monkeypatch):
     mock.instances[0].usage = {"usage_limit_seconds": 600, "usage_consumed_seconds": 597}
     assert "instance has 3 left" in qrun.refusal("submit", *RUN, "--budget", 20)
     monkeypatch.delenv("QISKIT_IBM_TOKEN")
-    assert "no IBM Quantum account" in qrun.refusal("submit", *RUN, "--backend", "ibm:fez", "--budget", 20)
+    assert "no IBM Quantum account" in qrun.refusal(
+        "submit", *RUN, "--backend", "ibm:fez", "--budget", 20
+    )
     assert not mock.jobs
 
 
@@ -142,13 +156,18 @@ def test_passing_faults_lose_no_chunk_and_buy_none_twice(mock, qrun, monkeypatch
 
 def test_a_lasting_fault_ends_the_run_cleanly_and_leaks_no_token(mock, qrun, store, caplog):
     mock.faults["POST jobs"].extend([None, *[502] * 6])
-    texts = [qrun("submit", *RUN, "--budget", 20, status=1).output, qrun("resume", "last", status=0).output]
+    texts = [
+        qrun("submit", *RUN, "--budget", 20, status=1).output,
+        qrun("resume", "last", status=0).output,
+    ]
     assert "qrun resume" in texts[0] and "[token]" in texts[0]
     assert len(mock.jobs) == 4
     qrun("report", "last", "-o", store / "report.html")
     texts += [qrun("status").output, caplog.text]
     assert not any(TOKEN in text for text in texts)
-    assert not any(TOKEN.encode() in path.read_bytes() for path in store.rglob("*") if path.is_file())
+    assert not any(
+        TOKEN.encode() in path.read_bytes() for path in store.rglob("*") if path.is_file()
+    )
 
 
 def test_a_job_that_turns_up_late_is_cancelled(mock, qrun):
@@ -186,7 +205,10 @@ def test_many_jobs_are_paced(mock, qrun):
 
 def test_detached_seconds_are_only_reserved(mock, qrun):
     mock.held = True
-    assert "0 QPU seconds billed, with 4 reserved:" in qrun("submit", *RUN, "--budget", 20, "--detach").stdout
+    assert (
+        "0 QPU seconds billed, with 4 reserved:"
+        in qrun("submit", *RUN, "--budget", 20, "--detach").stdout
+    )
     mock.held = False
     assert "and 18 QPU seconds:" in qrun("resume", "last").stdout
 
@@ -203,7 +225,10 @@ def test_detach_status_and_resume_of_a_sweep(mock, qrun):
     output = qrun.json("submit", *RUN, "--budget", 90, "--detach", "--workers", 2, **sweep)
     assert (output["state"], len(mock.jobs)) == ("waiting", 1)
     finish_the_pilot(mock, qrun)
-    assert [job.get("service_status") for job in qrun.json("status", output["id"])["jobs"]] == [None, *["QUEUED"] * 6]
+    assert [job.get("service_status") for job in qrun.json("status", output["id"])["jobs"]] == [
+        None,
+        *["QUEUED"] * 6,
+    ]
     qrun("report", output["id"], "-o", "early.html")
     assert "not finished (waiting)" in Path("early.html").read_text()
     mock.held = False
@@ -220,7 +245,9 @@ def test_a_cancelled_run_keeps_what_was_paid_for_and_is_usable(mock, qrun):
     output = qrun.json("resume", run, "--partial")
     assert (output["state"], output["results"][0]["counted_rows"]) == ("partial", 87)
     assert output["results"][0]["accuracy"] > 0.7
-    assert [step["step"] for step in qrun.json("compare", run)["losses"][0]["steps"]][-1] == "device"
+    assert [step["step"] for step in qrun.json("compare", run)["losses"][0]["steps"]][
+        -1
+    ] == "device"
     assert "no budget" in qrun.refusal("resume", run)
     mock.held = False
     assert_whole(qrun.json("resume", run, "--budget", 18))
@@ -244,16 +271,26 @@ def test_a_record_that_travels_carries_no_budget(mock, qrun, store, tmp_path):
 def test_kills_at_many_moments(mock, store):
     mock.enforce_pace = False
     moments = np.random.default_rng(0).permutation(np.arange(8, 100))[:20].tolist()
-    script = [sys.executable, Path(__file__).with_name("killed_runs.py"), mock.server_port, *moments]
+    script = [
+        sys.executable,
+        Path(__file__).with_name("killed_runs.py"),
+        mock.server_port,
+        *moments,
+    ]
     done = subprocess.run(
-        map(str, script), env=os.environ | {"PYTHONPATH": str(ROOT / "tests")}, capture_output=True, text=True
+        map(str, script),
+        env=os.environ | {"PYTHONPATH": str(ROOT / "tests")},
+        capture_output=True,
+        text=True,
     )
     statuses = [tuple(map(int, line.split())) for line in done.stdout.splitlines()]
     assert [second for _, second in statuses] == [0] * len(moments), done.stderr
     assert sum(first == -9 for first, _ in statuses) >= 15
     acquisitions = Counter(job["request"]["tags"][1].split("-")[0] for job in mock.jobs)
     assert list(acquisitions.values()) == [3] * len(moments)
-    assert all(len(list(store.glob(f"acquisitions/{key}/counts/*.npz"))) == 3 for key in acquisitions)
+    assert all(
+        len(list(store.glob(f"acquisitions/{key}/counts/*.npz"))) == 3 for key in acquisitions
+    )
 
 
 def test_one_budget_covers_clones_and_copies(mock, store):
@@ -285,7 +322,9 @@ def test_least_busy_twirling_and_decoupling(mock):
         get_backend("ibm:least-busy", budget=30, twirling=True, dynamical_decoupling=True),
     )
     np.testing.assert_allclose(
-        execute(circuit, values, backend, shots=5000), statevector_outcomes(circuit, values), atol=0.03
+        execute(circuit, values, backend, shots=5000),
+        statevector_outcomes(circuit, values),
+        atol=0.03,
     )
     assert (mock.jobs[0]["request"]["backend"], mock.jobs[0]["executions"]) == ("ibm_fez", 5024)
 
@@ -293,7 +332,9 @@ def test_least_busy_twirling_and_decoupling(mock):
 def test_live_and_stored_calibrations_and_the_steps_of_the_loss(mock, qrun):
     mock.flips = {2: 0.3}
     run = qrun.json("submit", *RUN, "--budget", 20)["id"]
-    rehearsals = [qrun.json("submit", *RUN, "--backend", f"native:manila@{when}") for when in ("live", run)]
+    rehearsals = [
+        qrun.json("submit", *RUN, "--backend", f"native:manila@{when}") for when in ("live", run)
+    ]
     assert rehearsals[0]["results"] == rehearsals[1]["results"]
     comparison = qrun.json("compare", rehearsals[0]["id"], run)
     loss, [pair] = comparison["losses"][1], comparison["pairs"]
@@ -306,7 +347,8 @@ def test_live_and_stored_calibrations_and_the_steps_of_the_loss(mock, qrun):
 def test_a_few_device_rows_adapt_a_readout_that_was_trained_in_simulation(mock, qrun):
     mock.flips = {0: 0.8, 3: 0.8}
     accuracies = [
-        qrun.json("submit", *RUN, "--budget", 20, train__device_rows=rows)["results"][0]["accuracy"] for rows in (0, 18)
+        qrun.json("submit", *RUN, "--budget", 20, train__device_rows=rows)["results"][0]["accuracy"]
+        for rows in (0, 18)
     ]
     assert accuracies[1] > accuracies[0] + 0.1
     assert [job["executions"] for job in mock.jobs] == [3000, 4800]
@@ -317,7 +359,14 @@ def test_oqmd_is_scored_and_can_be_trained_on_a_device(mock, qrun):
     assert qrun.json("submit", *oqmd, train__seeds=2)["results"][0]["accuracy"] > 0.85
     assert sum(job["executions"] for job in mock.jobs) == 60 * 1024
     mock.jobs.clear()
-    qrun("submit", *oqmd, train__backend="ibm:manila", train__shots=20, train__optimizer="SPSA", train__iterations=3)
+    qrun(
+        "submit",
+        *oqmd,
+        train__backend="ibm:manila",
+        train__shots=20,
+        train__optimizer="SPSA",
+        train__iterations=3,
+    )
     # The first and the last step fit the decoder's table, from one loss each.
     assert [job["rows"] for job in mock.jobs] == [120, 2 * 120, 120, 3, 27]
 

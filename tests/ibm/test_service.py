@@ -18,7 +18,12 @@ from qiskit_machine_learning.circuit.library import raw_feature_vector
 import qcompile
 from qcompile import InputError, RunError, execute, get_backend, reservoir_circuit
 
-RUN = {"data.source": "iris", "model.modules": [2, 1], "train.readout": "softmax", "train.epochs": 5}
+RUN = {
+    "data.source": "iris",
+    "model.modules": [2, 1],
+    "train.readout": "softmax",
+    "train.epochs": 5,
+}
 RUN |= {"run.backend": "ibm:manila", "run.shots": 20}
 CIRCUIT = reservoir_circuit([2, 1])
 VALUES = random_values(CIRCUIT, 2)
@@ -64,7 +69,9 @@ def test_an_instance_is_chosen_by_name_or_by_saving_it(two_instances, monkeypatc
         qcompile.submit(RUN | {"run.repeat": 4, "run.instance": "owm"}, budget=20)
 
 
-def test_the_instance_and_a_maintenance_warning_show_before_approval(two_instances, qrun, monkeypatch):
+def test_the_instance_and_a_maintenance_warning_show_before_approval(
+    two_instances, qrun, monkeypatch
+):
     from qrun import running
 
     monkeypatch.setattr(running, "_approval", lambda: running._ask)
@@ -82,7 +89,9 @@ def test_a_maintenance_warning_is_passed_on_with_a_budget_too(mock, caplog):
     assert caplog.text.count("status of ibm_manila as maintenance") == 1
 
 
-def test_a_job_is_fetched_after_its_device_has_gone_and_another_instance_is_saved(two_instances, monkeypatch):
+def test_a_job_is_fetched_after_its_device_has_gone_and_another_instance_is_saved(
+    two_instances, monkeypatch
+):
     two_instances.held = True
     waiting = qcompile.submit(RUN, budget=20, detach=True)
     for instance in two_instances.instances:
@@ -120,7 +129,11 @@ def test_a_401_is_no_lost_connection(mock, step):
 
 def test_an_allocation_is_no_limit_and_units_are_minutes(mock):
     [instance] = mock.instances
-    instance.usage = {"usage_allocation_ru": 10, "usage_allocation_seconds": 600, "usage_consumed_ru": 11}
+    instance.usage = {
+        "usage_allocation_ru": 10,
+        "usage_allocation_seconds": 600,
+        "usage_consumed_ru": 11,
+    }
     assert qcompile.submit(RUN, budget=20).manifest["seconds"]["qpu"] == mock.charged == 4
     instance.usage = {"usage_limit_ru": 10, "usage_consumed_ru": 9.95}
     with pytest.raises(InputError, match="instance has 3 left"):
@@ -153,9 +166,18 @@ def test_twirling_goes_with_fractional_gates(mock):
 
 def test_decoupling_leaves_unused_qubits_alone(mock):
     circuit = reservoir_circuit([4])
-    execute(circuit, random_values(circuit, 1), get_backend("ibm:fez", budget=20, dynamical_decoupling=True))
+    execute(
+        circuit,
+        random_values(circuit, 1),
+        get_backend("ibm:fez", budget=20, dynamical_decoupling=True),
+    )
     sent = mock.jobs[0]["program"].items[0].circuit
-    pulsed = {qubit for item in sent.data if item.name not in ("delay", "barrier") for qubit in item.qubits}
+    pulsed = {
+        qubit
+        for item in sent.data
+        if item.name not in ("delay", "barrier")
+        for qubit in item.qubits
+    }
     assert len(pulsed) == 4 and "delay" in sent.count_ops()
 
 
@@ -171,7 +193,9 @@ def flip_and_reset():
 def test_a_later_reset_runs_with_a_store_and_on_a_device_that_has_one(mock, store):
     for name in "aer", "ibm:fez", "aer:fez":
         for _ in range(2):
-            found = execute(flip_and_reset(), None, get_backend(name, budget=20, store=store), shots=500, seed=0)
+            found = execute(
+                flip_and_reset(), None, get_backend(name, budget=20, store=store), shots=500, seed=0
+            )
             assert found[0, 0b10] > 0.9
     with pytest.raises(InputError, match="uses reset, which ibm_miami does not support"):
         execute(flip_and_reset(), None, get_backend("ibm:miami", budget=20))
@@ -189,7 +213,9 @@ def test_a_delay_reaches_the_device_at_its_length_and_is_priced(mock, qubits):
     execute(circuit, None, backend, shots=4000)
     [job] = mock.jobs
     [delay] = job["program"].items[0].circuit.get_instructions("delay")
-    assert delay.params[0] * ibm_fleet.configuration("fez")["dt"] * 1e-9 == pytest.approx(200.5e-6, rel=1e-3)
+    assert delay.params[0] * ibm_fleet.configuration("fez")["dt"] * 1e-9 == pytest.approx(
+        200.5e-6, rel=1e-3
+    )
     assert price.qpu_seconds == pytest.approx(job["likely"], rel=0.02)
     assert backend.job(circuit, None, 4000, None).acquisition.circuit() == circuit
     execute(circuit, None, get_backend("ibm:fez"), shots=4000)
@@ -197,7 +223,13 @@ def test_a_delay_reaches_the_device_at_its_length_and_is_priced(mock, qubits):
 
 
 def test_amplitude_encoding_runs_with_a_store(store):
-    found = execute(raw_feature_vector(4), [[3, 0, 0, 4]], get_backend("native", store=store), shots=9000, seed=0)
+    found = execute(
+        raw_feature_vector(4),
+        [[3, 0, 0, 4]],
+        get_backend("native", store=store),
+        shots=9000,
+        seed=0,
+    )
     np.testing.assert_allclose(found, [[0.36, 0, 0, 0.64]], atol=0.03)
 
 
@@ -227,7 +259,9 @@ def test_a_free_instance_that_is_spent_gives_way_to_another(two_instances):
 @pytest.mark.parametrize("nested", [False, True])
 def test_an_exact_evolution_is_stored_and_sent(mock, nested):
     circuit = QuantumCircuit(2)
-    circuit.append(PauliEvolutionGate(SparsePauliOp(["XI", "ZX"]), 0.6, synthesis=MatrixExponential()), [0, 1])
+    circuit.append(
+        PauliEvolutionGate(SparsePauliOp(["XI", "ZX"]), 0.6, synthesis=MatrixExponential()), [0, 1]
+    )
     expected = Statevector(circuit).probabilities()
     if nested:
         circuit = QuantumCircuit(2).compose(circuit, wrap=True)
@@ -236,10 +270,13 @@ def test_an_exact_evolution_is_stored_and_sent(mock, nested):
 
 
 @pytest.mark.parametrize(
-    ("saved", "payer"), [({}, "own"), ({"instance": "lab"}, "lab"), ({"plans_preference": ["pay-as-you-go"]}, "lab")]
+    ("saved", "payer"),
+    [({}, "own"), ({"instance": "lab"}, "lab"), ({"plans_preference": ["pay-as-you-go"]}, "lab")],
 )
 def test_an_account_in_a_file_chooses_the_instance(two_instances, monkeypatch, saved, payer):
     monkeypatch.delenv("QISKIT_IBM_TOKEN")
-    QiskitRuntimeService.save_account(token=TOKEN, url=os.environ["QISKIT_IBM_URL"], set_as_default=True, **saved)
+    QiskitRuntimeService.save_account(
+        token=TOKEN, url=os.environ["QISKIT_IBM_URL"], set_as_default=True, **saved
+    )
     qcompile.submit(RUN, budget=20)
     assert payers(two_instances) == [payer]

@@ -19,7 +19,9 @@ def test_rzz_is_dead_on_couplers_that_work(device, dead):
     for *pair, data in layout.edges(data=True):
         assert data["rzz_error"] == properties.gate_error("rzz", pair)
         assert data["rzz_duration"] == properties.gate_length("rzz", pair)
-    assert sum(data["error"] < 1 and not has_live_rzz(data) for data in layout.edges.values()) == dead
+    assert (
+        sum(data["error"] < 1 and not has_live_rzz(data) for data in layout.edges.values()) == dead
+    )
 
 
 def test_a_target_with_fractional_gates_gives_its_own_figures():
@@ -45,7 +47,9 @@ def test_a_snapshot_that_an_earlier_release_cached_is_passed_over(tmp_path, monk
     monkeypatch.setenv("QRUN_CACHE", str(tmp_path))
     (tmp_path / "devices").mkdir()
     earlier = {"layout": {"edges": [[0, 1]]}, "rep_delay": 250e-6}
-    (tmp_path / "devices" / f"manila-{version('qiskit-ibm-runtime')}.json").write_text(json.dumps(earlier))
+    (tmp_path / "devices" / f"manila-{version('qiskit-ibm-runtime')}.json").write_text(
+        json.dumps(earlier)
+    )
     layout, _ = snapshot.__wrapped__("manila")
     assert layout.graph["dt"] == fake_backend("manila").dt
 
@@ -56,7 +60,10 @@ def test_a_snapshot_that_an_earlier_release_cached_is_passed_over(tmp_path, monk
         ({"dt": 4}, "dt of the clock of chip.json is 4, .* times are in seconds"),
         ({"dt": 0}, "has dt 0: give a positive time"),
         ({"delay_step": 1.5}, "has delay_step 1.5: give a positive whole number"),
-        ({"edges": [{"source": 0, "target": 1, "rzz_error": 2}]}, "rzz_error 2: give a rate from 0 to 1"),
+        (
+            {"edges": [{"source": 0, "target": 1, "rzz_error": 2}]},
+            "rzz_error 2: give a rate from 0 to 1",
+        ),
     ],
 )
 def test_bad_figures(tmp_path, document, cause):

@@ -30,18 +30,25 @@ def test_families(name, expected):
 
 def test_linked_modules_know_their_links():
     graph = load_layout("linked:3x3:2")
-    assert (links_of(graph), chips_of(graph)) == ([(0, 3), (1, 4), (3, 6), (4, 7)], [[0, 1, 2], [3, 4, 5], [6, 7, 8]])
+    assert (links_of(graph), chips_of(graph)) == (
+        [(0, 3), (1, 4), (3, 6), (4, 7)],
+        [[0, 1, 2], [3, 4, 5], [6, 7, 8]],
+    )
 
 
 @pytest.mark.parametrize(
-    ("name", "qubits", "couplers"), [("ibm_torino", 133, 150), ("FakeSherbrooke", 127, 144), ("miami", 120, 218)]
+    ("name", "qubits", "couplers"),
+    [("ibm_torino", 133, 150), ("FakeSherbrooke", 127, 144), ("miami", 120, 218)],
 )
 def test_devices_have_their_snapshots_figures(name, qubits, couplers):
     graph = load_layout(name)
     target = fake_backend(graph.name).target
     assert (len(graph), graph.number_of_edges()) == (qubits, couplers) and dead_couplers(graph)
     for pair, gate in target[graph.graph["basis"][0]].items():
-        assert (graph.edges[pair]["error"], graph.edges[pair].get("control", pair[0])) == (gate.error, pair[0])
+        assert (graph.edges[pair]["error"], graph.edges[pair].get("control", pair[0])) == (
+            gate.error,
+            pair[0],
+        )
     assert graph.nodes[7]["t1"] == target.qubit_properties[7].t1
 
 
@@ -53,7 +60,10 @@ nx.set_edge_attributes(PATH, {(0, 1): 0.01, (1, 2): 0.02}, "error")
     ("name", "text"),
     [
         ("a.txt", "0 1 0.01\n1 2 0.02"),
-        ("a.csv", "\ufeffMy chip\r\nfrom;to;error\r\n0;1;0,01\r\n;;\r\n 2 ; 1 ; 2e-2 # the last\r\n"),
+        (
+            "a.csv",
+            "\ufeffMy chip\r\nfrom;to;error\r\n0;1;0,01\r\n;;\r\n 2 ; 1 ; 2e-2 # the last\r\n",
+        ),
         ("a.edges", '0-1 0.01\n"1","2","0.02"'),
         ("a.csv", "q1,q2,Fidelity\n0,1,0.99\n1,2,0.98"),
         ("a.csv", ",error_rate,target,source\n0,0.01,1,0\n1,0.02,2,1"),
@@ -70,7 +80,9 @@ def test_files_as_people_write_them(tmp_path, name, text):
 
 
 def test_a_heading_says_what_the_columns_hold(tmp_path):
-    (tmp_path / "a.csv").write_text("source;target;link;duration;control\n0;1;0;6,8e-8;1\n1;2;yes\n")
+    (tmp_path / "a.csv").write_text(
+        "source;target;link;duration;control\n0;1;0;6,8e-8;1\n1;2;yes\n"
+    )
     assert list(load_layout("a.csv").edges(data=True)) == [
         (0, 1, {"duration": 68e-9, "link": False, "control": 1}),
         (1, 2, {"link": True}),
@@ -89,7 +101,10 @@ def test_a_stored_calibration_opens_with_times_that_are_now_refused():
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("0 1 0.99\n1 2 0.98", "2 of its 2 couplers are dead"), ("0 1\n2 3", "in pieces: .*Add couplers")],
+    [
+        ("0 1 0.99\n1 2 0.98", "2 of its 2 couplers are dead"),
+        ("0 1\n2 3", "in pieces: .*Add couplers"),
+    ],
 )
 def test_a_layout_in_pieces_says_why(tmp_path, text, cause):
     (tmp_path / "a.txt").write_text(text)
@@ -114,19 +129,35 @@ def test_the_shipped_files():
         ("a.csv", "source,target,weight\n0,1,0.5", "line 1: unknown column 'weight'"),
         ("a.txt", "left right latency\n0 1 0.5", "line 1: unknown column 'left'"),
         ("a.csv", "source,target,error,fidelity\n0,1,0.1,0.9", "line 1: .* not both"),
-        ("a.csv", "source,target,fidelity\n0,1,99.5", "line 2: .* as its fidelity: give a number from 0 to 1"),
+        (
+            "a.csv",
+            "source,target,fidelity\n0,1,99.5",
+            "line 2: .* as its fidelity: give a number from 0 to 1",
+        ),
         ("a.csv", "source,target,fidelity\n0,1,0,99", "line 2: .* does not fit the heading"),
         ("a.txt", "O 3\n0 1\n1 2\n2 3", "line 1: 'O 3' is not a coupler"),
         ("a.txt", "q0 q3\n0 1\n1 2\n2 3", "line 1: 'q0 q3' is not a coupler"),
         ("a.txt", "q0 q1\n1 2\n2 0", "line 1: 'q0 q1' is not a coupler"),
-        ("a.txt", "Q0 Q1\nQ1 Q2", "line 1: 'Q0 Q1' is not a coupler. Write qubits as plain numbers"),
+        (
+            "a.txt",
+            "Q0 Q1\nQ1 Q2",
+            "line 1: 'Q0 Q1' is not a coupler. Write qubits as plain numbers",
+        ),
         ("a.txt", "4 3\n0 1\n1 2\n2 3", "line 1: '4 3' could count the 4 qubits and 3 couplers"),
         ("a.txt", "0 1 0\n1 0 1\n0 1 0", "line 1: .* adjacency matrix"),
         ("a.csv", "0,1,0,1\n1,0,1,0\n0,1,0,1\n1,0,1,0", "line 1: .* adjacency matrix"),
         ("a.txt", "0 1 0.01\n1 0 0.2", "line 2: coupler 1-0 has error 0.2 here, and 0.01 above"),
         ("a.json", "[[0, 1, 0.01], [1, 0, 0.2]]", "edge 2: coupler 1-0 has error 0.2 here"),
-        ("a.json", '{"nodes": [0, 1], "edges": [[0, 1], [1, 2]]}', "edge 2: coupler 1-2 names qubit 2"),
-        ("a.csv", "source,target,duration\n0,1,68", "duration of coupler 0-1 .* times are in seconds"),
+        (
+            "a.json",
+            '{"nodes": [0, 1], "edges": [[0, 1], [1, 2]]}',
+            "edge 2: coupler 1-2 names qubit 2",
+        ),
+        (
+            "a.csv",
+            "source,target,duration\n0,1,68",
+            "duration of coupler 0-1 .* times are in seconds",
+        ),
         ("a.json", '{"nodes": [{"id": 0, "t1": 180}]}', "t1 of qubit 0 .* times are in seconds"),
         ("a.txt", "0 1 7", "a rate from 0 to 1"),
         ("a.txt", "", "has no qubits"),
@@ -158,7 +189,18 @@ def test_fuzzed_names_give_a_layout_or_a_quick_refusal():
 
 def test_mangled_edge_lists_load_or_are_refused_with_a_message(tmp_path):
     rng, file = np.random.default_rng(0), tmp_path / "chip.txt"
-    pieces = [*'0123 \t,;-#"\n\n.e\0', "source", "target", "link", "fidelity", "control", "q1", "1e999", "é", "\r"]
+    pieces = [
+        *'0123 \t,;-#"\n\n.e\0',
+        "source",
+        "target",
+        "link",
+        "fidelity",
+        "control",
+        "q1",
+        "1e999",
+        "é",
+        "\r",
+    ]
     outcomes = set()
     for start in "0 1\n1 2 0.01\n2 3 link\n", "source,target,fidelity,control\n0,1,0.9,1\n1,2,,\n":
         for _ in range(1500):

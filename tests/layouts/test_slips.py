@@ -23,21 +23,26 @@ def with_modules(modules, name):
     return from_text(json.dumps({"nodes": nodes, "edges": list(graph.edges)}), name)
 
 
-@pytest.mark.parametrize("error", ["#DIV/0!", "#N/A", "#VALUE!", "#REF!", "#NAME?", "#WERT!", "#¡VALOR!", "#####"])
+@pytest.mark.parametrize(
+    "error", ["#DIV/0!", "#N/A", "#VALUE!", "#REF!", "#NAME?", "#WERT!", "#¡VALOR!", "#####"]
+)
 @pytest.mark.parametrize("row", ["1,2,{}", "1;2;{};link", "1\t2\t{}", '1,2,"{}"', "1, 2, {}"])
 def test_a_spreadsheets_error_is_no_comment(row, error):
     with pytest.raises(InputError, match=r"line 2: .* has the spreadsheet error"):
         from_text(f"0,1,0.01\n{row.format(error)}\n")
 
 
-@pytest.mark.parametrize("row", ["#REF!,2,0.01", "1 2 #DIV/0!", "1,2,#DIV/0! # from the fit", "1,2,#DIV/0! link"])
+@pytest.mark.parametrize(
+    "row", ["#REF!,2,0.01", "1 2 #DIV/0!", "1,2,#DIV/0! # from the fit", "1,2,#DIV/0! link"]
+)
 def test_a_spreadsheets_error_in_other_places(row):
     with pytest.raises(InputError, match="spreadsheet error"):
         from_text(f"0,1,0.01\n{row}\n")
 
 
 @pytest.mark.parametrize(
-    "comment", ["# was #DIV/0!", "#note", "#TODO", "#TODO!", "#CHECK?", "#NB! measured twice", "####"]
+    "comment",
+    ["# was #DIV/0!", "#note", "#TODO", "#TODO!", "#CHECK?", "#NB! measured twice", "####"],
 )
 def test_comments_stay_comments(comment):
     graph = from_text(f"{comment}\n0 1 0.01 {comment}\n1 2 0.02\n")

@@ -29,5 +29,9 @@ OWN = {"penalty", "qubits", "ansatz"}
     ],
 )
 def test_defaults_are_the_specs(function):
-    defaults = {name: found.default for name, found in signature(function).parameters.items() if name not in OWN}
+    defaults = {
+        name: found.default
+        for name, found in signature(function).parameters.items()
+        if name not in OWN
+    }
     assert defaults == {name: (MODEL | TRAIN | RUN)[name] for name in defaults}

@@ -3,7 +3,13 @@ import pytest
 from helpers import random_circuit, statevector_outcomes
 from qiskit import QuantumCircuit, qasm3
 from qiskit.circuit import Parameter, ParameterVector
-from qiskit.circuit.library import efficient_su2, pauli_feature_map, real_amplitudes, z_feature_map, zz_feature_map
+from qiskit.circuit.library import (
+    efficient_su2,
+    pauli_feature_map,
+    real_amplitudes,
+    z_feature_map,
+    zz_feature_map,
+)
 from qiskit_machine_learning.algorithms import VQC
 from qiskit_machine_learning.neural_networks import SamplerQNN
 from qiskit_machine_learning.optimizers import COBYLA
@@ -33,8 +39,13 @@ FEW, FEW_LABELS = minmax_scale(X[::25]), Y[::25]
 def reference_vqc(rung, code, **options):
     """Built from Qiskit's library alone."""
     kind, feature_reps, ansatz_reps = RUNGS[rung]
-    feature_map = (z_feature_map if kind == "z" else zz_feature_map)(4, reps=feature_reps, entanglement="linear")
-    ansatz, angles = real_amplitudes(4, reps=ansatz_reps, entanglement="linear"), ParameterVector("φ", 12)
+    feature_map = (z_feature_map if kind == "z" else zz_feature_map)(
+        4, reps=feature_reps, entanglement="linear"
+    )
+    ansatz, angles = (
+        real_amplitudes(4, reps=ansatz_reps, entanglement="linear"),
+        ParameterVector("φ", 12),
+    )
     for index, axis in enumerate(code.lower() * 4 * (code != "none")):
         getattr(ansatz, f"r{axis}")(angles[index], index // 3)
     return VQC(feature_map=feature_map, ansatz=ansatz, output_shape=3, **options)
@@ -65,22 +76,37 @@ def test_loss_and_probabilities_equal_vqcs_for_every_code(rung):
 def test_thirty_cobyla_evaluations_end_at_vqcs_loss(rung, code):
     ours = on_rung(rung, code, optimizer="COBYLA", iterations=30, seed=5).fit(FEW, FEW_LABELS)
     start = np.random.default_rng(5).random(len(ours.weights_))
-    theirs = reference_vqc(rung, code, optimizer=COBYLA(maxiter=30), initial_point=start).fit(FEW, FEW_LABELS)
-    assert (ours.loss_, ours.fits_[0].evaluations) == (pytest.approx(theirs.fit_result.fun, abs=1e-9), 30)
+    theirs = reference_vqc(rung, code, optimizer=COBYLA(maxiter=30), initial_point=start).fit(
+        FEW, FEW_LABELS
+    )
+    assert (ours.loss_, ours.fits_[0].evaluations) == (
+        pytest.approx(theirs.fit_result.fun, abs=1e-9),
+        30,
+    )
 
 
 def test_our_sampler_gives_vqc_the_same_results():
     weights = np.random.default_rng(0).random(16)
-    networks = [reference_vqc(0, "ZXY", **options).neural_network for options in ({}, {"sampler": Sampler(exact=True)})]
+    networks = [
+        reference_vqc(0, "ZXY", **options).neural_network
+        for options in ({}, {"sampler": Sampler(exact=True)})
+    ]
     np.testing.assert_allclose(*(network.forward(FEW, weights) for network in networks), atol=1e-12)
-    np.testing.assert_allclose(*(network.backward(FEW[:2], weights)[1] for network in networks), atol=1e-12)
+    np.testing.assert_allclose(
+        *(network.backward(FEW[:2], weights)[1] for network in networks), atol=1e-12
+    )
     circuit = oqmd_circuit(2, ansatz_reps=1, rotations="none")
     inputs, trained = circuit.parameters[:2], circuit.parameters[2:]
     sampled = SamplerQNN(
-        circuit=circuit, input_params=inputs, weight_params=trained, sampler=Sampler(default_shots=50_000, seed=0)
+        circuit=circuit,
+        input_params=inputs,
+        weight_params=trained,
+        sampler=Sampler(default_shots=50_000, seed=0),
     )
     np.testing.assert_allclose(
-        sampled.forward([[0.2, 0.7]], weights[:4]), statevector_outcomes(circuit, [[0.2, 0.7, *weights[:4]]]), atol=0.01
+        sampled.forward([[0.2, 0.7]], weights[:4]),
+        statevector_outcomes(circuit, [[0.2, 0.7, *weights[:4]]]),
+        atol=0.01,
     )
 
 
@@ -91,23 +117,31 @@ def test_gradients_agree_with_finite_differences_and_parameter_shift(seed):
     parts = oqmd_parts(qubits, "zz", 1, random_circuit(seed, qubits, 25), 0, "XZY")
     values, labels = rng.random((21, qubits)), rng.integers(3, size=21)
     decoder = Decoder(bool(seed % 2), 2**qubits, 3, parts.trainable.num_parameters, 0.3)
-    exact = ExactObjective(TrainableCircuit(parts.trainable), input_states(parts.feature_map, values), labels, decoder)
+    exact = ExactObjective(
+        TrainableCircuit(parts.trainable), input_states(parts.feature_map, values), labels, decoder
+    )
     point = 0.4 + 0.5 * rng.random(len(decoder.start(0)))
     loss, gradient = exact.with_gradient(point)
     np.testing.assert_allclose(gradient, approx_fprime(point, exact.loss, 1e-7), atol=2e-5)
-    measured = MeasuredObjective(parts, values, labels, decoder, get_backend(), None, 0).with_gradient(point)
+    measured = MeasuredObjective(
+        parts, values, labels, decoder, get_backend(), None, 0
+    ).with_gradient(point)
     assert measured[0] == pytest.approx(loss, abs=1e-5)
     np.testing.assert_allclose(measured[1], gradient, atol=1e-4)
 
 
 def test_many_rows_in_several_shares_add_up():
     rng, parts = np.random.default_rng(0), oqmd_parts(7, "z", 1, None, 1, "ZXZ")
-    values, labels, circuit = rng.random((3000, 7)), rng.integers(2, size=3000), TrainableCircuit(parts.trainable)
+    values, labels, circuit = (
+        rng.random((3000, 7)),
+        rng.integers(2, size=3000),
+        TrainableCircuit(parts.trainable),
+    )
     decoder = Decoder(False, 128, 2, parts.trainable.num_parameters, 0)
     whole, *thirds = (
-        ExactObjective(circuit, input_states(parts.feature_map, values[rows]), labels[rows], decoder).with_gradient(
-            decoder.start(0)
-        )[1]
+        ExactObjective(
+            circuit, input_states(parts.feature_map, values[rows]), labels[rows], decoder
+        ).with_gradient(decoder.start(0))[1]
         for rows in (slice(None), slice(1000), slice(1000, 2000), slice(2000, None))
     )
     np.testing.assert_allclose(whole, np.mean(thirds, axis=0), atol=1e-12)
@@ -117,12 +151,15 @@ def test_many_rows_in_several_shares_add_up():
 def test_every_optimizer_descends_within_its_budget_and_repeats(optimizer):
     algorithm_globals.random_seed = 3
     fits = [
-        on_rung(3, "ZXZ", optimizer=optimizer.lower(), iterations=40, monitor=15).fit(X, Y, eval).fits_[0]
+        on_rung(3, "ZXZ", optimizer=optimizer.lower(), iterations=40, monitor=15)
+        .fit(X, Y, eval)
+        .fits_[0]
         for eval in (None, (X[::3], Y[::-3]))
     ]
     assert fits[0].loss < fits[0].losses[0] - 0.02
     assert (
-        fits[0].steps in ([0, 15, 30, 40], [0, 15, 30, fits[0].steps[-1]], [0, 15, fits[0].steps[-1]])
+        fits[0].steps
+        in ([0, 15, 30, 40], [0, 15, 30, fits[0].steps[-1]], [0, 15, fits[0].steps[-1]])
         and fits[0].steps[-1] <= 40
     )
     np.testing.assert_array_equal(fits[0].points, fits[1].points)
@@ -135,9 +172,15 @@ def test_training_under_shots_is_one_call_a_step(optimizer, settings, monkeypatc
     monkeypatch.setattr(
         Backend,
         "job",
-        lambda self, circuit, values, *rest: rows.append(len(values)) or job(self, circuit, values, *rest),
+        lambda self, circuit, values, *rest: (
+            rows.append(len(values)) or job(self, circuit, values, *rest)
+        ),
     )
-    fit = on_rung(0, "ZXZ", optimizer=optimizer, iterations=25, train_shots=200).fit(X[::3], Y[::3]).fits_[0]
+    fit = (
+        on_rung(0, "ZXZ", optimizer=optimizer, iterations=25, train_shots=200)
+        .fit(X[::3], Y[::3])
+        .fits_[0]
+    )
     assert rows == [50 * settings] * 25
     assert fit.loss < fit.losses[0] - 0.02
 
@@ -146,7 +189,10 @@ def test_training_under_shots_is_one_call_a_step(optimizer, settings, monkeypatc
 @pytest.mark.parametrize("load", [load_iris, load_wine])
 def test_every_optimizer_learns_with_either_decoder(optimizer, load):
     features, labels = load(return_X_y=True)
-    settings = {"optimizer": optimizer, "iterations": {"Powell": 2000, "COBYLA": 600}.get(optimizer, 200)}
+    settings = {
+        "optimizer": optimizer,
+        "iterations": {"Powell": 2000, "COBYLA": 600}.get(optimizer, 200),
+    }
     learned = OQMDClassifier(**settings).fit(features, labels)
     assert learned.score(features, labels) > 0.95 and learned.loss_ < 0.3
     [fit] = OQMDClassifier(decoder="modulo", **settings).fit(features, labels).fits_
@@ -156,8 +202,12 @@ def test_every_optimizer_learns_with_either_decoder(optimizer, load):
 @pytest.mark.parametrize("optimizer", ["COBYLA", "Powell", "SPSA"])
 def test_rounds_move_the_angles_and_each_step_is_one_call(optimizer, monkeypatch):
     calls, job = [], Backend.job
-    monkeypatch.setattr(Backend, "job", lambda self, *arguments: calls.append(1) or job(self, *arguments))
-    model = OQMDClassifier(optimizer=optimizer, iterations=150, monitor=1, train_shots=4000).fit(X[::2], Y[::2])
+    monkeypatch.setattr(
+        Backend, "job", lambda self, *arguments: calls.append(1) or job(self, *arguments)
+    )
+    model = OQMDClassifier(optimizer=optimizer, iterations=150, monitor=1, train_shots=4000).fit(
+        X[::2], Y[::2]
+    )
     [fit] = model.fits_
     assert len(calls) == fit.steps[-1] <= 150
     assert fit.loss < 0.8 * fit.losses[1]  # The first step fits the table alone.
@@ -169,7 +219,9 @@ def test_the_fitted_table_is_a_logistic_regression_on_the_outcomes():
     table = decoder.split(decoder.best_table(outcomes, Y, np.zeros(24))[1])[1]
     expected = LogisticRegression(C=8 / (2 * 0.4), fit_intercept=False, tol=1e-8).fit(outcomes, Y)
     np.testing.assert_allclose(
-        np.exp(decoder.log_probabilities(outcomes, table)), expected.predict_proba(outcomes), atol=5e-3
+        np.exp(decoder.log_probabilities(outcomes, table)),
+        expected.predict_proba(outcomes),
+        atol=5e-3,
     )
 
 
@@ -205,16 +257,25 @@ def test_a_feature_map_with_weights_is_refused_by_name():
 
 
 def test_the_learned_decoder_reaches_95_percent_on_iris_with_no_cnot():
-    splits = (train_test_split(X, Y, test_size=30, stratify=Y, random_state=seed) for seed in range(20))
+    splits = (
+        train_test_split(X, Y, test_size=30, stratify=Y, random_state=seed) for seed in range(20)
+    )
     assert (
-        np.mean([OQMDClassifier().fit(train, y_train).score(test, y_test) for train, test, y_train, y_test in splits])
+        np.mean(
+            [
+                OQMDClassifier().fit(train, y_train).score(test, y_test)
+                for train, test, y_train, y_test in splits
+            ]
+        )
         >= 0.95
     )
 
 
 def test_the_start_with_the_lowest_training_loss_is_kept():
     several = on_rung(6, "none", seeds=4, seed=10, iterations=5).fit(X, Y)
-    singles = [on_rung(6, "none", seed=seed, iterations=5).fit(X, Y).loss_ for seed in range(10, 14)]
+    singles = [
+        on_rung(6, "none", seed=seed, iterations=5).fit(X, Y).loss_ for seed in range(10, 14)
+    ]
     assert [fit.loss for fit in several.fits_] == singles and several.loss_ == min(singles)
 
 
@@ -224,7 +285,10 @@ def test_scikit_learns_checks():
 
 def test_own_circuits_text_labels_wide_tables_and_odd_columns():
     wine, labels = load_wine(return_X_y=True)
-    wine, names = np.hstack([minmax_scale(wine), np.ones((178, 1))]), np.array(["a", "b", "c"])[labels]
+    wine, names = (
+        np.hstack([minmax_scale(wine), np.ones((178, 1))]),
+        np.array(["a", "b", "c"])[labels],
+    )
     own = OQMDClassifier(
         feature_map=pauli_feature_map(3, reps=1, parameter_prefix="z"),
         ansatz=efficient_su2(3, reps=1, parameter_prefix="a"),

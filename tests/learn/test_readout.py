@@ -16,7 +16,9 @@ from qcompile.learn.standardize import Standardizer, chunks_of
 def plain_epoch(features, labels, order, batch, rate, weights, bias, squares):
     """Keras's Adagrad on a mean cross-entropy, in float64."""
     for rows in np.split(order, range(batch, len(order), batch)):
-        errors = (softmax(features[rows] @ weights.T + bias, axis=1) - np.eye(len(bias))[labels[rows]]) / len(rows)
+        errors = (
+            softmax(features[rows] @ weights.T + bias, axis=1) - np.eye(len(bias))[labels[rows]]
+        ) / len(rows)
         for values, gradient, square in zip(
             (weights, bias), (errors.T @ features[rows], errors.sum(0)), squares, strict=True
         ):
@@ -48,11 +50,15 @@ def test_the_kernel_equals_plain_adagrad(rows, width, classes, batch, monkeypatc
 
 
 def test_packed_features_round_as_numpy_does():
-    halves = np.arange(0x400, 0x6400, dtype=np.uint16).view(np.float16).astype(float)  # all normal ones up to 1,024
+    halves = (
+        np.arange(0x400, 0x6400, dtype=np.uint16).view(np.float16).astype(float)
+    )  # all normal ones up to 1,024
     ties = (halves[1:] + halves[:-1]) / 2
     values = np.concatenate([[0], halves, -halves, ties, -ties, ties * 1.00001])[None]
     packed = Standardizer(np.zeros(values.size), np.ones(values.size)).pack(values)
-    np.testing.assert_array_equal(packed.view(np.float16)[:, : values.size], values.astype(np.float16))
+    np.testing.assert_array_equal(
+        packed.view(np.float16)[:, : values.size], values.astype(np.float16)
+    )
 
 
 def test_the_shuffle_is_uniform():
@@ -68,12 +74,16 @@ def test_the_rate_is_the_papers_at_its_sizes():
 
 
 def test_eta_is_the_mean_over_the_window_and_held_out_rows_steer_nothing():
-    X, y = make_classification(600, n_informative=6, n_classes=3, weights=[0.7, 0.2], random_state=0)
+    X, y = make_classification(
+        600, n_informative=6, n_classes=3, weights=[0.7, 0.2], random_state=0
+    )
     train, test = (X[:400], y[:400]), (X[400:], y[400:])
     ends = [SoftmaxReadout(epochs=epochs).fit(*train).predict(test[0]) for epochs in (4, 5, 6)]
     readout = SoftmaxReadout(runs=1, epochs=6, window=3).fit(*train, eval_set=test)
     assert readout.eta_ == pytest.approx(np.mean([end == test[1] for end in ends]))
-    assert readout.balanced_accuracy_ == pytest.approx(np.mean([balanced_accuracy_score(test[1], end) for end in ends]))
+    assert readout.balanced_accuracy_ == pytest.approx(
+        np.mean([balanced_accuracy_score(test[1], end) for end in ends])
+    )
     np.testing.assert_array_equal(readout.predict(test[0]), ends[-1])
     assert SoftmaxReadout(epochs=3).fit(*train, eval_set=test).eta_spread_ > 0
 
@@ -102,13 +112,19 @@ def test_threads_and_disk_change_nothing(monkeypatch):
     assert other.eta_ == usual.eta_
 
 
-@pytest.mark.parametrize(("rows", "kind", "count"), [(1500, float, 20), (1500, np.uint8, 6), (40, float, 20)])
+@pytest.mark.parametrize(
+    ("rows", "kind", "count"), [(1500, float, 20), (1500, np.uint8, 6), (40, float, 20)]
+)
 def test_the_projection_is_scikit_learns_pca_and_min_max(rows, kind, count):
     X = load_digits().data
     pca = PCA(count, svd_solver="full").fit(X[:rows])
-    expected = MinMaxScaler(clip=True).fit(pca.transform(X[:rows])).transform(pca.transform(X[1500:]))
+    expected = (
+        MinMaxScaler(clip=True).fit(pca.transform(X[:rows])).transform(pca.transform(X[1500:]))
+    )
     projection, _ = Projection.fit(X[:rows].astype(kind), count)
-    np.testing.assert_allclose(projection.scaled(projection.components(X[1500:].astype(kind))), expected, atol=1e-4)
+    np.testing.assert_allclose(
+        projection.scaled(projection.components(X[1500:].astype(kind))), expected, atol=1e-4
+    )
 
 
 def test_directions_without_variance_are_not_blown_up():

@@ -40,7 +40,11 @@ def accuracy_by_spec(normal, spoil, settings):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"model.modules": [3, 3]}, {"model.modules": [3, 3], "data.standardize": False}, {"model.kind": "oqmd"}],
+    [
+        {"model.modules": [3, 3]},
+        {"model.modules": [3, 3], "data.standardize": False},
+        {"model.kind": "oqmd"},
+    ],
     ids=["reservoir", "unstandardised", "oqmd"],
 )
 def test_outliers_and_heavy_tails_cost_little_accuracy(settings):
@@ -48,14 +52,18 @@ def test_outliers_and_heavy_tails_cost_little_accuracy(settings):
     clean = np.mean([accuracy_by_spec(normal, np.asarray, settings) for normal in DRAWS])
     assert clean > 0.85
     for name, spoil in SPOILERS.items():
-        assert np.mean([accuracy_by_spec(normal, spoil, settings) for normal in DRAWS]) > clean - 0.06, name
+        assert (
+            np.mean([accuracy_by_spec(normal, spoil, settings) for normal in DRAWS]) > clean - 0.06
+        ), name
 
 
 def test_a_scaler_before_the_estimator_does_not_hide_the_column_from_pca():
     features = with_cells(NORMAL, 9999, 1)
     features[:, 3:] = features[:, 1:2] + 0.3 * features[:, 3:]
     labels = NORMAL[:, 0] > 0
-    model = make_pipeline(StandardScaler(), qcompile.OQMDClassifier(qubits=3)).fit(features[:1000], labels[:1000])
+    model = make_pipeline(StandardScaler(), qcompile.OQMDClassifier(qubits=3)).fit(
+        features[:1000], labels[:1000]
+    )
     assert model.score(features[1000:], labels[1000:]) > 0.95
 
 
@@ -63,7 +71,9 @@ def test_a_stored_model_draws_in_the_tails_of_new_rows():
     features = SPOILERS["log-normal"](NORMAL)
     accuracy_by_spec(NORMAL, SPOILERS["log-normal"], {"model.modules": [3, 3]})
     point = qcompile.load_run("last").point()
-    np.testing.assert_array_equal(point.model.predict(features[point.rows["test_ids"]]), point.predictions)
+    np.testing.assert_array_equal(
+        point.model.predict(features[point.rows["test_ids"]]), point.predictions
+    )
 
 
 @pytest.mark.parametrize("name", ["iris", "wine", "breast_cancer", "digits"])
@@ -78,7 +88,9 @@ def test_ordinary_tables_get_plain_pca_and_min_max(name):
 def test_the_map_keeps_each_columns_order_and_ties_and_leaves_no_long_tail(seed):
     rng = np.random.default_rng(seed)
     rows = int(rng.integers(40, 6000))
-    features = (rng.standard_cauchy((rows, 4)) * (rng.random((rows, 4)) < [1, 1, 0.6, 0.4])).round(1)
+    features = (rng.standard_cauchy((rows, 4)) * (rng.random((rows, 4)) < [1, 1, 0.6, 0.4])).round(
+        1
+    )
     features[0] = 1e6
     mapped = Tails.fit(features).drawn_in(features)
     for before, after in zip(features.T, mapped.T, strict=True):
@@ -94,6 +106,8 @@ def test_a_common_code_costs_no_more_than_the_values_that_it_hides(share):
 
     def accuracy(code):
         spoil = partial(np.where, hidden, code)
-        return np.mean([accuracy_by_spec(normal, spoil, {"model.modules": [3, 3]}) for normal in DRAWS])
+        return np.mean(
+            [accuracy_by_spec(normal, spoil, {"model.modules": [3, 3]}) for normal in DRAWS]
+        )
 
     assert accuracy(-999) > accuracy(-4) - 0.03

@@ -32,20 +32,28 @@ def test_submit_shows_what_it_learned_from(qrun):
         assert line in printed
     [data] = qrun.json(*arguments, **QUICK)["data"]
     assert data["classes"][1] == {"label": "[no]", "train_rows": 24, "test_rows": 6}
-    assert (data["label"], data["columns"], data["left_out"]) == ("kind", ["a", "b", "c"], ["PassengerId"])
+    assert (data["label"], data["columns"], data["left_out"]) == (
+        "kind",
+        ["a", "b", "c"],
+        ["PassengerId"],
+    )
     assert "2: &lt;b&gt; (70), [no] (30)" in qcompile.write_report().path.read_text()
 
 
 def test_the_guess_comes_from_training_rows_and_is_scored_on_test_rows():
     test = measurements(10, seed=1).assign(kind=["<b>"] * 2 + ["[no]"] * 7 + ["new"])
-    [data] = qcompile.submit(SMALL, {"data.source": saved(TABLE), "data.test_source": saved(test, "test.csv")}).data
+    [data] = qcompile.submit(
+        SMALL, {"data.source": saved(TABLE), "data.test_source": saved(test, "test.csv")}
+    ).data
     assert (data["commonest_class"], data["commonest_class_accuracy"]) == ("<b>", 0.2)
     assert data["classes"][-1] == {"label": "new", "train_rows": 0, "test_rows": 1}
 
 
 def test_many_columns_and_classes_take_one_line_each():
     table = measurements(500, columns=[f"p{number}" for number in range(784)])
-    facts = facts_shown(qcompile.submit(SMALL, {"data.source": saved(table.assign(kind=np.arange(500) % 100))}))
+    facts = facts_shown(
+        qcompile.submit(SMALL, {"data.source": saved(table.assign(kind=np.arange(500) % 100))})
+    )
     assert facts["columns used"] == "784: p0, p1, p2, p3, …, p782, p783"
     assert facts["classes (rows)"] == "100: 0 (5), 1 (5), 2 (5), 3 (5), …, 98 (5), 99 (5)"
 
@@ -62,7 +70,9 @@ def test_a_sweep_shows_only_what_differs_for_each_point():
 def test_a_record_of_the_first_release_is_summarised_and_keeps_its_key():
     shutil.copytree(ROOT / "tests/records/format-1/store", "old")
     record = qcompile.load_run("523e75d11a4c", "old")
-    assert facts_shown(record)["classes (rows)"] == "3: setosa (50), versicolor (50), virginica (50)"
+    assert (
+        facts_shown(record)["classes (rows)"] == "3: setosa (50), versicolor (50), virginica (50)"
+    )
     assert [facts_of(load_dataset(DataSettings(source="iris"))).key] == record.manifest["data"]
 
 

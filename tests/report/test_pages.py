@@ -35,7 +35,10 @@ def browse(needs, tmp_path):
             "--host-resolver-rules=MAP * ~NOTFOUND",
             "--enable-logging=stderr",
         ]
-        flags += ["--no-sandbox"] * (os.geteuid() == 0) + [f"--log-net-log={tmp_path / 'net.json'}", "--dump-dom"]
+        flags += ["--no-sandbox"] * (os.geteuid() == 0) + [
+            f"--log-net-log={tmp_path / 'net.json'}",
+            "--dump-dom",
+        ]
         done = subprocess.run(
             [needs("QRUN_TEST_CHROMIUM"), *flags, Path(page).resolve().as_uri()],
             capture_output=True,
@@ -43,7 +46,10 @@ def browse(needs, tmp_path):
             check=True,
             timeout=120,
         )
-        requests = [event.get("params", {}) for event in json.loads((tmp_path / "net.json").read_text())["events"]]
+        requests = [
+            event.get("params", {})
+            for event in json.loads((tmp_path / "net.json").read_text())["events"]
+        ]
         # The browser's own requests have no initiator, and one that the page's policy blocks shows on the console.
         assert not [
             request
@@ -68,19 +74,34 @@ def test_the_browser_check_notices_a_request(browse):
 
 def test_a_runs_page_keeps_labels_as_text_and_its_command_repeats_it(qrun, browse):
     X, y = load_iris(return_X_y=True)
-    pd.DataFrame(X).add_prefix("x").assign(kind=np.array(NASTY)[y]).to_csv("<b>it's.csv", index=False)
-    run = qrun.json("submit", "--data", "<b>it's.csv", "--layout", "grid:2x2", "--controls", **QUICK)["id"]
+    pd.DataFrame(X).add_prefix("x").assign(kind=np.array(NASTY)[y]).to_csv(
+        "<b>it's.csv", index=False
+    )
+    run = qrun.json(
+        "submit", "--data", "<b>it's.csv", "--layout", "grid:2x2", "--controls", **QUICK
+    )["id"]
     qrun("report", run, "-o", "page.html")
     dom = browse("page.html")
     assert not re.search("<script|<b>|<img src=.?http", dom)
-    assert {"Results", "Learning curves", "Confusion matrix", "On grid:2x2", "Gate costs", "The circuit"} <= set(
-        headings(dom)
-    )
+    assert {
+        "Results",
+        "Learning curves",
+        "Confusion matrix",
+        "On grid:2x2",
+        "Gate costs",
+        "The circuit",
+    } <= set(headings(dom))
     files = {path.name.partition("-")[2]: path for path in Path("page-files").iterdir()}
     assert {"confusion-matrix.svg", "confusion-matrix.png", "results.csv"} <= set(files)
     assert "<script" not in files["confusion-matrix.svg"].read_text()
-    assert set(pd.read_csv(files["confusion-matrix.csv"])["true label"]) == {NASTY[0], "'=1+1", NASTY[2]}
-    command = unescape(re.findall("<pre>(qrun submit.*?)</pre>", dom, re.DOTALL)[0]).replace("\\\n", "")
+    assert set(pd.read_csv(files["confusion-matrix.csv"])["true label"]) == {
+        NASTY[0],
+        "'=1+1",
+        NASTY[2],
+    }
+    command = unescape(re.findall("<pre>(qrun submit.*?)</pre>", dom, re.DOTALL)[0]).replace(
+        "\\\n", ""
+    )
     assert qrun.json(*shlex.split(command)[1:])["id"] == run
 
 
@@ -115,12 +136,17 @@ def test_an_oqmd_studys_page_and_statistics(qrun, browse):
         train__iterations=30,
         sweep__train__optimizer='["L-BFGS-B", "CG"]',
     )
-    study, fits = qrun.json("stats", "last"), pd.read_csv(io.StringIO(qrun("export", "last", "--fits").stdout))
+    study, fits = (
+        qrun.json("stats", "last"),
+        pd.read_csv(io.StringIO(qrun("export", "last", "--fits").stdout)),
+    )
     means = fits.groupby(["two_qubit", "model.rotations"])["accuracy"].mean().unstack()
     assert [found["mean_gain"] for found in study["contrasts"]] == pytest.approx(
         (means["ZXZ"] - means["none"]).tolist()
     )
-    assert study["contrasts"][0]["peak_gain_per_gate"] == pytest.approx(study["contrasts"][0]["peak_gain"] / 12)
+    assert study["contrasts"][0]["peak_gain_per_gate"] == pytest.approx(
+        study["contrasts"][0]["peak_gain"] / 12
+    )
     qrun("report", "-o", "page.html")
     found = {heading.partition(",")[0] for heading in headings(browse("page.html"))}
     assert found >= {
@@ -130,12 +156,18 @@ def test_an_oqmd_studys_page_and_statistics(qrun, browse):
         "Mean accuracy by code and optimiser",
         "The spread of Δ",
     }
-    assert found >= {"The best fits' curves", "The best fits' confusion matrices", "OQMD against its control"}
+    assert found >= {
+        "The best fits' curves",
+        "The best fits' confusion matrices",
+        "OQMD against its control",
+    }
 
 
 def test_the_point_in_detail_has_the_lowest_training_loss(qrun):
     cases = '[{"train.iterations"=1}, {"train.iterations"=40}, {"train.iterations"=2}]'
-    results = qrun.json("submit", "--data", "iris", "--workers", 1, model__kind="oqmd", sweep__cases=cases)["results"]
+    results = qrun.json(
+        "submit", "--data", "iris", "--workers", 1, model__kind="oqmd", sweep__cases=cases
+    )["results"]
     assert results[1]["loss"] < min(results[0]["loss"], results[2]["loss"])
     parts = {part.title: part for part in run_page(load_run("last")).parts}
     assert "lowest training loss" in parts["Point 1, in detail"].note
@@ -143,7 +175,16 @@ def test_the_point_in_detail_has_the_lowest_training_loss(qrun):
 
 def test_a_key_that_a_point_leaves_alone_shows_its_value(qrun):
     cases = '[{"model.theta_c"="pi/8"}, {"run.shots"=20}]'
-    printed = qrun("submit", "--data", "iris", "--workers", 1, sweep__cases=cases, train__readout="softmax", **QUICK)
+    printed = qrun(
+        "submit",
+        "--data",
+        "iris",
+        "--workers",
+        1,
+        sweep__cases=cases,
+        train__readout="softmax",
+        **QUICK,
+    )
     assert re.search(r"0 +pi/8 +default .*\n +1 +pi/4 +20 ", printed.stdout)
 
 
@@ -153,16 +194,25 @@ def test_a_searchs_page_says_what_was_tried_and_what_its_command_repeats(qrun):
     results = next(part for part in page.parts if part.title == "Results")
     command = page.parts[-1]
     assert page.title.startswith("Search ") and "a limit of 5 two-qubit gates" in results.note
-    assert "scored {}, then {}, then {} candidates".format(*found["search"]["rounds"]) in results.note
+    assert (
+        "scored {}, then {}, then {} candidates".format(*found["search"]["rounds"]) in results.note
+    )
     assert command.title == "The command that refits the finalists"
     again = qrun.json(*shlex.split(command.text.replace("\\\n", ""))[1:])
-    assert [result["accuracy"] for result in again["results"]] == [result["accuracy"] for result in found["results"]]
+    assert [result["accuracy"] for result in again["results"]] == [
+        result["accuracy"] for result in found["results"]
+    ]
 
 
 def test_the_pages_of_compile_search_and_compare(qrun, browse):
     qrun("compile", "--layout", "line:4", "--html", "compile.html", model__modules="[2,2]")
     qrun("search", "--html", "search.html", **QUICK)
-    qrun("compare", qrun.json("submit", "--backend", "native:manila", **QUICK)["id"], "--html", "compare.html")
+    qrun(
+        "compare",
+        qrun.json("submit", "--backend", "native:manila", **QUICK)["id"],
+        "--html",
+        "compare.html",
+    )
     for page, heading in (
         ("compile", "On line:4"),
         ("search", "Accuracy against two-qubit gates"),

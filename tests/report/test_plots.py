@@ -10,14 +10,29 @@ from qcompile.study.fit_study import study_of
 
 def fit(cnots, code, right, loss=1.0, steps=(0, 50, 60)):
     """One that gets `right` of 20 test rows right."""
-    keys = {"cnots": cnots, "model.rotations": code, "train.optimizer": "CG", "one_qubit": 1, "weights": 1, "seed": 0}
-    measures = {"accuracy": right / 20, "loss": loss, "improvement": 0.1, "all_classes": True, "overfit": False}
+    keys = {
+        "cnots": cnots,
+        "model.rotations": code,
+        "train.optimizer": "CG",
+        "one_qubit": 1,
+        "weights": 1,
+        "seed": 0,
+    }
+    measures = {
+        "accuracy": right / 20,
+        "loss": loss,
+        "improvement": 0.1,
+        "all_classes": True,
+        "overfit": False,
+    }
     history = {"steps": list(steps), "loss": [loss] * len(steps), "accuracy": [0.5] * len(steps)}
     return keys | measures | {"confusion": [[10, 0], [20 - right, right - 10]], "history": history}
 
 
 def rung(cnots, control, treated):
-    return [fit(cnots, "none", right) for right in control] + [fit(cnots, "ZXZ", right) for right in treated]
+    return [fit(cnots, "none", right) for right in control] + [
+        fit(cnots, "ZXZ", right) for right in treated
+    ]
 
 
 def parts_of(fits):
@@ -48,7 +63,9 @@ def test_the_rungs_that_differ_are_drawn_and_the_others_named():
 
 
 def test_neither_arms_bars_hide_the_others():
-    histogram, _ = axes_of(parts_of(rung(0, [19, 19], [19, 19, 19, 20]))["Control against OQMD, 0 CNOTs"])
+    histogram, _ = axes_of(
+        parts_of(rung(0, [19, 19], [19, 19, 19, 20]))["Control against OQMD, 0 CNOTs"]
+    )
     [control], treated = histogram.containers
     assert [bar.get_height() for bar in (control, *treated)] == [100, 75, 25]
     assert control.get_x() + control.get_width() == pytest.approx(95) == treated[0].get_x()
@@ -56,28 +73,42 @@ def test_neither_arms_bars_hide_the_others():
 
 def test_the_best_fits_start_with_the_lowest_loss_and_show_it_once():
     fits = [fit(0, "none", 15), fit(0, "ZXZ", 20, loss=0.1), fit(0, "XYX", 18), fit(0, "YXY", 12)]
-    titles = [axes.get_title() for axes in axes_of(parts_of(fits)["The best fits' confusion matrices"])]
+    titles = [
+        axes.get_title() for axes in axes_of(parts_of(fits)["The best fits' confusion matrices"])
+    ]
     assert [title.split(", ")[1] for title in titles] == ["ZXZ", "XYX", "none"]
 
 
 @pytest.mark.parametrize(("steps", "style"), [((0, 50, 60), ":"), (range(20), "-")])
 def test_a_curve_of_few_records_is_dotted_and_says_how_to_get_more(steps, style):
-    plot = parts_of([fit(0, "ZXZ", 19, steps=steps), fit(0, "ZXZ", 18, steps=steps)])["The best fits' curves"]
+    plot = parts_of([fit(0, "ZXZ", 19, steps=steps), fit(0, "ZXZ", 18, steps=steps)])[
+        "The best fits' curves"
+    ]
     assert {line.get_linestyle() for line in axes_of(plot)[0].lines} == {style}
     assert ("train.monitor" in plot.note) == (style == ":")
 
 
 def test_a_comparisons_plots_share_one_scale_that_holds_every_interval():
-    run = {"run": "a", "backend": "native:torino", "readout": "network", "accuracy": 0.8, "interval": [0.7, 0.88]}
+    run = {
+        "run": "a",
+        "backend": "native:torino",
+        "readout": "network",
+        "accuracy": 0.8,
+        "interval": [0.7, 0.88],
+    }
     steps = [
         {"step": "exact", "accuracy": 0.9, "accuracy_interval": [0.8, 0.96]},
         {"step": "noise model", "accuracy": 0.8, "accuracy_interval": [0.7, 0.88]},
     ]
-    found = comparison_plots({"runs": [run], "losses": [run | {"device": "torino", "test_rows": 60, "steps": steps}]})
+    found = comparison_plots(
+        {"runs": [run], "losses": [run | {"device": "torino", "test_rows": 60, "steps": steps}]}
+    )
     [overview], [loss] = map(axes_of, found)
     low, high = overview.get_xlim()
     assert loss.get_xlim() == (low, high) and low < 70 and high > 96
-    assert np.array(loss.collections[0].get_segments())[:, :, 0] == pytest.approx(np.array([[80, 96], [70, 88]]))
+    assert np.array(loss.collections[0].get_segments())[:, :, 0] == pytest.approx(
+        np.array([[80, 96], [70, 88]])
+    )
     assert "network readout" in found[1].note
 
 

@@ -18,7 +18,9 @@ SHOTS = ("--shots", 50, "--set", "train.readout=softmax")
 
 
 @pytest.mark.parametrize("writes_left", range(4))
-def test_a_disk_that_fills_at_any_write_loses_nothing(qrun, store, tmp_path, monkeypatch, writes_left):
+def test_a_disk_that_fills_at_any_write_loses_nothing(
+    qrun, store, tmp_path, monkeypatch, writes_left
+):
     expected, savez, left = (
         qrun.json("submit", *SHOTS, "--store", tmp_path / "other", **QUICK)["results"],
         np.savez,
@@ -40,15 +42,23 @@ def test_a_disk_that_fills_at_any_write_loses_nothing(qrun, store, tmp_path, mon
 
 def test_a_store_that_cannot_be_written(qrun, tmp_path):
     (tmp_path / "file").touch()
-    assert "cannot write" in qrun("submit", "--store", tmp_path / "file" / "store", status=1, **QUICK).stderr
+    assert (
+        "cannot write"
+        in qrun("submit", "--store", tmp_path / "file" / "store", status=1, **QUICK).stderr
+    )
 
 
 def test_any_damaged_file_is_an_error_or_harmless_and_a_submit_makes_it_good(qrun, store):
     first = qrun.json("submit", *SHOTS, "--data", "iris", **QUICK)
-    labels, counts = qrun.json("predict", first["id"], "iris"), load_run(first["id"]).counts.toarray()
+    labels, counts = (
+        qrun.json("predict", first["id"], "iris"),
+        load_run(first["id"]).counts.toarray(),
+    )
     for path in sorted(path for path in store.rglob("*.*") if path.suffix != ".lock"):
         path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-        assert qrun.json("submit", *SHOTS, "--data", "iris", **QUICK)["results"] == first["results"], path
+        assert (
+            qrun.json("submit", *SHOTS, "--data", "iris", **QUICK)["results"] == first["results"]
+        ), path
         assert qrun.json("predict", first["id"], "iris") == labels, path
         np.testing.assert_array_equal(load_run(first["id"]).counts.toarray(), counts)
         assert len(load_run(first["id"]).point().acquisition.values()) == 150
@@ -95,7 +105,9 @@ def test_someone_elses_record_runs_no_code_and_stays_inside_its_store(qrun, stor
     assert not (tmp_path / "sprung").exists() and not list((tmp_path / "outside").iterdir())
 
 
-@pytest.mark.parametrize("version", sorted((ROOT / "tests" / "records").iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "version", sorted((ROOT / "tests" / "records").iterdir()), ids=lambda path: path.name
+)
 def test_records_of_every_released_format_open_whole(qrun, store, version):
     shutil.copytree(version / "store", store)
     for run, stored in json.loads((version / "expected.json").read_text()).items():
@@ -107,19 +119,25 @@ def test_records_of_every_released_format_open_whole(qrun, store, version):
         qrun("report", run)
 
 
-@pytest.mark.parametrize("version", sorted((ROOT / "tests" / "records").iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "version", sorted((ROOT / "tests" / "records").iterdir()), ids=lambda path: path.name
+)
 def test_an_earlier_releases_runs_resume_with_no_new_acquisition(qrun, store, version):
     shutil.copytree(version / "store", store)
     acquired = sorted((store / "acquisitions").rglob("*"))
     for run, stored in json.loads((version / "expected.json").read_text()).items():
         accuracies = [result["accuracy"] for result in qrun.json("resume", run)["results"]]
-        assert accuracies == pytest.approx([result["accuracy"] for result in stored["results"]], abs=0.02)
+        assert accuracies == pytest.approx(
+            [result["accuracy"] for result in stored["results"]], abs=0.02
+        )
     assert sorted((store / "acquisitions").rglob("*")) == acquired
 
 
 def test_an_install_that_cannot_be_written_still_runs(tmp_path):
     for package in ROOT / "qcompile", ROOT / "cli" / "qrun":
-        shutil.copytree(package, tmp_path / package.name, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(
+            package, tmp_path / package.name, ignore=shutil.ignore_patterns("__pycache__")
+        )
     for folder in [path.parent for path in tmp_path.rglob("__init__.py")]:
         (folder / "__pycache__").touch()  # A file in a folder's place stops even root.
     (tmp_path / "home").touch()
@@ -127,9 +145,15 @@ def test_an_install_that_cannot_be_written_still_runs(tmp_path):
         name: str(tmp_path / "home" / "inside") for name in ("HOME", "XDG_CACHE_HOME", "QRUN_CACHE")
     }
     done = subprocess.run(
-        [sys.executable, "-m", "qrun", "submit", "--json"], env=environment, capture_output=True, text=True
+        [sys.executable, "-m", "qrun", "submit", "--json"],
+        env=environment,
+        capture_output=True,
+        text=True,
     )
-    assert json.loads(done.stdout or "null") and json.loads(done.stdout)["results"][0]["accuracy"] > 0.95, done.stderr
+    assert (
+        json.loads(done.stdout or "null")
+        and json.loads(done.stdout)["results"][0]["accuracy"] > 0.95
+    ), done.stderr
 
 
 def test_what_is_past_a_limit_is_refused_under_a_cap_on_memory_and_time(tmp_path):
@@ -150,7 +174,10 @@ def test_what_is_past_a_limit_is_refused_under_a_cap_on_memory_and_time(tmp_path
         "--layout full:99999",
         "--set sweep.run.seed={stop=999999999}",
     ]
-    cases += ["--set model.dynamics=cue --set model.modules=[16]", "--set model.kind=oqmd --set model.qubits=40"]
+    cases += [
+        "--set model.dynamics=cue --set model.modules=[16]",
+        "--set model.kind=oqmd --set model.qubits=40",
+    ]
     code = (
         "import sys; from qrun.commands import qrun; print([qrun(['submit', *case.split()], standalone_mode=False) "
         "for case in sys.argv[1:]])"
@@ -160,5 +187,7 @@ def test_what_is_past_a_limit_is_refused_under_a_cap_on_memory_and_time(tmp_path
         resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30))
         resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 
-    done = subprocess.run([sys.executable, "-c", code, *cases], preexec_fn=capped, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", code, *cases], preexec_fn=capped, capture_output=True, text=True
+    )
     assert done.stdout.strip() == str([2] * len(cases)), done.stderr

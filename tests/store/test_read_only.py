@@ -9,7 +9,12 @@ import pytest
 
 import qcompile
 
-RESERVOIR = {"data.source": "iris", "model.modules": [2, 1], "train.epochs": 2, "train.readout": "softmax"}
+RESERVOIR = {
+    "data.source": "iris",
+    "model.modules": [2, 1],
+    "train.epochs": 2,
+    "train.readout": "softmax",
+}
 NOISY = {"run.backend": "native:manila", "run.shots": 50}
 OQMD = {"data.source": "iris", "model.kind": "oqmd", "train.iterations": 3, "train.seeds": 2}
 SETS = "--data iris --set model.modules=[2,1] --set train.epochs=2 --set train.readout=softmax"
@@ -55,7 +60,10 @@ def shelf(tmp_path_factory):
         (f"plan {SETS} --data wine --json", '"points_to_run": 1'),
         (f"plan {SETS} --backend native:lima --shots 10 --json", '"executions": 1500'),
         (f"plan {SETS} --backend native:manila --budget 6", "95% interval"),
-        ("plan --data wine --set model.kind=oqmd --set train.iterations=3 --shots 10 --json", '"points_to_run": 1'),
+        (
+            "plan --data wine --set model.kind=oqmd --set train.iterations=3 --shots 10 --json",
+            '"points_to_run": 1',
+        ),
         ("compile --data iris --set model.kind=oqmd --backend native:manila", "manila"),
         ("list", "done"),
         ("status {noisy}", "done"),

@@ -17,7 +17,12 @@ from qcompile.learn.oqmd import OQMDClassifier
 from qcompile.store.files import Store
 from qcompile.study.reservoir_experiment import ReservoirExperiment
 
-RESERVOIR = {"data.source": "iris", "model.modules": [2, 1], "train.epochs": 5, "train.readout": "softmax"}
+RESERVOIR = {
+    "data.source": "iris",
+    "model.modules": [2, 1],
+    "train.epochs": 5,
+    "train.readout": "softmax",
+}
 OQMD = {"data.source": "iris", "model.kind": "oqmd", "train.iterations": 5}
 SWEEP = {"sweep.model.theta_c": [0.3, 0.6]}
 NOISY = {"run.backend": "native:manila", "run.shots": 50}
@@ -132,7 +137,9 @@ def test_any_wrong_byte_in_an_array_file_is_damage_or_harmless(store):
     Store().write_arrays({"values": values}, "a.npz")
     whole = (store / "a.npz").read_bytes()
     for place in range(len(whole)):
-        (store / "a.npz").write_bytes(whole[:place] + bytes([whole[place] ^ 0x41]) + whole[place + 1 :])
+        (store / "a.npz").write_bytes(
+            whole[:place] + bytes([whole[place] ^ 0x41]) + whole[place + 1 :]
+        )
         found = Store().find_arrays("a.npz")
         assert not found or found["values"].tolist() == values.tolist(), place
 
@@ -151,7 +158,9 @@ def compiling_differently(monkeypatch):
     return lambda: monkeypatch.setattr(base, "prepare", other)
 
 
-def test_simulated_counts_go_with_a_compiled_circuit_that_comes_out_differently(store, compiling_differently):
+def test_simulated_counts_go_with_a_compiled_circuit_that_comes_out_differently(
+    store, compiling_differently
+):
     qcompile.submit(None, RESERVOIR | NOISY)
     compiled = only(store, "acquisitions/*/compiled.qpy")
     before = content(compiled)
@@ -169,7 +178,9 @@ def test_a_paid_run_rebuilds_what_is_free_and_promises_nothing_else(mock, store)
     whole = contents(store)
     refused = []
     for path in whole:
-        if path.name == "pace.json" or path.parent.name == "grants":  # They matter only when something is sent.
+        if (
+            path.name == "pace.json" or path.parent.name == "grants"
+        ):  # They matter only when something is sent.
             continue
         copy = path.read_bytes()
         cut_short(path)
@@ -225,7 +236,9 @@ class Disk:
         def watched(descriptor):
             status = os.fstat(descriptor)
             if os.path.isdir(descriptor):  # noqa: PTH112 - a descriptor is no path
-                self._listings[status.st_ino] = {entry.name: entry.inode() for entry in os.scandir(descriptor)}
+                self._listings[status.st_ino] = {
+                    entry.name: entry.inode() for entry in os.scandir(descriptor)
+                }
             else:
                 self._files.add((status.st_ino, status.st_mtime_ns))
             fsync(descriptor)
@@ -238,7 +251,9 @@ class Disk:
     def would_keep(self, path):
         """Under the working folder, which stands for all that was on disk before."""
         named = [place for place in (path, *path.parents) if Path.cwd() in place.parents]
-        listed = all(self.listing(place.parent).get(place.name) == place.stat().st_ino for place in named)
+        listed = all(
+            self.listing(place.parent).get(place.name) == place.stat().st_ino for place in named
+        )
         return listed and (path.stat().st_ino, path.stat().st_mtime_ns) in self._files
 
 
@@ -248,13 +263,22 @@ def test_all_that_a_paid_run_depends_on_survives_a_power_cut(mock, tmp_path, mon
 
     store = tmp_path / "new" / "store"
     disk = Disk(monkeypatch)
-    qcompile.submit(None, model | NOISY, store=store)  # The paid run takes up this one's values and weights.
+    qcompile.submit(
+        None, model | NOISY, store=store
+    )  # The paid run takes up this one's values and weights.
     rehearsed = {*store.glob("acquisitions/**/*"), *store.glob("runs/*/*")}
     monkeypatch.delattr(OQMDClassifier, "train")
 
     def at_risk():
-        needed = [path for path in stored_files(store) if path not in rehearsed and path.name != "pace.json"]
-        return {path.parent.name for path in needed if not disk.would_keep(path)} - {"points", "analyses"}
+        needed = [
+            path
+            for path in stored_files(store)
+            if path not in rehearsed and path.name != "pace.json"
+        ]
+        return {path.parent.name for path in needed if not disk.would_keep(path)} - {
+            "points",
+            "analyses",
+        }
 
     at_risk_when_sent = []
     post = Sender._post
@@ -275,4 +299,7 @@ def test_a_cancelled_budget_stays_cancelled_after_a_power_cut(mock, qrun, store,
     assert len(disk.listing(store / "grants")) == 1
     qrun("cancel", run)
     assert disk.listing(store / "grants") == {}
-    assert disk.would_keep(store / "runs" / run / "manifest.json") and load_run(run).state == "cancelled"
+    assert (
+        disk.would_keep(store / "runs" / run / "manifest.json")
+        and load_run(run).state == "cancelled"
+    )

@@ -40,25 +40,42 @@ def test_a_control_gets_the_reservoirs_choice_of_readout(rings, settings, readou
 
 def test_a_control_is_the_readout_on_the_same_rows_with_the_same_schedule():
     schedule = {"epochs": 7, "window": 3, "batch": 20, "rate": 0.1}
-    record = qcompile.submit(SMALL, {f"train.{name}": value for name, value in schedule.items()} | {"run.seed": 4})
+    record = qcompile.submit(
+        SMALL, {f"train.{name}": value for name, value in schedule.items()} | {"run.seed": 4}
+    )
     X, y = load_digits(return_X_y=True)
     train, test = (record.point().rows[name] for name in ("train_ids", "test_ids"))
     components = PCA(8, svd_solver="full").fit(X[train]).transform(X)
     values = MinMaxScaler(clip=True).fit(components[train]).transform(components)
-    expected = qcompile.SoftmaxReadout(runs=1, seed=4, **schedule).fit(values[train], y[train], (values[test], y[test]))
+    expected = qcompile.SoftmaxReadout(runs=1, seed=4, **schedule).fit(
+        values[train], y[train], (values[test], y[test])
+    )
     assert record.results[0]["controls"][0]["accuracy"] == pytest.approx(expected.eta_, abs=0.003)
 
 
 def test_points_share_a_control_only_where_it_is_the_same(rings):
-    sweep = {"sweep.run.shots": ["exact", 100], "sweep.model.theta_c": [0.3, 0.6], "controls.fourier": False}
+    sweep = {
+        "sweep.run.shots": ["exact", 100],
+        "sweep.model.theta_c": [0.3, 0.6],
+        "controls.fourier": False,
+    }
     table = controls_table(qcompile.submit(rings, sweep))
-    assert [(str(row["run.shots"]), row["readout"]) for row in table.rows] == [("exact", "softmax"), ("100", "network")]
+    assert [(str(row["run.shots"]), row["readout"]) for row in table.rows] == [
+        ("exact", "softmax"),
+        ("100", "network"),
+    ]
     assert "model.theta_c" not in table.columns
 
 
 def test_a_sweeps_plot_gives_each_line_its_own_controls_and_a_band_over_the_seeds():
-    sweep = {"sweep.data.train_rows": [30, 600], "sweep.run.shots": [16, 64, "exact"], "sweep.data.seed": [0, 1, 2]}
-    record = qcompile.submit(SMALL, sweep | {"train.readout": "softmax", "train.epochs": 10, "controls.fourier": False})
+    sweep = {
+        "sweep.data.train_rows": [30, 600],
+        "sweep.run.shots": [16, 64, "exact"],
+        "sweep.data.seed": [0, 1, 2],
+    }
+    record = qcompile.submit(
+        SMALL, sweep | {"train.readout": "softmax", "train.epochs": 10, "controls.fourier": False}
+    )
     [plot] = sweep_plots(record)
     plot.draw(figure := Figure())
     [axes] = figure.axes
@@ -66,10 +83,16 @@ def test_a_sweeps_plot_gives_each_line_its_own_controls_and_a_band_over_the_seed
     curves = [line for line in axes.lines if len(line.get_xdata())]
     wanted = [(rows, column) for column in ("accuracy", "control.pca.8") for rows in (30, 600)]
     for (rows, column), curve, band in zip(wanted, curves, axes.collections, strict=True):
-        by_shots = 100 * frame[frame["data.train_rows"] == rows].groupby("run.shots")[column].agg(["mean", "std"])
+        by_shots = 100 * frame[frame["data.train_rows"] == rows].groupby("run.shots")[column].agg(
+            ["mean", "std"]
+        )
         np.testing.assert_allclose(curve.get_ydata(), by_shots["mean"])
-        assert band.get_paths()[0].vertices[:, 1].max() == pytest.approx((by_shots["mean"] + by_shots["std"]).max())
-    assert [curve.get_color() for curve in curves[:2]] == [curve.get_color() for curve in curves[2:]]
+        assert band.get_paths()[0].vertices[:, 1].max() == pytest.approx(
+            (by_shots["mean"] + by_shots["std"]).max()
+        )
+    assert [curve.get_color() for curve in curves[:2]] == [
+        curve.get_color() for curve in curves[2:]
+    ]
 
 
 def test_the_best_links_are_not_the_luckiest_seed():

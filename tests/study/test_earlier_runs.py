@@ -12,9 +12,19 @@ from qcompile.learn.fits import Fit
 from qcompile.learn.oqmd import OQMDClassifier
 from qcompile.study import experiment, prepared_run
 
-OQMD = {"data.source": "iris", "model.kind": "oqmd", "train.optimizer": "COBYLA", "train.iterations": 30}
+OQMD = {
+    "data.source": "iris",
+    "model.kind": "oqmd",
+    "train.optimizer": "COBYLA",
+    "train.iterations": 30,
+}
 SCORED = {"run.backend": "ibm:manila", "run.shots": 40}
-TRAINED = {"train.backend": "ibm:manila", "train.shots": 20, "train.optimizer": "SPSA", "train.iterations": 3}
+TRAINED = {
+    "train.backend": "ibm:manila",
+    "train.shots": 20,
+    "train.optimizer": "SPSA",
+    "train.iterations": 3,
+}
 DIVERGING = {"train.optimizer": "SPSA", "train.iterations": 15}
 KEPT = "the weights are kept from an earlier release"
 
@@ -48,7 +58,8 @@ def has_note(record):
 
 
 @pytest.mark.parametrize(
-    ("settings", "is_renamed"), [({}, True), ({"model.decoder": "modulo"}, False), ({"train.optimizer": "CG"}, False)]
+    ("settings", "is_renamed"),
+    [({}, True), ({"model.decoder": "modulo"}, False), ({"train.optimizer": "CG"}, False)],
 )
 def test_only_fits_in_rounds_have_a_new_key(earlier_release, settings, is_renamed):
     with earlier_release():
@@ -77,7 +88,9 @@ def test_workers_keep_a_resumed_runs_fits(earlier_release):
 
 
 @pytest.mark.parametrize(
-    "settings", [SCORED, TRAINED | {"train.optimizer": "COBYLA"}], ids=["scored on a device", "trained on a device"]
+    "settings",
+    [SCORED, TRAINED | {"train.optimizer": "COBYLA"}],
+    ids=["scored on a device", "trained on a device"],
 )
 def test_paid_weights_are_found_by_a_resume_and_by_a_new_submit(earlier_release, mock, settings):
     with earlier_release():
@@ -113,9 +126,13 @@ def test_paid_weights_that_diverged_are_neither_used_nor_bought_again(earlier_re
     assert len(mock.jobs) == 1
 
 
-def test_a_resume_under_a_new_release_still_refuses_to_pay_twice(earlier_release, mock, store, monkeypatch):
+def test_a_resume_under_a_new_release_still_refuses_to_pay_twice(
+    earlier_release, mock, store, monkeypatch
+):
     with earlier_release():
-        earlier = qcompile.submit({"data.source": "iris", "model.modules": [2, 1]}, SCORED, budget=100)
+        earlier = qcompile.submit(
+            {"data.source": "iris", "model.modules": [2, 1]}, SCORED, budget=100
+        )
     next(store.glob("encodings/*")).unlink()
     round_encodings_differently(monkeypatch)
     with pytest.raises(RunError, match="were paid for"):

@@ -25,7 +25,9 @@ def test_a_stored_tail_map_is_applied(store):
     shutil.copytree(RECORDS / "format-2" / "store", store)
     iris = load_iris()
     for record in stored_runs():
-        encoding = record.store.read_arrays("encodings", f"{record.point().analysis['encoding']}.npz")
+        encoding = record.store.read_arrays(
+            "encodings", f"{record.point().analysis['encoding']}.npz"
+        )
         assert 2 in encoding["tail_columns"]
         assert record.model.score(iris.data, iris.target_names[iris.target]) > 0.9
 

@@ -53,7 +53,9 @@ def test_a_new_submit_takes_nothing_from_a_run_without_tail_maps(monkeypatch, mo
     assert record.results[0]["accuracy"] > earlier.results[0]["accuracy"] + 0.1
 
 
-@pytest.mark.parametrize("lost", [["analyses"], ["encodings"], ["analyses", "encodings", "data"]], ids="+".join)
+@pytest.mark.parametrize(
+    "lost", [["analyses"], ["encodings"], ["analyses", "encodings", "data"]], ids="+".join
+)
 def test_a_run_without_tail_maps_resumes_without_them(monkeypatch, store, lost):
     write_table(outlier=True)
     earlier = submit_without_tail_maps(monkeypatch)

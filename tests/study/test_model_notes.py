@@ -35,7 +35,11 @@ def test_the_pages_say_it_once(qrun):
 
 
 def test_a_sweep_says_which_points():
-    sweep = {"sweep.model.reach": [1, 2], "sweep.model.theta_c": [0.3, 0.6, "pi/2"], "sweep.model.rx": [0.5]}
+    sweep = {
+        "sweep.model.reach": [1, 2],
+        "sweep.model.theta_c": [0.3, 0.6, "pi/2"],
+        "sweep.model.rx": [0.5],
+    }
     notes = qcompile.submit(SPEC, sweep).manifest["notes"]
     assert [note.partition(" no effective")[0] for note in notes] == [
         "at points 0, 1 and 2, where model.reach=1: the modules have",

@@ -69,7 +69,12 @@ def test_a_file_without_a_header_may_end_in_a_column_that_was_left_out(header):
     table = X.assign(kind=Y, note=np.arange(150))
     source = saved(table.to_csv(index=False, header=header))
     headless = saved(table.to_csv(index=False, header=False), "test.csv")
-    settings = {"data.source": source, "data.test_source": headless, "data.label": 5, "model.modules": [2, 2]}
+    settings = {
+        "data.source": source,
+        "data.test_source": headless,
+        "data.label": 5,
+        "model.modules": [2, 2],
+    }
     record = qcompile.submit(settings)
     assert record.results[0]["accuracy"] > 0.9
     assert (predicted(record, table).labels == predicted(record, X).labels).all()
@@ -93,14 +98,19 @@ def test_a_whole_first_feature_is_not_taken_for_an_id():
 
 
 def test_an_id_in_the_place_of_a_feature_is_refused():
-    with pytest.raises(qcompile.InputError, match="column 1 looks like an index or id, which leaves 3 columns"):
+    with pytest.raises(
+        qcompile.InputError, match="column 1 looks like an index or id, which leaves 3 columns"
+    ):
         predicted(trained(), after(X.index, X.drop(columns="d")))
 
 
 def test_guarded_labels_and_ids_go_round(qrun):
     trained(X.assign(kind=np.array(["'+1", "'-1", "0"])[IRIS.target]))
     new = saved(X[:2].assign(id=["'-a", "'-b"]), "new.csv")
-    assert qcompile.predict("last", new).rows() == [{"label": "+1", "id": "-a"}, {"label": "+1", "id": "-b"}]
+    assert qcompile.predict("last", new).rows() == [
+        {"label": "+1", "id": "-a"},
+        {"label": "+1", "id": "-b"},
+    ]
     qrun("predict", "last", new, "--ids", "-o", "labels.csv")
     assert Path("labels.csv").read_text() == "label,id\n'+1,'-a\n'+1,'-b\n"
 
@@ -124,6 +134,8 @@ def test_a_missing_column_is_named():
 def test_the_runs_decimal_mark_settles_new_numbers_with_two_readings(decimal, thousands):
     typed = (X * 1000).map(lambda value: f"{value:,.0f}".replace(",", thousands))
     source = saved(typed.assign(kind=Y).to_csv(index=False, sep=";"))
-    record = qcompile.submit({"data.source": source, "data.decimal": decimal, "model.modules": [2, 2]})
+    record = qcompile.submit(
+        {"data.source": source, "data.decimal": decimal, "model.modules": [2, 2]}
+    )
     found = qcompile.predict(record, saved(typed[-3:].to_csv(index=False, sep=";"), "new.csv"))
     assert (found.labels.tolist(), found.notes) == (["virginica"] * 3, [])

@@ -78,8 +78,12 @@ LONG = turning(ParameterVector("x", 12))
 def test_columns_meet_the_right_gates_in_a_file_that_qiskit_wrote(circuit):
     values = random_values(circuit, 2)
     read = from_openqasm(qasm3.dumps(circuit))
-    assert [parameter.name for parameter in read.parameters] == [f"x[{index}]" for index in range(12)]
-    np.testing.assert_allclose(execute(read, values), statevector_outcomes(circuit, values), atol=1e-6)
+    assert [parameter.name for parameter in read.parameters] == [
+        f"x[{index}]" for index in range(12)
+    ]
+    np.testing.assert_allclose(
+        execute(read, values), statevector_outcomes(circuit, values), atol=1e-6
+    )
 
 
 @pytest.mark.parametrize(
@@ -96,7 +100,9 @@ def test_columns_meet_the_right_gates_in_a_file_that_qiskit_wrote(circuit):
 def test_a_file_that_we_wrote_keeps_its_columns_in_either_reader(circuit):
     values, text = random_values(circuit, 2), to_openqasm(circuit)
     for read in qasm3.loads(text), from_openqasm(text):
-        np.testing.assert_allclose(execute(read, values), statevector_outcomes(circuit, values), atol=1e-6)
+        np.testing.assert_allclose(
+            execute(read, values), statevector_outcomes(circuit, values), atol=1e-6
+        )
 
 
 def test_a_circuit_that_went_through_qiskit_alone_can_be_put_back_in_order():
@@ -104,13 +110,19 @@ def test_a_circuit_that_went_through_qiskit_alone_can_be_put_back_in_order():
     with pytest.warns(UserWarning, match="_x_11_ before _x_1_.*restore_vectors"):
         warn_if_reordered(loaded)
     warn_if_reordered(qasm3.loads(to_openqasm(LONG)))  # A warning would be an error here.
-    np.testing.assert_allclose(execute(restore_vectors(loaded), values), statevector_outcomes(LONG, values), atol=1e-6)
+    np.testing.assert_allclose(
+        execute(restore_vectors(loaded), values), statevector_outcomes(LONG, values), atol=1e-6
+    )
 
 
 def test_a_feature_map_from_openqasm_gets_its_features_in_order():
-    circuit = oqmd_circuit(feature_map=qasm3.loads(qasm3.dumps(LONG)), ansatz=QuantumCircuit(2), rotations="none")
+    circuit = oqmd_circuit(
+        feature_map=qasm3.loads(qasm3.dumps(LONG)), ansatz=QuantumCircuit(2), rotations="none"
+    )
     values = random_values(LONG, 2)
-    np.testing.assert_allclose(execute(circuit, values), statevector_outcomes(LONG, values), atol=1e-6)
+    np.testing.assert_allclose(
+        execute(circuit, values), statevector_outcomes(LONG, values), atol=1e-6
+    )
 
 
 def test_a_delay_keeps_its_unit_or_is_not_written(qrun):

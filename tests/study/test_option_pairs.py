@@ -200,7 +200,12 @@ def write_rows(path, settings, seed):
     decimal = settings.get("data.decimal", ".")
     separator = ";" if decimal == "," else ","
     table.to_csv(
-        path, sep=separator, decimal=decimal, index=False, header=header, encoding=settings.get("data.encoding")
+        path,
+        sep=separator,
+        decimal=decimal,
+        index=False,
+        header=header,
+        encoding=settings.get("data.encoding"),
     )
 
 
@@ -269,5 +274,7 @@ def test_a_circuit_that_is_too_wide_for_its_chip_is_refused_by_both_keys(setting
 
 
 def test_too_few_allowed_qubits_are_counted():
-    with pytest.raises(qcompile.InputError, match=r"has 6 qubits, and run\.qubits allows 4 of line:5"):
+    with pytest.raises(
+        qcompile.InputError, match=r"has 6 qubits, and run\.qubits allows 4 of line:5"
+    ):
         submit({"model.modules": [3, 3], "run.layout": "line:5", "run.qubits": [1, 2, 3, 4]})

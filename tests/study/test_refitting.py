@@ -11,7 +11,12 @@ from qcompile import OQMDClassifier, ReservoirClassifier, execute, get_backend
 from qcompile.backends import base
 
 X, Y = load_iris(return_X_y=True)
-RESERVOIR = {"data.source": "iris", "model.modules": [2, 1], "train.epochs": 20, "train.readout": "softmax"}
+RESERVOIR = {
+    "data.source": "iris",
+    "model.modules": [2, 1],
+    "train.epochs": 20,
+    "train.readout": "softmax",
+}
 OQMD = {"data.source": "iris", "model.kind": "oqmd", "train.iterations": 20}
 ON_A_LAYOUT = {"run.layout": "line:5"}
 ON_A_DEVICE = {"run.backend": "native:guadalupe", "run.qubits": [10, 12, 13, 14], "run.shots": 200}
@@ -41,14 +46,18 @@ def test_a_new_circuit_is_compiled_with_the_runs_options():
     assert sorted(stored.backend.prepare(circuit).placement) == ON_A_DEVICE["run.qubits"]
     values = np.full(circuit.num_parameters, 0.3)
     device = get_backend("native:guadalupe", qubits=ON_A_DEVICE["run.qubits"])
-    np.testing.assert_array_equal(*(execute(circuit, values, each, seed=1) for each in (stored.backend, device)))
+    np.testing.assert_array_equal(
+        *(execute(circuit, values, each, seed=1) for each in (stored.backend, device))
+    )
 
 
 def test_the_same_gates_under_other_names_are_compiled_afresh():
     stored = qcompile.submit(RESERVOIR | ON_A_LAYOUT).model[-1]
     renamed = stored.features_.circuit_.assign_parameters(ParameterVector("other", 6))
     values = np.linspace(0, 1, 6)
-    np.testing.assert_allclose(execute(renamed, values, stored.backend), execute(renamed, values), atol=1e-5)
+    np.testing.assert_allclose(
+        execute(renamed, values, stored.backend), execute(renamed, values), atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("settings", [RESERVOIR, OQMD], ids=["reservoir", "oqmd"])
@@ -59,7 +68,11 @@ def test_the_same_circuit_stays_pinned(monkeypatch, settings):
 
 
 def test_a_stored_model_trains_again_where_its_run_trained():
-    settings = {"run.backend": "native:manila", "train.backend": "native:manila", "train.iterations": 3}
+    settings = {
+        "run.backend": "native:manila",
+        "train.backend": "native:manila",
+        "train.iterations": 3,
+    }
     record = qcompile.submit(OQMD | settings | {"train.optimizer": "COBYLA"})
     assert not record.model[-1].trains_exactly()
     assert qcompile.submit(OQMD | ON_A_DEVICE).model[-1].trains_exactly()
@@ -75,5 +88,7 @@ def test_a_new_scaling_waits_for_the_next_fit():
 def test_simulated_rows_come_from_the_qubits_that_the_device_ran():
     settings = RESERVOIR | ON_A_DEVICE | {"train.device_rows": 0}
     qcompile.submit(settings, {"run.qubits": [0, 1, 2]})
-    after_another, alone = (qcompile.submit(settings, store=store).point() for store in (None, "empty"))
+    after_another, alone = (
+        qcompile.submit(settings, store=store).point() for store in (None, "empty")
+    )
     assert after_another.details == alone.details

@@ -11,7 +11,9 @@ from qcompile.study.compare import paired
 def test_a_summary_worked_by_hand():
     found = statistics.summary([0.2, 0.4, 0.4, 1.0])
     sd = np.sqrt(0.36 / 3)
-    assert [found[name] for name in ("peak", "mean", "median", "mode", "sd")] == pytest.approx([1, 0.5, 0.4, 0.4, sd])
+    assert [found[name] for name in ("peak", "mean", "median", "mode", "sd")] == pytest.approx(
+        [1, 0.5, 0.4, 0.4, sd]
+    )
     margin = 3.1824 * sd / 20
     assert statistics.summary([0.47, 0.49, 0.49, 0.55])["interval"] == pytest.approx(
         [0.5 - margin, 0.5 + margin], abs=1e-5
@@ -19,13 +21,18 @@ def test_a_summary_worked_by_hand():
 
 
 def test_intervals_stop_at_what_is_possible():
-    assert statistics.summary([29 / 30] * 3 + [1, 1])["interval"] == [pytest.approx(0.9573, abs=1e-4), 1]
+    assert statistics.summary([29 / 30] * 3 + [1, 1])["interval"] == [
+        pytest.approx(0.9573, abs=1e-4),
+        1,
+    ]
     assert statistics.summary([0, 0, 0.1])["interval"][0] == 0
     assert statistics.contrast([0, 0.9], [0.1, 1])["interval"] == [-1, 1]
 
 
 def test_wilsons_interval():
-    assert statistics.wilson_interval(np.arange(10) < 8) == pytest.approx([0.4902, 0.9433], abs=1e-4)
+    assert statistics.wilson_interval(np.arange(10) < 8) == pytest.approx(
+        [0.4902, 0.9433], abs=1e-4
+    )
 
 
 def test_a_contrast_against_counting_and_scipys_welch():
@@ -33,7 +40,9 @@ def test_a_contrast_against_counting_and_scipys_welch():
     found = statistics.contrast(control, treated)
     # 11 of the 12 pairs favour the treated. 2 of the 35 orders are as extreme on each side.
     assert (found["u"], found["effect_size"], found["p"]) == pytest.approx((11, 10 / 12, 4 / 35))
-    assert found["interval"] == pytest.approx(stats.ttest_ind(treated, control, equal_var=False).confidence_interval())
+    assert found["interval"] == pytest.approx(
+        stats.ttest_ind(treated, control, equal_var=False).confidence_interval()
+    )
 
 
 def test_the_papers_pearson_r():
@@ -62,13 +71,20 @@ def test_constant_samples_and_ties_give_plain_answers():
         statistics.trend([1, 1], [2, 3]),
     ]
     json.dumps(answers, allow_nan=False)
-    assert (answers[0]["sd"], answers[0]["shapiro_p"], answers[2]["p"], answers[3]["effect_size"]) == (0, None, 1, 1)
+    assert (
+        answers[0]["sd"],
+        answers[0]["shapiro_p"],
+        answers[2]["p"],
+        answers[3]["effect_size"],
+    ) == (0, None, 1, 1)
 
 
 def test_paired_intervals_cover_the_truth():
     rng, covered = np.random.default_rng(0), 0
     for _ in range(400):
         first = rng.random(150) < 0.8
-        low, high = paired(first, np.where(first, rng.random(150) < 0.95, rng.random(150) < 0.5))["interval"]
+        low, high = paired(first, np.where(first, rng.random(150) < 0.95, rng.random(150) < 0.5))[
+            "interval"
+        ]
         covered += low <= 0.2 * 0.5 - 0.8 * 0.05 <= high
     assert 365 <= covered <= 395

@@ -23,7 +23,14 @@ def test_a_model_matches_a_frames_columns_by_name(record, standardize):
     model = qcompile.submit(SPEC, {"data.standardize": standardize}).model
     labels = model.predict(X.to_numpy())
     assert (labels == Y).mean() > (0.9 if standardize else 0.6)
-    for frame in X, X[X.columns[::-1]], TABLE, X.rename(columns=str.upper), X.astype(object), pd.DataFrame(X.values):
+    for frame in (
+        X,
+        X[X.columns[::-1]],
+        TABLE,
+        X.rename(columns=str.upper),
+        X.astype(object),
+        pd.DataFrame(X.values),
+    ):
         assert (model.predict(frame) == labels).all()
     with pytest.raises(qcompile.InputError, match="lacks the column 'ash'"):
         model.predict(X.drop(columns="ash"))

@@ -37,7 +37,9 @@ cases = [{run.shots = "exact"}, {"run.shots" = 50, "data.train_rows" = 900}]
 def points(**sweep):
     return [
         point.changes
-        for point in points_of(load_spec({"sweep": {key.replace("__", "."): value for key, value in sweep.items()}}))
+        for point in points_of(
+            load_spec({"sweep": {key.replace("__", "."): value for key, value in sweep.items()}})
+        )
     ]
 
 
@@ -46,10 +48,13 @@ def test_lists_ranges_cases_and_every_linking():
         {"run.shots": 5, "model.alpha": alpha} for alpha in (1, 2)
     ]
     assert [point["model.seed"] for point in points(model__seed={"stop": 3})] == [0, 1, 2, 3]
-    assert [point["model.rx"] for point in points(model__rx={"stop": "pi", "step": "pi/2"})] == pytest.approx(
-        [0, math.pi / 2, math.pi]
+    assert [
+        point["model.rx"] for point in points(model__rx={"stop": "pi", "step": "pi/2"})
+    ] == pytest.approx([0, math.pi / 2, math.pi])
+    assert (
+        len(points(model__links={"every": "parallel"}, model__modules=[[5, 5], [5, 5, 5]]))
+        == 32 + 1024
     )
-    assert len(points(model__links={"every": "parallel"}, model__modules=[[5, 5], [5, 5, 5]])) == 32 + 1024
     assert len(points(model__links={"every": "arbitrary", "count": [1, 2]})) == 325
     assert len(points(model__links={"every": "arbitrary", "count": 1, "base": "boundary:2"})) == 22
 
@@ -59,7 +64,10 @@ def test_lists_ranges_cases_and_every_linking():
     [
         ("sweep.model.alpha=[]", "one or more values"),
         ("sweep.model.alfa=[1]", "did you mean 'model.alpha'"),
-        ('sweep.model.links=["none", [[0, 77]]]', "at model.links=[[0, 77]]: the link [0, 77] names qubit 77"),
+        (
+            'sweep.model.links=["none", [[0, 77]]]',
+            "at model.links=[[0, 77]]: the link [0, 77] names qubit 77",
+        ),
         ('sweep.model.links={every="arbitrary", count=12}', "more than 200,000 points"),
         ("sweep.model.seed={stop=1e15}", "more than 200,000 points"),
         ('sweep.run.layout=["line:10", "line:3"]', "has 10 qubits, and the layout line:3 has 3"),
@@ -83,20 +91,31 @@ def test_a_widened_sweep_runs_only_new_points_and_a_failure_stops_no_other(qrun,
     monkeypatch.setattr(ReservoirExperiment, "analyse", watched)
     settings = QUICK | {"model__modules": "[3,1]"}
     first = qrun.json("submit", sweep__model__alpha="[1.1, 2]", **settings)
-    wider = json.loads(qrun("submit", "--json", status=1, sweep__model__alpha="[1.1, 3, 2, 4]", **settings).stdout)
-    assert (wider["state"], wider["failures"]) == ("failed", [{"point": {"model.alpha": 3}, "error": "made to fail"}])
+    wider = json.loads(
+        qrun("submit", "--json", status=1, sweep__model__alpha="[1.1, 3, 2, 4]", **settings).stdout
+    )
+    assert (wider["state"], wider["failures"]) == (
+        "failed",
+        [{"point": {"model.alpha": 3}, "error": "made to fail"}],
+    )
     assert wider["results"][:2] == first["results"]
     assert len(qrun.json("resume", wider["id"])["results"]) == 4
     assert ran == [1.1, 2, 3, 4, 3]
     qrun("export", wider["id"], "-o", "all.csv")
-    pd.testing.assert_series_equal(pd.read_csv("all.csv")["accuracy"], load_run(wider["id"]).to_frame()["accuracy"])
+    pd.testing.assert_series_equal(
+        pd.read_csv("all.csv")["accuracy"], load_run(wider["id"]).to_frame()["accuracy"]
+    )
     assert "choose one of its points" in qrun.refusal("predict", wider["id"], "digits")
     assert len(qrun.json("predict", f"{wider['id']}:2", "digits")["labels"]) == 1797
 
 
 def test_three_modules_are_marked_connected_or_not():
     record = submit(
-        {"model": {"modules": [1, 1, 1]}, "train": {"epochs": 1}, "sweep": {"model.links": {"every": "parallel"}}}
+        {
+            "model": {"modules": [1, 1, 1]},
+            "train": {"epochs": 1},
+            "sweep": {"model.links": {"every": "parallel"}},
+        }
     )
     assert [result["connected"] for result in record.results] == [False, False, False, True]
 
@@ -136,7 +155,9 @@ def test_a_stopped_sweep_resumes_to_the_same_results(qrun, store, serial, stop):
     [run] = qrun.json("list")["runs"]
     assert run["state"] == "interrupted" and run["ended"] < 48
     assert stop == signal.SIGKILL or (
-        process.returncode == 130 and f"qrun resume {run['id']}" in errors and "Traceback" not in errors
+        process.returncode == 130
+        and f"qrun resume {run['id']}" in errors
+        and "Traceback" not in errors
     )
     assert qrun.json("resume", run["id"])["results"] == serial[1]
 
@@ -144,7 +165,9 @@ def test_a_stopped_sweep_resumes_to_the_same_results(qrun, store, serial, stop):
 def test_two_processes_on_one_run(serial):
     outputs = [
         process.communicate()[0]
-        for process in [start("qrun", "submit", serial[0], "--json", "--workers", 1) for _ in range(2)]
+        for process in [
+            start("qrun", "submit", serial[0], "--json", "--workers", 1) for _ in range(2)
+        ]
     ]
     assert [json.loads(output)["results"] for output in outputs] == [serial[1]] * 2
 
@@ -168,9 +191,16 @@ def free_port():
 @contextmanager
 def dask_cluster(folder, workers, *options):
     """Real processes on loopback. Each worker has a store, a cache and a working folder of its own."""
-    address, quiet = f"tcp://127.0.0.1:{free_port()}", {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    address, quiet = (
+        f"tcp://127.0.0.1:{free_port()}",
+        {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL},
+    )
     local = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    processes = [subprocess.Popen([sys.executable, "-m", "dask", "scheduler", "--host", address, *local], **quiet)]
+    processes = [
+        subprocess.Popen(
+            [sys.executable, "-m", "dask", "scheduler", "--host", address, *local], **quiet
+        )
+    ]
     for number in range(workers):
         (home := folder / f"worker{number}").mkdir()
         command = [
@@ -189,7 +219,10 @@ def dask_cluster(folder, workers, *options):
         ]
         processes.append(
             subprocess.Popen(
-                command, cwd=home, env=os.environ | {"QRUN_STORE": str(home), "QRUN_CACHE": str(home)}, **quiet
+                command,
+                cwd=home,
+                env=os.environ | {"QRUN_STORE": str(home), "QRUN_CACHE": str(home)},
+                **quiet,
             )
         )
     try:
@@ -215,7 +248,9 @@ def test_a_cluster_with_a_worker_killed_midway_gives_the_serial_results(store, s
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
 def test_a_worker_with_another_version_is_named(qrun, store, tmp_path):
-    with dask_cluster(tmp_path, 1, "--preload", "import qcompile; qcompile.__version__ = '0.0.1'") as (address, _):
+    with dask_cluster(
+        tmp_path, 1, "--preload", "import qcompile; qcompile.__version__ = '0.0.1'"
+    ) as (address, _):
         assert "has qcompile 0.0.1" in qrun.refusal("submit", "--scheduler", address)
     assert not (store / "runs").exists()
 
@@ -228,16 +263,24 @@ def test_a_scheduler_that_does_not_answer(qrun, monkeypatch):
 def test_plan_estimates_time_and_runs_nothing(qrun, store, serial):
     plan = qrun.json("plan", serial[0])
     assert (plan["points"], plan["jobs"], plan["executions"]) == (48, 0, 22 * 50 * (900 + 360))
-    assert 0.01 < plan["local_seconds"] < 600  # These points take a few seconds, so another unit would show.
+    assert (
+        0.01 < plan["local_seconds"] < 600
+    )  # These points take a few seconds, so another unit would show.
     assert not store.exists()
 
 
 @pytest.mark.parametrize(
-    "spec", sorted((ROOT / "runs").glob("*/*.toml")), ids=lambda path: f"{path.parent.name}/{path.stem}"
+    "spec",
+    sorted((ROOT / "runs").glob("*/*.toml")),
+    ids=lambda path: f"{path.parent.name}/{path.stem}",
 )
 def test_the_reservoir_papers_specs_on_made_up_cifar_files(spec, tmp_path, store):
     """A full spec is expanded, and a reduced one runs its first and last point."""
-    assert {point.spec.data.source for point in points_of(load_spec(spec))} == {"mnist", "fashion-mnist", "cifar10"}
+    assert {point.spec.data.source for point in points_of(load_spec(spec))} == {
+        "mnist",
+        "fashion-mnist",
+        "cifar10",
+    }
     if spec.parent.name == "full":
         return
     # Each class is one picture under noise, and guessing scores 0.1.
@@ -248,7 +291,9 @@ def test_the_reservoir_papers_specs_on_made_up_cifar_files(spec, tmp_path, store
     records = np.column_stack([labels, pixels]).astype(np.uint8)
     records[:40].tofile("data_batch_1.bin")
     records[40:].tofile("test_batch.bin")
-    prepared = PreparedRun(load_spec(spec, {"data.source": str(tmp_path), "train.epochs": 10}), Store(store))
+    prepared = PreparedRun(
+        load_spec(spec, {"data.source": str(tmp_path), "train.epochs": 10}), Store(store)
+    )
     for index in 0, len(prepared.points) - 1:
         assert prepared.experiment(index).analyse().result["accuracy"] >= 0.9
 
@@ -260,6 +305,6 @@ def test_the_oqmd_papers_specs_hold_its_4000_fits(store):
     ]
     assert [50 * len(run.points) for run in runs] == [1000, 2600, 600]
     assert 50 * len({key for run in runs for key in run.keys}) == 4000
-    assert {(point.spec.model.decoder, point.spec.train.seeds) for run in runs for point in run.points} == {
-        ("modulo", 50)
-    }
+    assert {
+        (point.spec.model.decoder, point.spec.train.seeds) for run in runs for point in run.points
+    } == {("modulo", 50)}

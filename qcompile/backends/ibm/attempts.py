@@ -22,7 +22,9 @@ class Tracker:
 
     def _instances(self, attempt: Attempt) -> list[Instance]:
         """Those that may have the job. An attempt of format 1 names none, and an instance may have been renamed."""
-        named = [instance for instance in self.service.instances if instance.name == attempt.instance]
+        named = [
+            instance for instance in self.service.instances if instance.name == attempt.instance
+        ]
         return named or self.service.instances
 
     def _locate(self, attempt: Attempt) -> tuple[Any, dict[str, Any]]:
@@ -34,7 +36,9 @@ class Tracker:
             except ServiceError as error:
                 if error.status != 404:
                     raise
-        if attempt.instance and attempt.instance not in [instance.name for instance in self.service.instances]:
+        if attempt.instance and attempt.instance not in [
+            instance.name for instance in self.service.instances
+        ]:
             raise ServiceError(
                 f"job {attempt.job} went to the instance {attempt.instance}, which this account lacks: log in with the "
                 "account that sent it",
@@ -53,17 +57,25 @@ class Tracker:
         from qiskit_ibm_runtime import RuntimeJobV2
 
         api, description = self._locate(attempt)
-        job = RuntimeJobV2(None, api, attempt.job, description["program"]["id"], self.service.client)
+        job = RuntimeJobV2(
+            None, api, attempt.job, description["program"]["id"], self.service.client
+        )
         return self.service.ask("fetching a result", job.result)
 
     def _tagged(self, attempt: Attempt) -> list[str]:
         """The jobs with its tag. The client's own paging never ends if the service overstates their number."""
         found = []
         for instance in self._instances(attempt):
-            list_jobs = partial(self.service.api(instance).jobs_get, limit=_PAGE, job_tags=[attempt.tag])
+            list_jobs = partial(
+                self.service.api(instance).jobs_get, limit=_PAGE, job_tags=[attempt.tag]
+            )
             for page in range(_MOST_PAGES):
-                jobs = self.service.ask("listing jobs", partial(list_jobs, skip=page * _PAGE))["jobs"]
-                found += [job["id"] for job in jobs if attempt.tag in (job.get("tags") or [attempt.tag])]
+                jobs = self.service.ask("listing jobs", partial(list_jobs, skip=page * _PAGE))[
+                    "jobs"
+                ]
+                found += [
+                    job["id"] for job in jobs if attempt.tag in (job.get("tags") or [attempt.tag])
+                ]
                 if len(jobs) < _PAGE:
                     break
         return list(dict.fromkeys(found))
@@ -75,7 +87,9 @@ class Tracker:
             Clock.sleep(min(LISTING_DELAY, max(0.0, attempt.time + LISTING_DELAY - Clock.now())))
             found = self._tagged(attempt)
         for number, extra in enumerate(found[1:]):
-            self.cancel(replace(attempt, tag=f"{attempt.tag}x{number}", state=State.SENT, job=extra))
+            self.cancel(
+                replace(attempt, tag=f"{attempt.tag}x{number}", state=State.SENT, job=extra)
+            )
         if found or attempt.state != State.LOST:
             attempt.state, attempt.job = (State.SENT, found[0]) if found else (State.LOST, None)
             self.ledger.save(attempt)
@@ -127,7 +141,9 @@ class Tracker:
         """None while billing is pending. The service then says 0, which is not the cost."""
         try:
             api, _ = self._locate(attempt)
-            metrics = self.service.ask("asking for a job's usage", partial(api.job_metadata, attempt.job))
+            metrics = self.service.ask(
+                "asking for a job's usage", partial(api.job_metadata, attempt.job)
+            )
         except ServiceError:
             return None
         usage = metrics.get("usage") or {}

@@ -18,7 +18,9 @@ from qcompile.store.ledger import Ledger
 class IBMBackend(Backend):
     is_paid = True
 
-    def __init__(self, name: str, chip: LiveChip, options: Options, ledger: Ledger, place: str) -> None:
+    def __init__(
+        self, name: str, chip: LiveChip, options: Options, ledger: Ledger, place: str
+    ) -> None:
         super().__init__(name, chip, options, ledger.store, place)
         self._account = DeviceAccount(chip, options, ledger)
         self.detach = False  # whether to raise `Detached` in place of waiting

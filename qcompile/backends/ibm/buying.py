@@ -62,7 +62,9 @@ class Purchase:
     def price(self, tried: int = 0) -> Price:
         """What the rows that have no job yet will cost. See `Tariff.price` for `tried`."""
         unsent = self._unsent()
-        return self._spending(unsent, self._history(), Clock.now()).price(tried) if unsent else Price()
+        return (
+            self._spending(unsent, self._history(), Clock.now()).price(tried) if unsent else Price()
+        )
 
     def pin(self) -> None:
         """Put all that the jobs' results will need on disk."""
@@ -86,7 +88,9 @@ class Purchase:
                 self._rows.save_counts(attempt, result, self._tariff.shots)
                 return
             Clock.sleep(5)
-        raise RunError(f"job {attempt.job} is done, and its result is empty: resume later to fetch it")
+        raise RunError(
+            f"job {attempt.job} is done, and its result is empty: resume later to fetch it"
+        )
 
     def buy(self, wait: bool, until_sent: bool = False) -> None:
         """Send and collect until every row has its counts or, with `until_sent`, its job.
@@ -107,10 +111,14 @@ class Purchase:
         pause = _POLL_SECONDS[0]
         deadline = Clock.now() + DEADLINE
         shown = 0
-        with progress.task(f"Collecting rows from {self._device}", len(self._job.values)) as advance:
+        with progress.task(
+            f"Collecting rows from {self._device}", len(self._job.values)
+        ) as advance:
             while True:
                 for attempt in self._attempts(State.LOST):
-                    self._tracker.reconcile(attempt, wanted=self._rows.is_wanted(attempt, self._attempts()))
+                    self._tracker.reconcile(
+                        attempt, wanted=self._rows.is_wanted(attempt, self._attempts())
+                    )
                 self.catch_up()
                 counted = int(self._rows.counted.sum())
                 if counted > shown:
@@ -123,7 +131,11 @@ class Purchase:
                 is_waiting = not failure and self._send_what_fits()
                 if until_sent and (failure or not self._unsent()):
                     return
-                if not is_waiting and not self._attempts(State.SENT) and not self._has_results_to_fetch():
+                if (
+                    not is_waiting
+                    and not self._attempts(State.SENT)
+                    and not self._has_results_to_fetch()
+                ):
                     raise self._failed(failure) if failure else self._out_of_funds()
                 if not wait or Clock.now() > deadline:
                     raise Detached(f"jobs are with {self._device}")
@@ -136,7 +148,9 @@ class Purchase:
     def _failure(self) -> Attempt | None:
         """A job that was sent in this sitting and ended badly. Until the user has seen that, no more are sent."""
         ended_badly = self._attempts(State.FAILED, State.CANCELLED)
-        return next((attempt for attempt in ended_badly if attempt.tag in self._account.sent_tags), None)
+        return next(
+            (attempt for attempt in ended_badly if attempt.tag in self._account.sent_tags), None
+        )
 
     def _failed(self, attempt: Attempt) -> RunError:
         self._account.sent_tags -= {attempt.tag for attempt in self._attempts()}
@@ -175,7 +189,12 @@ class Purchase:
         """A budget that began on one instance does not follow the saved account to a paid one."""
         payer = self._account.live.payer(self._device)
         earlier = {attempt.instance for attempt in self._ledger.attempts() if attempt.instance}
-        if earlier and payer.name not in earlier and not payer.is_free and not self._account.options.instance:
+        if (
+            earlier
+            and payer.name not in earlier
+            and not payer.is_free
+            and not self._account.options.instance
+        ):
             raise InputError(
                 f"this run began on the instance {', '.join(sorted(earlier))}, and {payer} would pay now: submit it "
                 "again with run.instance set to the one that you mean. Its counts are kept"
@@ -183,7 +202,11 @@ class Purchase:
         return payer
 
     def _seconds_left(self) -> float | None:
-        return None if self._ledger.budget is None else self._tracker.service.seconds_left(self._payer())
+        return (
+            None
+            if self._ledger.budget is None
+            else self._tracker.service.seconds_left(self._payer())
+        )
 
     def _funds(self, instance_seconds: float | None, history: list[Attempt], now: float) -> Funds:
         open_attempts = [attempt for attempt in history if attempt.is_open(now)]
@@ -202,7 +225,9 @@ class Purchase:
                     self._tracker.refresh(attempt)
             instance_seconds = self._seconds_left()
             found = self._account.live.find(self._device)
-            with Sender(self._tracker, found, self._job.prepared.circuit, self._shots, self._account.options) as sender:
+            with Sender(
+                self._tracker, found, self._job.prepared.circuit, self._shots, self._account.options
+            ) as sender:
                 while True:
                     now = Clock.now()
                     unsent = self._unsent()
@@ -232,7 +257,9 @@ class Purchase:
         )
         values = self._job.prepared_values[self._rows.rows_of(order)]
         has_followers = not job.is_pilot and job.rows < sum(map(len, unsent))
-        with progress.task(f"Sending a {'pilot ' * job.is_pilot}job to {self._device}, on the instance {payer}"):
+        with progress.task(
+            f"Sending a {'pilot ' * job.is_pilot}job to {self._device}, on the instance {payer}"
+        ):
             self._account.sent_tags.add(sender.send(order, values, has_followers).tag)
 
     def _check_and_pin(self) -> None:
@@ -247,13 +274,19 @@ class Purchase:
                 f"{today.name} cannot run the compiled circuit today: {fault}. Use --again to compile afresh"
             )
         if not circuit.cregs:
-            raise InputError("a device needs measurements into a classical register: call measure_all() on the circuit")
+            raise InputError(
+                "a device needs measurements into a classical register: call measure_all() on the circuit"
+            )
         angles = [value for item in circuit.data for value in item.params if is_symbolic(value)]
         evaluate = LinearAngles(AngleColumns(circuit.parameters), angles)
         for part in slices(len(values), 4096):
             evaluate(values[part])
         executions = min(len(values), self._tariff.usual_rows(len(values))) * self._tariff.shots
-        require_memory(executions * (3 * circuit.num_clbits + 32), "one job's result", "set run.rows_per_job lower")
+        require_memory(
+            executions * (3 * circuit.num_clbits + 32),
+            "one job's result",
+            "set run.rows_per_job lower",
+        )
         warning = self._account.new_warning(self._device)
         if warning:
             logging.getLogger("qcompile").warning("qcompile: %s", warning)

@@ -14,7 +14,9 @@ class DeviceAccount:
     live: LiveChip
     options: Options
     ledger: Ledger
-    sent_tags: set[str] = field(default_factory=set)  # of this process's jobs, until a failure has been reported
+    sent_tags: set[str] = field(
+        default_factory=set
+    )  # of this process's jobs, until a failure has been reported
     _warned_of: set[str] = field(default_factory=set)
 
     def new_warning(self, device: str) -> str | None:

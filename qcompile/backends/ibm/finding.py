@@ -59,7 +59,11 @@ class LiveChip(ChipSource):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The client's objects hold the token, so a copy finds its device anew."""
-        return LiveChip, (self._name, self._options), {"shots": self.shots, "as_typed": self.as_typed}
+        return (
+            LiveChip,
+            (self._name, self._options),
+            {"shots": self.shots, "as_typed": self.as_typed},
+        )
 
     def device(self, circuit: QuantumCircuit) -> Device:
         return self.find(self._name, circuit.num_qubits).device
@@ -103,7 +107,9 @@ class LiveChip(ChipSource):
         if not named:
             raise unknown("run.instance", wanted, [instance.name for instance in instances])
         if len(named) > 1:
-            raise InputError(f"your account has {len(named)} instances called {wanted!r}: set run.instance to a CRN")
+            raise InputError(
+                f"your account has {len(named)} instances called {wanted!r}: set run.instance to a CRN"
+            )
         return named
 
     def _may_pay(self, instance: Instance) -> bool:
@@ -118,10 +124,18 @@ class LiveChip(ChipSource):
             return not self._may_pay(instance), self.service.seconds_left(instance) == 0
 
         offers = []
-        for instance in sorted(self._candidates, key=rank) if len(self._candidates) > 1 else self._candidates:
-            for entry in self.service.ask("listing the devices", self.service.api(instance).list_backends):
+        for instance in (
+            sorted(self._candidates, key=rank) if len(self._candidates) > 1 else self._candidates
+        ):
+            for entry in self.service.ask(
+                "listing the devices", self.service.api(instance).list_backends
+            ):
                 is_online = entry["status"]["name"] == "online"
-                offers.append(Offer(instance, entry["name"], is_online, entry["qubits"], entry["queue_length"]))
+                offers.append(
+                    Offer(
+                        instance, entry["name"], is_online, entry["qubits"], entry["queue_length"]
+                    )
+                )
         return offers
 
     def _named(self, name: str) -> Found:
@@ -138,9 +152,13 @@ class LiveChip(ChipSource):
             raise _retired(name)
         instances = ", ".join(instance.name for instance in self._candidates)
         if not offers or family_of(name):
-            raise InputError(f"your instance {instances} does not list {name}: set run.instance to one that does")
+            raise InputError(
+                f"your instance {instances} does not list {name}: set run.instance to one that does"
+            )
         names = dict.fromkeys(device_name(offer.name) for offer in offers)
-        raise InputError(f"{unknown('device', name, names)} (as listed by the instance {instances}; see run.instance)")
+        raise InputError(
+            f"{unknown('device', name, names)} (as listed by the instance {instances}; see run.instance)"
+        )
 
     def _least_busy(self, qubits: int) -> Found:
         for offer in sorted(self._offers(), key=lambda offer: offer.queue):
@@ -156,10 +174,16 @@ class LiveChip(ChipSource):
         )
 
     def _open(self, offer: Offer) -> Found:
-        backend = self.service.ask("reading the device's configuration", lambda: self._backend(offer))
-        layout = self.service.ask("reading the calibration", lambda: backend_layout(backend, backend.name))
+        backend = self.service.ask(
+            "reading the device's configuration", lambda: self._backend(offer)
+        )
+        layout = self.service.ask(
+            "reading the calibration", lambda: backend_layout(backend, backend.name)
+        )
         delays = getattr(backend.configuration(), "rep_delay_range", None)
-        device = Device(layout, rep_delay=rep_delay(backend), rep_delay_range=delays and tuple(delays))
+        device = Device(
+            layout, rep_delay=rep_delay(backend), rep_delay_range=delays and tuple(delays)
+        )
         return Found(backend, device, offer.instance)
 
     def _backend(self, offer: Offer) -> Any:

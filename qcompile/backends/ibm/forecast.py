@@ -73,7 +73,9 @@ class Forecast:
     @cached_property
     def exceeds_list_price(self) -> bool:
         """Whether a job has cost more than was planned."""
-        return bool(self._stops) or any(bill.seconds > whole_seconds(bill.listed) for bill in self._bills)
+        return bool(self._stops) or any(
+            bill.seconds > whole_seconds(bill.listed) for bill in self._bills
+        )
 
     def most(self, rows: int) -> float:
         """The seconds that a job of these rows should not exceed."""
@@ -89,7 +91,10 @@ class Forecast:
 
     def least(self, rows: int) -> float:
         """The seconds that it takes at best: what a job was billed above its list price may all be overhead."""
-        excesses = [(bill.seconds - 1 - bill.listed) * min(1.0, rows / bill.rows) for bill in self._bills + self._stops]
+        excesses = [
+            (bill.seconds - 1 - bill.listed) * min(1.0, rows / bill.rows)
+            for bill in self._bills + self._stops
+        ]
         return min(self.most(rows), self._tariff.seconds(rows) + max([0.0, *excesses]))
 
     def rows_within(self, seconds: float, rows: int) -> int:

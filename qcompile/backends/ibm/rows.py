@@ -39,7 +39,11 @@ class RowOrder:
             for rows, _ in self._acquisition.sparse_chunks():
                 if np.array_equal(rows, order[: len(rows)]):
                     attempts = Ledger(self._acquisition.store).attempts(self._acquisition.key)
-                    size = {} if all(attempt.rows for attempt in attempts) else {"size": np.array(len(rows))}
+                    size = (
+                        {}
+                        if all(attempt.rows for attempt in attempts)
+                        else {"size": np.array(len(rows))}
+                    )
                     return {"order": order} | size
             raise error.with_way_out(
                 f"it says which rows each job on the device holds, and no stored counts show that. {RESTORE_OR_PAY}"
@@ -86,18 +90,29 @@ class RowOrder:
         circuit = self._job.prepared.circuit
         outcomes = np.zeros((len(rows), shots), np.int64)
         for register in circuit.cregs:
-            bits = result[0].data[register.name] if len(result) == 1 and register.name in result[0].data else None
-            if bits is None or (bits.size, bits.num_shots, bits.num_bits) != (*outcomes.shape, len(register)):
+            bits = (
+                result[0].data[register.name]
+                if len(result) == 1 and register.name in result[0].data
+                else None
+            )
+            if bits is None or (bits.size, bits.num_shots, bits.num_bits) != (
+                *outcomes.shape,
+                len(register),
+            ):
                 raise RunError(
                     f"job {attempt.job} returned {bits}, where {outcomes.shape} shots of {len(register)} bits "
                     "were asked for"
                 )
             packed = bits.array.reshape(*outcomes.shape, -1)
             for index, clbit in enumerate(register):
-                bit = packed[..., -1 - index // 8] >> index % 8 & 1  # Bit 0 is the lowest bit of the last byte.
+                bit = (
+                    packed[..., -1 - index // 8] >> index % 8 & 1
+                )  # Bit 0 is the lowest bit of the last byte.
                 outcomes |= bit.astype(np.int64) << circuit.find_bit(clbit).index
         outcomes += np.arange(len(rows))[:, None] * self._job.width
-        self._acquisition.save_counts(rows, self._job.width, *np.unique(outcomes, return_counts=True), durable=True)
+        self._acquisition.save_counts(
+            rows, self._job.width, *np.unique(outcomes, return_counts=True), durable=True
+        )
         self.counted[rows] = True
 
 

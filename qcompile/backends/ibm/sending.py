@@ -16,14 +16,19 @@ from qcompile.store.ledger import Attempt, State
 
 SUBMISSIONS_A_MINUTE = 5
 _TRIES = 6
-_FREE_BATCH, _PAID_BATCH = 600, 8 * 3600  # seconds from the start of a Batch's first job until its queued jobs fail
+_FREE_BATCH, _PAID_BATCH = (
+    600,
+    8 * 3600,
+)  # seconds from the start of a Batch's first job until its queued jobs fail
 _BETWEEN_JOBS = 30  # seconds of a Batch's life that each job is allowed for being sent and loaded
 
 
 class Sender:
     """Sends jobs of one circuit. Use it in a `with` block, which closes any Batch that it has opened."""
 
-    def __init__(self, tracker: Tracker, found: Found, circuit: QuantumCircuit, shots: int, options: Options) -> None:
+    def __init__(
+        self, tracker: Tracker, found: Found, circuit: QuantumCircuit, shots: int, options: Options
+    ) -> None:
         self._tracker = tracker
         self._service = tracker.service
         self._ledger = tracker.ledger
@@ -56,7 +61,10 @@ class Sender:
         if needed > self._batch_life_left:
             self._close_batch()
         if not self._batch and has_followers and 2 * needed <= life:
-            with suppress(ServiceError), self._service.guarded("opening a batch"):  # Not every plan has them.
+            with (
+                suppress(ServiceError),
+                self._service.guarded("opening a batch"),
+            ):  # Not every plan has them.
                 self._batch = Batch(self._found.backend)
             self._batch_life_left = life
         self._batch_life_left -= needed
@@ -67,14 +75,20 @@ class Sender:
         store = self._ledger.store
         with store.lock("pace"):
             recent = (store.find_json("pace.json") or {}).get("times", [])[-SUBMISSIONS_A_MINUTE:]
-            wait = min(62.0, recent[0] + 62 - Clock.now()) if len(recent) == SUBMISSIONS_A_MINUTE else 0
+            wait = (
+                min(62.0, recent[0] + 62 - Clock.now())
+                if len(recent) == SUBMISSIONS_A_MINUTE
+                else 0
+            )
             if wait > 0:
                 with progress.task("Pacing: the service takes five jobs a minute"):
                     Clock.sleep(wait)
             store.write_json({"times": [*recent, Clock.now()]}, "pace.json")
 
     def _post(self, attempt: Attempt, values: np.ndarray, mode: Any) -> str:
-        from qiskit_ibm_runtime.executor_sampler import Sampler  # The name SamplerV2 has meant other classes.
+        from qiskit_ibm_runtime.executor_sampler import (
+            Sampler,
+        )  # The name SamplerV2 has meant other classes.
 
         with self._service.guarded("sending a job"):
             sampler = Sampler(mode)
@@ -83,7 +97,9 @@ class Sender:
             options.max_execution_time = attempt.cap
             options.execution.rep_delay = self._options.rep_delay
             options.dynamical_decoupling.enable = self._options.dynamical_decoupling
-            options.dynamical_decoupling.skip_reset_qubits = True  # Or it pulses every qubit of the chip.
+            options.dynamical_decoupling.skip_reset_qubits = (
+                True  # Or it pulses every qubit of the chip.
+            )
             options.twirling.enable_gates = options.twirling.enable_measure = self._options.twirling
             if self._options.fractional:
                 options.twirling.group = "local_pauli"  # The default group cannot twirl rzz.

@@ -22,7 +22,9 @@ TIMEOUTS = 10, 300  # seconds to connect, and between bytes
 SECONDS_A_UNIT = 60  # A resource unit is a minute of standard QPU time.
 _TRIES = 6
 _NO_ANSWER = -1
-_NOT_AUTHORISED = "it did not accept your API key (401). Save a valid one with QiskitRuntimeService.save_account"
+_NOT_AUTHORISED = (
+    "it did not accept your API key (401). Save a valid one with QiskitRuntimeService.save_account"
+)
 
 
 class Clock:
@@ -41,7 +43,9 @@ class ServiceError(RunError):
 
     @property
     def may_pass(self) -> bool:
-        return self.status is not None and (self.status in (_NO_ANSWER, 408, 429) or self.status >= 500)
+        return self.status is not None and (
+            self.status in (_NO_ANSWER, 408, 429) or self.status >= 500
+        )
 
 
 class NoAccountError(InputError):
@@ -70,7 +74,9 @@ class _Adapter(HTTPAdapter):
 def _status(error: BaseException | None) -> int | None:
     """From the error or its causes. The client's own error for a 401 has no status, but the response behind it has."""
     while error:
-        status = getattr(error, "status_code", None) or getattr(getattr(error, "response", None), "status_code", None)
+        status = getattr(error, "status_code", None) or getattr(
+            getattr(error, "response", None), "status_code", None
+        )
         if status:
             return int(status)
         # Asked for a device that is listed, the client says "not found" when it has swallowed a failed request.
@@ -91,7 +97,9 @@ class Service:
         return Service, ()  # A copy logs in anew, so that no token is ever pickled.
 
     def without_secrets(self, text: object) -> str:
-        text = re.sub(r"(?i)(bearer\s+|apikey[=:\s\"']+)[\w.~+/=-]+|eyJ[\w-]+\.[\w.-]+", "[token]", str(text))
+        text = re.sub(
+            r"(?i)(bearer\s+|apikey[=:\s\"']+)[\w.~+/=-]+|eyJ[\w-]+\.[\w.-]+", "[token]", str(text)
+        )
         for secret in filter(None, self._secrets):
             text = text.replace(secret, "[token]")
         return " ".join(text.split())[:400]
@@ -150,7 +158,12 @@ class Service:
     def instances(self) -> list[Instance]:
         """All that the account has."""
         return [
-            Instance(found["name"], found["crn"], found["plan"], found["pricing_type"] in ("free", "trial"))
+            Instance(
+                found["name"],
+                found["crn"],
+                found["plan"],
+                found["pricing_type"] in ("free", "trial"),
+            )
             for found in self.ask("listing the instances", self.client.instances)
         ]
 

@@ -45,19 +45,25 @@ class Spending:
         Its own attempts and those of its run, oldest first.
     """
 
-    def __init__(self, tariff: Tariff, unsent: list[int], total: int, attempts: list[Attempt], now: float) -> None:
+    def __init__(
+        self, tariff: Tariff, unsent: list[int], total: int, attempts: list[Attempt], now: float
+    ) -> None:
         self._tariff = tariff
         self._unsent = unsent
         self._total = total
         self.forecast = Forecast(tariff, attempts, now)
         alike = [attempt for attempt in attempts if attempt.kind == tariff.kind]
         self._open_rows = [attempt.rows for attempt in alike if attempt.is_open(now)]
-        self._largest_rows = min((max(1, attempt.rows // 2) for attempt in alike if attempt.was_stopped), default=total)
+        self._largest_rows = min(
+            (max(1, attempt.rows // 2) for attempt in alike if attempt.was_stopped), default=total
+        )
 
     def _job_sizes(self, tried: int) -> list[int]:
         sizes: list[int] = []
         for rows in self._unsent:
-            planned = self._tariff.job_sizes(rows, self._total, max([tried, self.forecast.tried, *sizes]))
+            planned = self._tariff.job_sizes(
+                rows, self._total, max([tried, self.forecast.tried, *sizes])
+            )
             for size in planned:
                 whole, remainder = divmod(size, self._largest_rows)
                 sizes += [self._largest_rows] * whole + [remainder] * bool(remainder)
@@ -74,8 +80,12 @@ class Spending:
         stage = self._unsent[0], self._total, self.forecast.tried
         is_pilot = self._tariff.is_pilot(*stage)
         sizes = self._job_sizes(0)
-        goes_alone = is_pilot or not self.forecast.has_bills  # With no bill to go by, only one job is risked at a time.
-        if (goes_alone and self._open_rows) or sum(map(self.forecast.least, sizes)) > funds.room + 1e-6:
+        goes_alone = (
+            is_pilot or not self.forecast.has_bills
+        )  # With no bill to go by, only one job is risked at a time.
+        if (goes_alone and self._open_rows) or sum(
+            map(self.forecast.least, sizes)
+        ) > funds.room + 1e-6:
             return None
 
         rows = sizes[0]

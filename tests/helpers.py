@@ -98,7 +98,7 @@ def statevector_outcomes(circuit, values, parameters=None):
 
 def round_encodings_differently(monkeypatch):
     """From now on encodings come out a little differently, as they might with another BLAS."""
-    from qcompile.study.encoding import Encoding
+    from qcompile.runner.preprocessing import Encoding
 
     fit = Encoding.fit
 

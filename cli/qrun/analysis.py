@@ -77,9 +77,9 @@ def stats(runs: tuple[str, ...], by: tuple[str, ...], store: Path | None, as_jso
     Example:
       qrun stats last --by train.optimizer
     """
+    from qcompile.analysis.fit_study import fits_of, study_of
     from qcompile.report.study_tables import statistics_tables
-    from qcompile.study.fit_study import fits_of, study_of
-    from qcompile.study.record import load_run
+    from qcompile.runner.record import load_run
 
     study = study_of(fits_of([load_run(run, store) for run in runs]), by)
     if as_json:
@@ -176,8 +176,8 @@ def predict(
     Example:
       qrun predict last new-rows.csv
     """
-    from qcompile.study.record import load_point
-    from qcompile.study.spec import parse_setting
+    from qcompile.runner.record import load_point
+    from qcompile.spec.tables import parse_setting
 
     point = load_point(run, store)
     refuse_overwriting(output, Path(file))

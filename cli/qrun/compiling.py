@@ -74,8 +74,8 @@ def compile_command(
     with showing_progress():
         from qcompile.compiler.cost import cost_of
         from qcompile.report.cost_tables import compile_tables
+        from qcompile.runner.compiling import circuit_bytes, compile_spec
         from qcompile.store.files import Store
-        from qcompile.study.compiling import circuit_bytes, compile_spec
 
         circuit, extras, compilations = compile_spec(
             spec_file, overrides | ({"run.effort": effort} if effort else {}), basis, Store(store)

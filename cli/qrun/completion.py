@@ -44,7 +44,7 @@ def backends(
 def spec_keys(
     context: click.Context, parameter: click.Parameter, typed: str
 ) -> list[CompletionItem]:
-    from qcompile.study.spec import Spec
+    from qcompile.spec.tables import Spec
 
     prefix = "sweep." * typed.startswith("sweep.")
     return _matching((f"{prefix}{key}=" for key in Spec.dotted_keys() if key != "sweep"), typed)

@@ -143,7 +143,7 @@ def spec_options(command: Command) -> Command:
     )
     @wraps(command)
     def with_overrides(settings: tuple[str, ...], **arguments: Any) -> Any:
-        from qcompile.study.spec import parse_setting
+        from qcompile.spec.tables import parse_setting
 
         given = {key: arguments.pop(name) for name, key in _SHORTCUTS.items()}
         layouts, given["run.layout"] = list(given["run.layout"]), None

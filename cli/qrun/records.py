@@ -20,7 +20,7 @@ def list_runs(store: Path | None, as_json: bool) -> None:
     Example:
       qrun list --store results/
     """
-    from qcompile.study.record import stored_runs
+    from qcompile.runner.record import stored_runs
 
     runs = sorted(
         (record.summary() for record in stored_runs(store)), key=lambda run: run["created"]
@@ -100,8 +100,8 @@ def status(run: str, store: Path | None, as_json: bool) -> None:
     Example:
       qrun status 3f2a
     """
-    from qcompile.study import jobs
-    from qcompile.study.record import load_run
+    from qcompile.runner import device_jobs as jobs
+    from qcompile.runner.record import load_run
 
     with showing_progress():
         found = jobs.status(load_run(run, store))
@@ -119,8 +119,8 @@ def cancel(run: str, store: Path | None, as_json: bool) -> None:
     Example:
       qrun cancel 3f2a && qrun resume 3f2a --partial
     """
-    from qcompile.study import jobs
-    from qcompile.study.record import load_run
+    from qcompile.runner import device_jobs as jobs
+    from qcompile.runner.record import load_run
 
     with showing_progress():
         found = jobs.cancel(load_run(run, store))

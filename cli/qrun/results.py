@@ -7,7 +7,7 @@ import click
 from qrun.output import print_json, print_tables, say
 
 if TYPE_CHECKING:
-    from qcompile.study.record import Record
+    from qcompile.runner.record import Record
 
 
 def _qpu_text(record: "Record") -> str:

@@ -34,7 +34,7 @@ def _print_plan(found: dict[str, Any]) -> None:
 
 
 def _ask(prepared: Any, price: Any, budget: float) -> bool:
-    from qcompile.study.plan import plan_of
+    from qcompile.runner.plan import plan_of
 
     found = plan_of(prepared, timed=False)
     with paused(), contextlib.redirect_stdout(sys.stderr):
@@ -70,7 +70,7 @@ def submit(
     Example:
       qrun submit --data mnist --set model.links=boundary:1 --controls
     """
-    from qcompile.study.spec import load_spec
+    from qcompile.spec.tables import load_spec
 
     spec = load_spec(
         spec_file,
@@ -164,12 +164,12 @@ def search(
     Example:
       qrun search --layout heavyhex:3 --max-two-qubit 30 -o best.toml
     """
-    from qcompile.study.spec import load_spec
+    from qcompile.spec.tables import load_spec
 
     spec = load_spec(spec_file, overrides)
     refuse_overwriting(output, spec_file)
     with showing_progress():
-        from qcompile.study import search as searching
+        from qcompile.analysis import search as searching
 
         record = searching.search(spec, max_two_qubit=max_two_qubit, store=store)
         write_file(output or Path(f"best-{record.id}.toml"), searching.winner_spec(record))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from qcompile.study.values import value_text
+from qcompile.phrases import value_text
 
 _NAMES = {
     "pca": "no reservoir, {features} components",

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from qcompile.formula_guard import guarded
-from qcompile.study.values import value_text
+from qcompile.phrases import value_text
 
 
 def _cell(value: Any) -> Any:

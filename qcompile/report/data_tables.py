@@ -1,8 +1,8 @@
 """A run's data as tables: the label, the classes, the columns, and what guessing scores."""
 
 from qcompile.report.tables import Table, filled, percent
-from qcompile.study.data_summary import ClassSize, DataSummary
-from qcompile.study.record import Record
+from qcompile.runner.data_summary import ClassSize, DataSummary
+from qcompile.runner.record import Record
 
 _MOST_LISTED = 12
 _LONGEST_NAME = 40

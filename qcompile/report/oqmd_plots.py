@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from qcompile.analysis import statistics
+from qcompile.analysis.fit_study import CNOTS, CODE, Fit, accuracies, arms, grouped, picked
 from qcompile.report import plots
 from qcompile.report.page import Part, Remark
 from qcompile.report.plots import COLOURS, GREY, Plot
 from qcompile.report.run_plots import fit_curves, fit_curves_note
 from qcompile.report.study_tables import DELTA_NOTE
 from qcompile.report.tables import percent
-from qcompile.study import statistics
-from qcompile.study.fit_study import CNOTS, CODE, Fit, accuracies, arms, grouped, picked
 
 _OPTIMIZER = "train.optimizer"
 _ARMS = ("control", "OQMD")

@@ -14,8 +14,8 @@ from qcompile.report.page import Listing, Page, Part
 from qcompile.report.plots import Plot
 from qcompile.report.study_tables import comparison_tables, statistics_tables
 from qcompile.report.tables import Table, filled, record_tables, settings
-from qcompile.study.record import Record, StoredPoint
-from qcompile.study.spec import Spec, dotted
+from qcompile.runner.record import Record, StoredPoint
+from qcompile.spec.tables import Spec, dotted
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -135,8 +135,8 @@ def _study_parts(record: Record) -> list[Part]:
 
         parts += sweep_plots(record)
     if sum(result.get("starts", 0) for result in record.results) > 1:
+        from qcompile.analysis.fit_study import fits_of, study_of
         from qcompile.report.oqmd_plots import oqmd_study_parts
-        from qcompile.study.fit_study import fits_of, study_of
 
         fits = fits_of([record])
         study = study_of(fits)

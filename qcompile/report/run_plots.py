@@ -7,7 +7,7 @@ import numpy as np
 
 from qcompile.report import plots
 from qcompile.report.plots import COLOURS, Plot
-from qcompile.study.record import Record, StoredPoint
+from qcompile.runner.record import Record, StoredPoint
 
 _MOST_CURVES, _MOST_NAMED_CURVES = 50, 6
 _FEWEST_FOR_A_LINE = 6

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qcompile.circuits.angles import parse_angle
+from qcompile.phrases import value_text
 from qcompile.report.controls import control_name, deciding_keys
 from qcompile.report.plots import GREY, short
-from qcompile.study.values import value_text
 
 Result = dict[str, Any]  # a point's settings and its result
 Measure = Callable[

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 
+from qcompile.phrases import value_text
 from qcompile.report.plots import COLOURS, Plot, whole_ticks
 from qcompile.report.sweep_curves import (
     REALISATIONS,
@@ -23,9 +24,8 @@ from qcompile.report.sweep_curves import (
     grouped,
     is_mostly_numeric,
 )
-from qcompile.study.record import Record
-from qcompile.study.spec import dotted
-from qcompile.study.values import value_text
+from qcompile.runner.record import Record
+from qcompile.spec.tables import dotted
 
 # The paper's accuracies in %, on the whole data sets.
 _PAPER_BASELINES = {

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from qcompile.phrases import value_text
 from qcompile.report.controls import control_name, deciding_keys
-from qcompile.study.record import Record
-from qcompile.study.values import value_text
+from qcompile.runner.record import Record
 
 Row = dict[str, Any]
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from qcompile.report.file_names import refuse_other_format
 from qcompile.report.pages import run_page
+from qcompile.runner.record import Record, RunLike, run_and_index
 from qcompile.store.files import StoreLike
-from qcompile.study.record import Record, RunLike, run_and_index
 
 
 class Report(NamedTuple):

@@ -10,7 +10,7 @@ from tables import dataset_of, measurements, saved
 import qcompile
 from qcompile.data.dataset import load_dataset
 from qcompile.data.settings import DataSettings
-from qcompile.study.facts import facts_of
+from qcompile.runner.facts import facts_of
 
 
 def copied(seed, distinct=100, most=6):

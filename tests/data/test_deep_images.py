@@ -13,7 +13,7 @@ from qcompile import InputError
 from qcompile.data.dataset import load_dataset
 from qcompile.data.images import read_images
 from qcompile.data.settings import DataSettings
-from qcompile.study.facts import facts_of
+from qcompile.runner.facts import facts_of
 
 # The classes differ in brightness alone, which a scale for each image would erase.
 NOISE = np.random.default_rng(0).integers(60, size=(40, 4, 4))

@@ -8,7 +8,7 @@ import sys
 import ibm_mock
 
 from qcompile.backends.ibm import backend  # noqa: F401 - imported once, for all the children
-from qcompile.study import run
+from qcompile.runner import submit as run
 
 SETTINGS = {
     "data.source": "iris",

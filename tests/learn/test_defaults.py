@@ -6,7 +6,7 @@ import pytest
 
 import qcompile
 from qcompile.learn.training import Schedule
-from qcompile.study.spec import Spec
+from qcompile.spec.tables import Spec
 
 SPEC = Spec()
 MODEL = dict(SPEC.model) | {"circuit_seed": SPEC.model.seed, "modules": tuple(SPEC.model.modules)}

@@ -9,7 +9,7 @@ import qcompile
 from qcompile.data.dataset import load_dataset
 from qcompile.data.settings import DataSettings
 from qcompile.report.data_tables import data_tables
-from qcompile.study.facts import facts_of
+from qcompile.runner.facts import facts_of
 
 TABLE = measurements(100).assign(PassengerId=range(100), kind=["<b>"] * 70 + ["[no]"] * 30)
 SMALL = {"model.modules": [2, 2], "train.epochs": 1, "train.window": 1, "train.runs": 1}

@@ -14,8 +14,8 @@ import qcompile
 from qcompile import RunError, load_run
 from qcompile.backends import base
 from qcompile.learn.oqmd import OQMDClassifier
+from qcompile.runner.reservoir_experiment import ReservoirExperiment
 from qcompile.store.files import Store
-from qcompile.study.reservoir_experiment import ReservoirExperiment
 
 RESERVOIR = {
     "data.source": "iris",

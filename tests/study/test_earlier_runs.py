@@ -10,7 +10,7 @@ import qcompile
 from qcompile import InputError, RunError
 from qcompile.learn.fits import Fit
 from qcompile.learn.oqmd import OQMDClassifier
-from qcompile.study import experiment, prepared_run
+from qcompile.runner import experiment, prepared_run
 
 OQMD = {
     "data.source": "iris",

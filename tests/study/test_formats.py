@@ -8,8 +8,8 @@ from helpers import ROOT
 from sklearn.datasets import load_iris
 
 import qcompile
+from qcompile.runner.record import stored_runs
 from qcompile.store import files
-from qcompile.study.record import stored_runs
 
 RECORDS = ROOT / "tests" / "records"
 

@@ -5,7 +5,7 @@ import pytest
 from tables import measurements, saved
 
 import qcompile
-from qcompile.study import facts
+from qcompile.runner import facts
 
 SPEC = {"data.source": "rows.csv", "model.modules": [2, 1], "train.epochs": 30, "controls.pca": 2}
 

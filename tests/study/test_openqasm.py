@@ -8,8 +8,8 @@ from qiskit.circuit import Parameter, ParameterVector
 from qiskit.quantum_info import Operator
 
 from qcompile import execute, oqmd_circuit
+from qcompile.circuits.openqasm import from_openqasm, to_openqasm
 from qcompile.engine.parameter_names import restore_vectors, warn_if_reordered
-from qcompile.study.openqasm import from_openqasm, to_openqasm
 
 VERSION_2 = 'OPENQASM 2.0; include "qelib1.inc";\n'
 VERSION_3 = 'OPENQASM 3.0; include "stdgates.inc";\n'

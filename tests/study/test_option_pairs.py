@@ -15,8 +15,8 @@ import pytest
 from PIL import Image
 
 import qcompile
-from qcompile.study.models import EXPERIMENTS
-from qcompile.study.spec import Spec, dotted
+from qcompile.runner.models import EXPERIMENTS
+from qcompile.spec.tables import Spec, dotted
 
 DEVICES = ("native:manila", "ibm:manila")
 VALUES = {

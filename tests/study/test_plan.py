@@ -1,8 +1,8 @@
 import pytest
 from helpers import QUICK
 
-from qcompile.study.advice import preferred
-from qcompile.study.statistics import wilson
+from qcompile.analysis.advice import preferred
+from qcompile.analysis.statistics import wilson
 
 REHEARSAL = ("--data", "iris", "--backend", "native:torino", "--shots", 100)
 

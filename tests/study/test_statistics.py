@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from qcompile.study import statistics
-from qcompile.study.compare import paired
+from qcompile.analysis import statistics
+from qcompile.analysis.compare import paired
 
 
 def test_a_summary_worked_by_hand():

@@ -14,12 +14,12 @@ import pytest
 from helpers import QUICK, ROOT
 
 from qcompile import RunError, load_run, submit
+from qcompile.runner import cluster
+from qcompile.runner.prepared_run import PreparedRun
+from qcompile.runner.reservoir_experiment import ReservoirExperiment
+from qcompile.spec.sweep import points_of
+from qcompile.spec.tables import load_spec
 from qcompile.store.files import Store
-from qcompile.study import cluster
-from qcompile.study.prepared_run import PreparedRun
-from qcompile.study.reservoir_experiment import ReservoirExperiment
-from qcompile.study.spec import load_spec
-from qcompile.study.sweep import points_of
 
 SWEEP = """
 [model]

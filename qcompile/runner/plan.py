@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from qcompile import progress
+from qcompile.analysis.advice import advice_for
 from qcompile.backends.pricing import Price
 from qcompile.compiler.cost import cost_of
 from qcompile.machine import thread_count
+from qcompile.runner.prepared_run import PreparedRun, billing_of, naming
+from qcompile.runner.workspace import Workbench
+from qcompile.spec.tables import SpecLike, load_spec
 from qcompile.store.files import Store, StoreLike
-from qcompile.study.advice import advice_for
-from qcompile.study.prepared_run import PreparedRun, billing_of, naming
-from qcompile.study.spec import SpecLike, load_spec
-from qcompile.study.workbench import Workbench
 
 _TIMED_POINTS = 8
 _BASE_MEMORY = 400 << 20  # Python and the libraries

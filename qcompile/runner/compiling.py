@@ -8,16 +8,16 @@ from typing import Any
 from qiskit import QuantumCircuit, qpy
 
 from qcompile.backends.registry import get_backend
+from qcompile.circuits.openqasm import from_openqasm, to_openqasm
 from qcompile.circuits.oqmd import CONTROL, OQMDParts
 from qcompile.compiler.basis import basis_of
 from qcompile.compiler.compile import Compiled, compile_circuit
 from qcompile.compiler.cost import cost_of
 from qcompile.compiler.delays import has_delay_in_seconds
 from qcompile.errors import InputError
+from qcompile.spec.sweep import points_of
+from qcompile.spec.tables import Spec, load_spec
 from qcompile.store.files import QPY_VERSION, Store
-from qcompile.study.openqasm import from_openqasm, to_openqasm
-from qcompile.study.spec import Spec, load_spec
-from qcompile.study.sweep import points_of
 from qcompile.text_files import read_text
 
 CIRCUIT_SUFFIXES = (".qpy", ".qasm", ".qasm3")
@@ -75,9 +75,9 @@ def _overhead(parts: OQMDParts) -> list[dict[str, Any]]:
 
 def _spec_circuit(spec: Spec, store: Store) -> tuple[QuantumCircuit, Mapping[str, Any]]:
     """The circuit, and anything more that its model reports. Only OQMD reads the data, for its number of columns."""
-    from qcompile.study.models import experiment_for
-    from qcompile.study.oqmd_experiment import OQMDExperiment
-    from qcompile.study.workbench import Workbench
+    from qcompile.runner.models import experiment_for
+    from qcompile.runner.oqmd_experiment import OQMDExperiment
+    from qcompile.runner.workspace import Workbench
 
     experiment = experiment_for(spec, Workbench(store))
     if isinstance(experiment, OQMDExperiment):

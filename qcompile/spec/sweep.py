@@ -11,9 +11,9 @@ import numpy as np
 from qcompile.circuits.angles import parse_angle
 from qcompile.circuits.links import crossing_pairs, link_pairs, parallel_pairs
 from qcompile.errors import InputError
+from qcompile.phrases import describe, listing
 from qcompile.settings import Count, Settings
-from qcompile.study.spec import Spec, Whole, dotted
-from qcompile.study.values import describe, listing
+from qcompile.spec.tables import Spec, Whole, dotted
 
 MOST_POINTS = 200_000
 

@@ -6,8 +6,8 @@ from functools import cache
 from typing import Any
 
 from qcompile.errors import InputError, RunError
+from qcompile.runner.record import Record
 from qcompile.store.ledger import Attempt, Ledger, State
-from qcompile.study.record import Record
 
 _OUT = (State.SENDING, State.SENT)
 

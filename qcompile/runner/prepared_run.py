@@ -11,16 +11,16 @@ from qcompile.backends.acquisition import Acquisition
 from qcompile.backends.base import Job
 from qcompile.backends.pricing import Price, job_kind
 from qcompile.errors import InputError
+from qcompile.phrases import describe, listing
+from qcompile.runner.experiment import Experiment
+from qcompile.runner.facts import DataFacts
+from qcompile.runner.models import EXPERIMENTS, experiment_for
+from qcompile.runner.workspace import Workbench
+from qcompile.spec.sweep import Point, points_of, which_points
+from qcompile.spec.tables import Spec, dotted
 from qcompile.store.files import Store
 from qcompile.store.keys import key_of
 from qcompile.store.runs import analysis_files, encoding_file, fit_files, point_file
-from qcompile.study.experiment import Experiment
-from qcompile.study.facts import DataFacts
-from qcompile.study.models import EXPERIMENTS, experiment_for
-from qcompile.study.spec import Spec, dotted
-from qcompile.study.sweep import Point, points_of, which_points
-from qcompile.study.values import describe, listing
-from qcompile.study.workbench import Workbench
 
 _ID_LENGTH = 12
 

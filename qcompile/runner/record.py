@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qcompile.errors import InputError, RunError
+from qcompile.runner.data_summary import DataSummary, data_summaries
 from qcompile.store.files import DamagedFileError, Store, StoreLike
 from qcompile.store.runs import find_run, point_file, split_point
-from qcompile.study.data_summary import DataSummary, data_summaries
 
 if TYPE_CHECKING:
     from qcompile.backends.acquisition import Acquisition
     from qcompile.backends.base import Backend
     from qcompile.data.ranges import Ranges
     from qcompile.data.rows import Schema
-    from qcompile.study.spec import Spec
+    from qcompile.spec.tables import Spec
 
 _DEVIATIONS_IN_RANGE = 5
 
@@ -67,7 +67,7 @@ class StoredPoint:
 
     @cached_property
     def spec(self) -> "Spec":
-        from qcompile.study.spec import Spec
+        from qcompile.spec.tables import Spec
 
         return Spec.checked(self.record.spec).at(self.changes)
 
@@ -145,8 +145,8 @@ class StoredPoint:
 
         from qcompile.backends.registry import rehearsal
         from qcompile.data.frames import TrainedColumns
-        from qcompile.study.encoding import Encoding
-        from qcompile.study.models import EXPERIMENTS
+        from qcompile.runner.models import EXPERIMENTS
+        from qcompile.runner.preprocessing import Encoding
 
         key = self.analysis["encoding"]
         encoding = Encoding.from_arrays(key, self._store.read_arrays("encodings", f"{key}.npz"))

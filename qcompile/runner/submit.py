@@ -10,13 +10,13 @@ from typing import Any
 from qcompile import __version__
 from qcompile.backends.pricing import Price
 from qcompile.errors import Detached, InputError
+from qcompile.runner.dispatch import Dispatch
+from qcompile.runner.prepared_run import PreparedRun, billing_of
+from qcompile.runner.record import Record, load_run
+from qcompile.runner.resuming import prepared_again, require_encodings
+from qcompile.spec.tables import SpecLike, load_spec
 from qcompile.store.files import Store, StoreLike
 from qcompile.store.ledger import OverBudgetError
-from qcompile.study.dispatch import Dispatch
-from qcompile.study.prepared_run import PreparedRun, billing_of
-from qcompile.study.record import Record, load_run
-from qcompile.study.resuming import prepared_again, require_encodings
-from qcompile.study.spec import SpecLike, load_spec
 
 # Shown the run, its price and a budget that would cover it; says whether to go ahead.
 Approve = Callable[[PreparedRun, Price, float], bool]

@@ -12,8 +12,8 @@ from qcompile.data.ranges import Ranges
 from qcompile.data.rows import Schema
 from qcompile.learn.labels import Labels
 from qcompile.learn.tails import long_tailed_columns
+from qcompile.phrases import listing
 from qcompile.store.keys import array_key, key_of
-from qcompile.study.values import listing
 
 
 @dataclass(frozen=True)

@@ -21,13 +21,13 @@ import distributed
 from qcompile import __version__, progress
 from qcompile.errors import InputError, RunError
 from qcompile.machine import one_blas_thread, work_alone
+from qcompile.runner.dispatch import ended
+from qcompile.runner.models import experiment_for
+from qcompile.runner.prepared_run import PreparedRun
+from qcompile.runner.workspace import Workbench
+from qcompile.spec.tables import Spec
 from qcompile.store.atomic import atomic_file
 from qcompile.store.files import Store, StoredFile
-from qcompile.study.dispatch import ended
-from qcompile.study.models import experiment_for
-from qcompile.study.prepared_run import PreparedRun
-from qcompile.study.spec import Spec
-from qcompile.study.workbench import Workbench
 
 CONNECT_SECONDS = 10
 _TASK_SECONDS = 0.5  # Short points travel together, up to about this much work.

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from qcompile import progress
+from qcompile.analysis.statistics import wilson
 from qcompile.backends.pricing import Tariff
 from qcompile.backends.registry import rehearsal
 from qcompile.errors import InputError
-from qcompile.study.experiment import Experiment
-from qcompile.study.models import experiment_for
-from qcompile.study.prepared_run import PreparedRun
-from qcompile.study.statistics import wilson
+from qcompile.runner.experiment import Experiment
+from qcompile.runner.models import experiment_for
+from qcompile.runner.prepared_run import PreparedRun
 
 _SHOTS = (64, 128, 256, 512, 1024, 2048, 4096)
 _TEST_SHARE = 0.2

@@ -14,6 +14,7 @@ from qiskit import QuantumCircuit
 from scipy.special import log_softmax
 
 from qcompile import __version__
+from qcompile.analysis.statistics import wilson
 from qcompile.backends.base import Backend, Job
 from qcompile.backends.device import Device
 from qcompile.compiler.cost import cost_of
@@ -21,15 +22,14 @@ from qcompile.errors import InputError
 from qcompile.learn.estimator import Classifier
 from qcompile.learn.labels import Labels
 from qcompile.learn.projection import Projection
+from qcompile.phrases import listing
+from qcompile.runner.facts import DataFacts
+from qcompile.runner.preprocessing import Encoding
+from qcompile.runner.workspace import Workbench
+from qcompile.spec.tables import Spec
 from qcompile.store.files import StoredFile
 from qcompile.store.keys import key_of
 from qcompile.store.runs import analysis_files
-from qcompile.study.encoding import Encoding
-from qcompile.study.facts import DataFacts
-from qcompile.study.spec import Spec
-from qcompile.study.statistics import wilson
-from qcompile.study.values import listing
-from qcompile.study.workbench import Workbench
 
 _WORST_LOSS = 2.5  # A row that is plainly wrong counts no more than this, in nats.
 

@@ -8,11 +8,11 @@ from qcompile.data.rows import Schema
 from qcompile.data.settings import DataSettings
 from qcompile.data.sources import read_source
 from qcompile.errors import InputError
+from qcompile.runner.facts import DataFacts
+from qcompile.runner.record import Record
+from qcompile.spec.sweep import Point
 from qcompile.store.files import DamagedFileError, Store
 from qcompile.store.runs import data_files
-from qcompile.study.facts import DataFacts
-from qcompile.study.record import Record
-from qcompile.study.sweep import Point
 
 
 class ChangedDataError(InputError):

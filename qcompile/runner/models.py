@@ -1,10 +1,10 @@
 """The kinds of model that a spec can name."""
 
-from qcompile.study.experiment import Experiment
-from qcompile.study.oqmd_experiment import OQMDExperiment
-from qcompile.study.reservoir_experiment import ReservoirExperiment
-from qcompile.study.spec import Spec
-from qcompile.study.workbench import Workbench
+from qcompile.runner.experiment import Experiment
+from qcompile.runner.oqmd_experiment import OQMDExperiment
+from qcompile.runner.reservoir_experiment import ReservoirExperiment
+from qcompile.runner.workspace import Workbench
+from qcompile.spec.tables import Spec
 
 EXPERIMENTS: dict[str, type[Experiment]] = {
     "reservoir": ReservoirExperiment,

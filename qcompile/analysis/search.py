@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from qcompile import progress
+from qcompile.analysis.candidates import Changes, first_candidates, neighbours
 from qcompile.backends.registry import get_backend, rehearsal
 from qcompile.compiler.causes import lower_bound, unrouted_gates
 from qcompile.compiler.cost import cost_of
@@ -17,15 +18,14 @@ from qcompile.compiler.estimate import Estimator
 from qcompile.errors import InputError, whole_number
 from qcompile.learn.labels import Labels
 from qcompile.machine import fits_in_memory, thread_count, thread_map
+from qcompile.runner.experiment import Experiment, Validation
+from qcompile.runner.models import experiment_for
+from qcompile.runner.prepared_run import PreparedRun
+from qcompile.runner.record import Record
+from qcompile.runner.submit import How, execute_run
+from qcompile.spec.tables import Spec, SpecLike, load_spec
 from qcompile.store.files import Store, StoreLike
 from qcompile.store.keys import key_of
-from qcompile.study.candidates import Changes, first_candidates, neighbours
-from qcompile.study.experiment import Experiment, Validation
-from qcompile.study.models import experiment_for
-from qcompile.study.prepared_run import PreparedRun
-from qcompile.study.record import Record
-from qcompile.study.run import How, execute_run
-from qcompile.study.spec import Spec, SpecLike, load_spec
 
 # For each round: the most training and validation rows, the share of the usual epochs, and the folds.
 _ROUNDS = ((6_000, 5_000, 0.04, 1), (24_000, 12_000, 0.25, 1), (math.inf, 12_000, 0.5, 3))

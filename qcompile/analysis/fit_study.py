@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from qcompile.analysis import statistics
 from qcompile.circuits.oqmd import CONTROL
 from qcompile.errors import InputError, unknown
-from qcompile.study import statistics
-from qcompile.study.record import Record
-from qcompile.study.spec import dotted
-from qcompile.study.values import value_text
+from qcompile.phrases import value_text
+from qcompile.runner.record import Record
+from qcompile.spec.tables import dotted
 
 Fit = dict[str, Any]
 CODE, CNOTS = "model.rotations", "cnots"

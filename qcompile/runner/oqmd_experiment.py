@@ -17,11 +17,11 @@ from qcompile.learn.optimizers import GRADIENT_FREE, optimizer_name
 from qcompile.learn.oqmd import DEFAULT_PENALTY, OQMDClassifier
 from qcompile.learn.projection import Projection
 from qcompile.machine import require_memory
+from qcompile.runner.experiment import Analysis, Experiment, Validation, running_seconds, timed
+from qcompile.spec.tables import RunSettings, Spec
 from qcompile.store.files import StoredFile
 from qcompile.store.keys import key_of
 from qcompile.store.runs import fit_files
-from qcompile.study.experiment import Analysis, Experiment, Validation, running_seconds, timed
-from qcompile.study.spec import RunSettings, Spec
 
 _MODEL_KEYS = ("qubits", "feature_map", "feature_reps", "ansatz_reps", "rotations", "decoder")
 _TRAIN_KEYS = ("optimizer", "iterations", "seeds", "monitor")

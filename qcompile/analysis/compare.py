@@ -7,17 +7,17 @@ import numpy as np
 from scipy import stats
 
 from qcompile import progress
+from qcompile.analysis.statistics import wilson_interval
 from qcompile.backends.base import Backend, frequencies
 from qcompile.backends.registry import execute, get_backend, rehearsal
 from qcompile.engine.sampling import row_streams, sample_counts
 from qcompile.errors import InputError
+from qcompile.runner.facts import DataFacts
+from qcompile.runner.models import experiment_for
+from qcompile.runner.record import RunLike, StoredPoint, load_point
+from qcompile.runner.workspace import Workbench
 from qcompile.store.files import StoreLike
 from qcompile.store.ledger import Ledger
-from qcompile.study.facts import DataFacts
-from qcompile.study.models import experiment_for
-from qcompile.study.record import RunLike, StoredPoint, load_point
-from qcompile.study.statistics import wilson_interval
-from qcompile.study.workbench import Workbench
 
 _DISTANCE_OUTCOMES = (
     1 << 21

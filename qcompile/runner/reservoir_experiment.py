@@ -22,10 +22,10 @@ from qcompile.learn.reservoir_features import ReservoirFeatures
 from qcompile.learn.softmax import SoftmaxTraining
 from qcompile.learn.standardize import FEATURE_BLOCK, padded
 from qcompile.machine import thread_count
+from qcompile.phrases import listing
+from qcompile.runner.experiment import Analysis, Experiment, Validation, running_seconds, timed
+from qcompile.spec.tables import Spec
 from qcompile.store.keys import array_key
-from qcompile.study.experiment import Analysis, Experiment, Validation, running_seconds, timed
-from qcompile.study.spec import Spec
-from qcompile.study.values import listing
 
 _MODEL_KEYS = (
     "modules",

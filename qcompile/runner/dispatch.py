@@ -10,14 +10,14 @@ from qcompile import progress
 from qcompile.backends.acquisition import Acquisition
 from qcompile.errors import Detached, InputError, RunError, whole_number
 from qcompile.machine import free_memory, thread_count
+from qcompile.runner.experiment import Experiment
+from qcompile.runner.prepared_run import Condition, PreparedRun
 from qcompile.store.files import DamagedFileError
 from qcompile.store.ledger import OverBudgetError
 from qcompile.store.runs import point_file
-from qcompile.study.experiment import Experiment
-from qcompile.study.prepared_run import Condition, PreparedRun
 
 if TYPE_CHECKING:
-    from qcompile.study.cluster import Cluster
+    from qcompile.runner.cluster import Cluster
 
 _CLUSTER_START = 6.0  # seconds, mostly the workers' imports
 _WORKER_MEMORY = 500 << 20
@@ -49,7 +49,7 @@ class Dispatch:
             yield
 
     def _connect(self, workers: int) -> None:
-        from qcompile.study.cluster import connect
+        from qcompile.runner.cluster import connect
 
         self._cluster = self._stack.enter_context(connect(self._scheduler, workers))
 

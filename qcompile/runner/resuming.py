@@ -1,13 +1,13 @@
 """Prepares a stored run again, on the rows and values that it had."""
 
 from qcompile.data.settings import DataSettings
-from qcompile.study.facts import DataFacts, facts_of
-from qcompile.study.prepared_run import PreparedRun
-from qcompile.study.record import Record
-from qcompile.study.spec import Spec
-from qcompile.study.stored_data import ChangedDataError, data_keys, stored_facts
-from qcompile.study.sweep import points_of
-from qcompile.study.workbench import Workbench
+from qcompile.runner.facts import DataFacts, facts_of
+from qcompile.runner.prepared_run import PreparedRun
+from qcompile.runner.record import Record
+from qcompile.runner.stored_data import ChangedDataError, data_keys, stored_facts
+from qcompile.runner.workspace import Workbench
+from qcompile.spec.sweep import points_of
+from qcompile.spec.tables import Spec
 
 
 def prepared_again(record: Record) -> PreparedRun:

@@ -10,8 +10,8 @@ from qcompile.backends.registry import get_backend
 from qcompile.data.settings import READING_DEFAULTS
 from qcompile.data.sources import read_source
 from qcompile.errors import InputError
+from qcompile.runner.record import RunLike, load_point
 from qcompile.store.files import StoreLike
-from qcompile.study.record import RunLike, load_point
 
 
 class Predictions(NamedTuple):

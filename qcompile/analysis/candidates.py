@@ -10,7 +10,7 @@ import numpy as np
 from qcompile.circuits.angles import parse_angle
 from qcompile.circuits.links import Pair, crossing_pairs, link_pairs, parallel_pairs
 from qcompile.circuits.oqmd import CONTROL, ROTATION_CODES, RUNGS
-from qcompile.study.spec import Spec
+from qcompile.spec.tables import Spec
 
 Changes = dict[str, Any]
 

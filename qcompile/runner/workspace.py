@@ -12,14 +12,14 @@ from qcompile.backends.base import Backend
 from qcompile.backends.registry import get_backend
 from qcompile.data.dataset import Dataset, read_parts, split
 from qcompile.data.settings import DataSettings
+from qcompile.runner.facts import DataFacts, facts_of
+from qcompile.runner.preprocessing import Encoding
+from qcompile.runner.stored_data import same_rows
+from qcompile.spec.tables import RunSettings
 from qcompile.store.files import Store
 from qcompile.store.keys import key_of
 from qcompile.store.ledger import Ledger
 from qcompile.store.runs import data_files, encoding_file
-from qcompile.study.encoding import Encoding
-from qcompile.study.facts import DataFacts, facts_of
-from qcompile.study.spec import RunSettings
-from qcompile.study.stored_data import same_rows
 
 Shared = TypeVar("Shared")
 

@@ -1,0 +1,1 @@
+"""What is learned from runs: comparisons, statistics, searches and advice on a budget."""

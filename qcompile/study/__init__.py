@@ -1,1 +1,0 @@
-"""Specs, sweeps and records."""

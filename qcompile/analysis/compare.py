@@ -8,7 +8,8 @@ from scipy import stats
 
 from qcompile import progress
 from qcompile.analysis.statistics import wilson_interval
-from qcompile.backends.base import Backend, frequencies
+from qcompile.backends.base import Backend
+from qcompile.backends.outcomes import frequencies
 from qcompile.backends.registry import execute, get_backend, rehearsal
 from qcompile.engine.sampling import row_streams, sample_counts
 from qcompile.errors import InputError

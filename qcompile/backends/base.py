@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +18,7 @@ from qcompile.backends.naming import (
     changed_options,
     deciding_options,
 )
+from qcompile.backends.outcomes import Counts, Outcomes, Probabilities
 from qcompile.engine.angles import values_for
 from qcompile.engine.fingerprint import fingerprint
 from qcompile.engine.gates import outcome_bits
@@ -32,11 +33,6 @@ if TYPE_CHECKING:
 
 MOST_SHOTS = 10**9
 _CHUNK_OUTCOMES = 1 << 22
-
-
-class Chunk(NamedTuple):
-    rows: np.ndarray  # which rows of the values these are; chunks may come in any order
-    outcomes: np.ndarray  # float32 probabilities or frequencies
 
 
 class Runner:
@@ -122,7 +118,7 @@ class Backend(ABC):
         return Job(self, circuit, checked_values(circuit, values), shots, seed)
 
     @abstractmethod
-    def run(self, job: "Job", rows: np.ndarray, rows_a_chunk: int) -> Iterator[Chunk]:
+    def run(self, job: "Job", rows: np.ndarray, rows_a_chunk: int) -> Iterator[Outcomes]:
         """Run the rows that the job's acquisition lacks, and save each chunk of counts there as it ends."""
 
     def is_cheap(self, job: "Job") -> bool:
@@ -178,19 +174,19 @@ class Simulator(Backend):
     def is_cheap(self, job: "Job") -> bool:
         return not job.shots and job.runner.cheap
 
-    def run(self, job: "Job", rows: np.ndarray, rows_a_chunk: int) -> Iterator[Chunk]:
+    def run(self, job: "Job", rows: np.ndarray, rows_a_chunk: int) -> Iterator[Outcomes]:
         for part in slices(len(rows), min(rows_a_chunk, job.runner.rows_a_call or rows_a_chunk)):
             chosen = rows[part]
             values = job.prepared_values[part if len(rows) == len(job.values) else chosen]
             if not job.shots:
-                yield Chunk(chosen, job.runner.probabilities(values))
+                yield Probabilities(chosen, job.runner.probabilities(values))
                 continue
             counts = job.runner.counts(values, job.streams[chosen], job.shots)
             if job.acquisition:
                 job.acquisition.save_counts(
                     chosen, job.width, places := np.flatnonzero(counts), counts.ravel()[places]
                 )
-            yield Chunk(chosen, frequencies(counts))
+            yield Counts(chosen, counts)
 
 
 @dataclass
@@ -282,7 +278,7 @@ class Job:
 
     def stored_chunks(
         self, missing: np.ndarray, rows_a_chunk: int | None = None
-    ) -> Iterator[Chunk]:
+    ) -> Iterator[Outcomes]:
         """What the store has of the rows that `missing` marks. Their marks are cleared."""
         for rows, counts in (
             self.acquisition.sparse_chunks() if self.shots and self.acquisition else ()
@@ -290,13 +286,13 @@ class Job:
             fresh = np.flatnonzero(missing[rows])
             missing[rows] = False
             for part in slices(len(fresh), rows_a_chunk or self._usual_chunk):
-                yield Chunk(rows[fresh[part]], frequencies(counts[fresh[part]].toarray()))
+                yield Counts(rows[fresh[part]], counts[fresh[part]].toarray())
 
     @property
     def _usual_chunk(self) -> int:
         return max(1, _CHUNK_OUTCOMES // self.width)
 
-    def chunks(self, rows_a_chunk: int | None = None) -> Iterator[Chunk]:
+    def chunks(self, rows_a_chunk: int | None = None) -> Iterator[Outcomes]:
         if (
             not self.backend.is_paid
         ):  # A device pins its calibration only when something is about to be sent.
@@ -308,7 +304,7 @@ class Job:
                 self, np.flatnonzero(missing), rows_a_chunk or self._usual_chunk
             )
 
-    def chunks_of(self, rows: np.ndarray) -> Iterator[Chunk]:
+    def chunks_of(self, rows: np.ndarray) -> Iterator[Outcomes]:
         """Only these rows. A device has run them already; a simulator may run them now."""
         missing = np.isin(np.arange(len(self.values)), rows)
         yield from self.stored_chunks(missing)
@@ -325,15 +321,11 @@ class Job:
         for chunk in self.chunks(rows if rows and self.is_cheap else None):
             advance(len(chunk.rows))
             if result is None and np.array_equal(chunk.rows, np.arange(rows)):
-                result = chunk.outcomes
+                result = chunk.distribution()
                 continue
             result = np.empty((rows, self.width), np.float32) if result is None else result
-            result[chunk.rows] = chunk.outcomes
+            result[chunk.rows] = chunk.distribution()
         return np.empty((0, self.width), np.float32) if result is None else result
-
-
-def frequencies(counts: np.ndarray) -> np.ndarray:
-    return np.divide(counts, counts.sum(axis=1, keepdims=True, dtype=np.uint32), dtype=np.float32)
 
 
 def checked_values(circuit: QuantumCircuit, values: ArrayLike | None) -> np.ndarray:

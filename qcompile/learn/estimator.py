@@ -68,7 +68,8 @@ class Classifier(ClassifierMixin, Estimator, ABC):
     def _scored(self, job: Job, score: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         scores = np.empty((len(job.values), len(self.classes_)))
         with progress.task("Predicting", len(scores)) as advance:
-            for rows, outcomes in job.chunks():
+            for chunk in job.chunks():
+                rows, outcomes = chunk.rows, chunk.distribution()
                 scores[rows] = score(outcomes)
                 advance(len(rows))
         return scores

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -49,10 +48,11 @@ def require_room_for(qubits: int, rows: int, classes: int, runs: int, cheap: boo
 def _rereadable(job: Job) -> Chunks:
     """The job's chunks, to be read more than once and run only once, unless running again is the quicker way."""
     if job.is_cheap:
-        return job.chunks
+        return lambda: ((chunk.rows, chunk.distribution()) for chunk in job.chunks())
     outcomes = large_empty((len(job.values), job.width), np.float32, "the outcomes")
     with progress.task(f"Running on {job.backend.name}", len(job.values)) as advance:
-        for rows, block in job.chunks():
+        for chunk in job.chunks():
+            rows, block = chunk.rows, chunk.distribution()
             outcomes[rows] = block
             advance(len(rows))
     return chunks_of(outcomes)
@@ -159,7 +159,9 @@ class ReservoirClassifier(ReportsEta, Classifier):
                 training=np.intersect1d(run.training, counted),
                 held_out=np.intersect1d(run.held_out, counted),
             )
-            chunks = partial(job.chunks_of, counted)
+            chunks = lambda: (
+                (chunk.rows, chunk.distribution()) for chunk in job.chunks_of(counted)
+            )
         if counted is not None and not (
             len(run.held_out) and (len(run.training) or self.device_rows is not None)
         ):

@@ -300,7 +300,8 @@ class OQMDExperiment(Experiment):
             self.labels.codes[self.labels.held_out],
         )
         predictions: np.ndarray = np.full(len(fits) * len(truth), -1)
-        for rows, outcomes in self.job.chunks() if counted is None else self.job.chunks_of(counted):
+        for chunk in self.job.chunks() if counted is None else self.job.chunks_of(counted):
+            rows, outcomes = chunk.rows, chunk.distribution()
             for number in np.unique(rows // len(truth)):
                 own = rows // len(truth) == number
                 predictions[rows[own]] = decoder.log_probabilities(

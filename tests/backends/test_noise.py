@@ -220,7 +220,7 @@ def test_noisy_shots_do_not_depend_on_chunks_or_threads(monkeypatch, either_meth
     assert (whole * 1024 % 1 == 0).all()
     monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", 1)
     chunks = get_backend("native:manila").job(circuit, values, None, 3).chunks(2)
-    np.testing.assert_array_equal(np.concatenate([chunk.outcomes for chunk in chunks]), whole)
+    np.testing.assert_array_equal(np.concatenate([chunk.distribution() for chunk in chunks]), whole)
 
 
 def test_a_circuit_that_is_already_transpiled_runs_as_it_is():

@@ -63,7 +63,7 @@ def test_shots_depend_on_the_seed_and_never_on_the_chunks(backend):
     values = np.repeat(random_values(circuit, 1), 30, axis=0)
     whole = execute(circuit, values, backend, shots=100, seed=7)
     chunks = get_backend(backend).job(circuit, values, 100, 7).chunks(rows_a_chunk=7)
-    np.testing.assert_array_equal(np.concatenate([chunk.outcomes for chunk in chunks]), whole)
+    np.testing.assert_array_equal(np.concatenate([chunk.distribution() for chunk in chunks]), whole)
     assert len(np.unique(whole, axis=0)) == 30
     assert not np.array_equal(execute(circuit, values, backend, shots=100, seed=8), whole)
 
@@ -110,7 +110,7 @@ def test_stored_counts_are_not_taken_again_and_a_damaged_chunk_is(store, monkeyp
     circuit = efficient_su2(3, reps=1)
     values, backend = random_values(circuit, 20), get_backend("native", store=store)
     first = np.concatenate(
-        [chunk.outcomes for chunk in backend.job(circuit, values, 50, 3).chunks(5)]
+        [chunk.distribution() for chunk in backend.job(circuit, values, 50, 3).chunks(5)]
     )
     next(store.glob("acquisitions/*/counts/000000010.npz")).write_bytes(b"PK damaged")
     rows_run, counts = [], NativeRunner.counts

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from qcompile.backends.base import Backend, Chunk, Job
+from qcompile.backends.base import Backend, Job
 from qcompile.backends.device import Options
 from qcompile.backends.ibm.buying import Purchase
 from qcompile.backends.ibm.device_account import DeviceAccount
 from qcompile.backends.ibm.finding import LiveChip
+from qcompile.backends.outcomes import Outcomes
 from qcompile.backends.pricing import Price
 from qcompile.store.ledger import Ledger
 
@@ -67,7 +68,7 @@ class IBMBackend(Backend):
     def send(self, job: Job, wait: bool) -> None:
         self._buy(job, wait, until_sent=True)
 
-    def run(self, job: Job, rows: np.ndarray, rows_a_chunk: int) -> Iterator[Chunk]:
+    def run(self, job: Job, rows: np.ndarray, rows_a_chunk: int) -> Iterator[Outcomes]:
         self._buy(job, wait=not self.detach, until_sent=False)
         missing = np.zeros(len(job.values), bool)
         missing[rows] = True

@@ -1,4 +1,4 @@
-"""A spec's values as people read them."""
+"""Settings and lists of names, as people read them in messages and tables."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -8,6 +8,7 @@ _MOST_LISTED = 10
 
 
 def describe(changes: Mapping[str, Any]) -> str:
+    """Keys with their values, as in "model.reach=1, run.shots=100"."""
     return ", ".join(f"{key}={value_text(value)}" for key, value in changes.items())
 
 
@@ -21,10 +22,9 @@ def listing(names: Sequence[str]) -> str:
 
 
 def value_text(value: Any) -> str:
-    return (
-        value
-        if isinstance(value, str)
-        else f"{value:.6g}"
-        if isinstance(value, float)
-        else json.dumps(value)
-    )
+    """A setting's value: text as it is, a number to six digits, and anything else as JSON."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return json.dumps(value)

@@ -1,6 +1,6 @@
 """The base of every table of keys that users type, and its error messages."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
 from pydantic import (
@@ -16,7 +16,10 @@ from pydantic import (
 from qcompile.errors import InputError, unknown
 
 Count = Annotated[int, Field(ge=1, le=10**9)]
+Whole = Annotated[int, Field(ge=0, le=10**6)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Positive = Annotated[float, Field(gt=0)]
+Angle = float | str
 
 
 def or_word(word: str) -> BeforeValidator:
@@ -25,66 +28,46 @@ def or_word(word: str) -> BeforeValidator:
 
 
 class Settings(BaseModel):
+    """One table of keys. It cannot be changed, and takes no key and no type that it lacks."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
     @field_validator("*", mode="before")
     @classmethod
     def _choice_in_any_case(cls, value: Any, info: ValidationInfo) -> Any:
-        kind = cls.model_fields[str(info.field_name)].annotation
-        is_choice = (
-            get_origin(kind) is Literal
-            and isinstance(value, str)
-            and value.lower() in get_args(kind)
-        )
-        return value.lower() if is_choice else value
+        annotation = cls.model_fields[str(info.field_name)].annotation
+        is_choice = get_origin(annotation) is Literal and isinstance(value, str)
+        if is_choice and value.lower() in get_args(annotation):
+            return value.lower()
+        return value
 
     @classmethod
-    def dotted_keys(cls) -> Iterator[str]:
-        """Dotted, for tables inside this one."""
-        for name, field in cls.model_fields.items():
-            if isinstance(field.annotation, type) and issubclass(field.annotation, Settings):
-                yield from (f"{name}.{inner}" for inner in field.annotation.dotted_keys())
-            else:
-                yield name
+    def checked(cls, values: Mapping[str, Any], table: str = "") -> Self:
+        """Validate what a user typed. A message calls a key `table.key`.
 
-    @classmethod
-    def unknown_key(cls, key: str) -> InputError:
-        # A key under the wrong table, or under none, is nearer than any misspelling.
-        elsewhere = [
-            known
-            for known in cls.dotted_keys()
-            if known.rpartition(".")[2] == key.rpartition(".")[2].lower()
-        ]
-        if elsewhere:
-            return InputError(
-                f"unknown key {key!r}: did you mean {' or '.join(map(repr, elsewhere))}?"
-            )
-        return unknown("key", key, cls.dotted_keys())
-
-    @classmethod
-    def checked(cls, document: Mapping[str, Any]) -> Self:
+        Raises
+        ------
+        InputError
+            For the first key that is unknown, or whose value breaks a rule.
+        """
         try:
-            return cls.model_validate(document)
+            return cls.model_validate(values)
         except ValidationError as failure:
-            first = failure.errors()[0]
-            known = set(cls.dotted_keys())
-            paths = [
-                ".".join(map(str, first["loc"][:length]))
-                for length in range(1, len(first["loc"]) + 1)
-            ]
-            key = next((path for path in paths if path in known), paths[-1] if paths else "")
-            if first["type"] == "extra_forbidden":
-                inner = (
-                    next(iter(first["input"]), None) if isinstance(first["input"], dict) else None
-                )
-                raise cls.unknown_key(f"{key}.{inner}" if inner else key) from None
-            if first["type"] == "value_error":
-                raise InputError(str(first["ctx"]["error"])) from None
-            rules = [
-                error["msg"].removeprefix("Input should ")
-                for error in failure.errors()
-                if error["input"] == first["input"]
-            ]
-            raise InputError(
-                f"{key} cannot be {first['input']!r}: it should {' or '.join(dict.fromkeys(rules))}"
-            ) from None
+            raise cls._explained(failure, table) from None
+
+    @classmethod
+    def _explained(cls, failure: ValidationError, table: str) -> InputError:
+        first = failure.errors()[0]
+        if first["type"] == "value_error":
+            return InputError(str(first["ctx"]["error"]))
+        name = str(first["loc"][0])
+        if first["type"] == "extra_forbidden":
+            return unknown("key", name, cls.model_fields)
+        # A value that may have several types fails once for each.
+        rules = dict.fromkeys(
+            error["msg"].removeprefix("Input should ")
+            for error in failure.errors()
+            if error["input"] == first["input"]
+        )
+        key = f"{table}.{name}" if table else name
+        return InputError(f"{key} cannot be {first['input']!r}: it should {' or '.join(rules)}")

@@ -1,9 +1,5 @@
-"""The OQMD classifier's circuit: a feature map, an ansatz, and three trainable rotations on each qubit."""
+"""The OQMD classifier's circuit: a feature map, an ansatz, and three rotations on each qubit."""
 
-import re
-from collections import Counter
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
 
 from qiskit import QuantumCircuit
@@ -11,14 +7,17 @@ from qiskit.circuit import ParameterVector
 from qiskit.circuit.library import real_amplitudes, z_feature_map, zz_feature_map
 
 from qcompile.circuits.links import MOST_QUBITS
+from qcompile.circuits.parameters import describe_parameters, vectors_of
+from qcompile.circuits.stages import end_stage, repetitions
 from qcompile.engine.parameter_names import restore_vectors
 from qcompile.engine.rewriting import with_parameters
 from qcompile.errors import InputError, unknown, whole_number
 
+# Two rotations in a row about one axis would be one rotation.
 ROTATION_CODES = tuple(
     "".join(axes) for axes in product("XYZ", repeat=3) if axes[0] != axes[1] != axes[2]
 )
-CONTROL = "none"
+CONTROL = "none"  # the code of the paper's control, which has no rotations
 # The paper's ladder, by CNOTs on four qubits: (feature map, its repetitions, the ansatz's).
 RUNGS = {
     0: ("z", 1, 0),
@@ -28,119 +27,8 @@ RUNGS = {
     12: ("zz", 2, 0),
     18: ("zz", 2, 2),
 }
-_MOST_REPETITIONS = 1000
-# A vector's element is x[0]. OpenQASM 3 turns that into _x_0_, and people write x0 or x_0.
-_NUMBERED = re.compile(r"_?(?P<family>.+?)[_\[]?[0-9]+[_\]]?")
-
-
-@dataclass(frozen=True)
-class OQMDParts:
-    feature_map: QuantumCircuit  # with the parameters x
-    ansatz: QuantumCircuit  # θ
-    rotations: QuantumCircuit  # φ
-
-    @cached_property
-    def trainable(self) -> QuantumCircuit:
-        return self.ansatz.compose(self.rotations)
-
-    @cached_property
-    def circuit(self) -> QuantumCircuit:
-        circuit = self.feature_map.compose(self.trainable)
-        circuit.measure_all()
-        lengths = {"encoding": len(self.feature_map), "ansatz": len(self.ansatz)}
-        lengths["readout"] = len(circuit) - sum(lengths.values())
-        circuit.name, circuit.metadata = (
-            "oqmd",
-            {"stages": [list(stage) for stage in lengths.items()]},
-        )
-        return circuit
-
-
-def _renamed(circuit: QuantumCircuit, what: str, name: str, qubits: int) -> QuantumCircuit:
-    if (
-        not isinstance(circuit, QuantumCircuit)
-        or circuit.num_qubits != qubits
-        or circuit.num_clbits
-    ):
-        size = (
-            f"{circuit.num_qubits} qubits and {circuit.num_clbits} bits"
-            if isinstance(circuit, QuantumCircuit)
-            else repr(circuit)
-        )
-        raise InputError(
-            f"the {what} must be a circuit on {qubits} qubits with no measurements, not {size}"
-        )
-    in_order = restore_vectors(circuit)
-    return QuantumCircuit(qubits).compose(
-        with_parameters(in_order, ParameterVector(name, circuit.num_parameters))
-    )
-
-
-def _require_inputs_apart(feature_map: QuantumCircuit, ansatz: QuantumCircuit) -> None:
-    """Every parameter of a feature map gets data, and every one of an ansatz is trained."""
-    names = [parameter.name for parameter in feature_map.parameters]
-    families = Counter(
-        match["family"] if (match := _NUMBERED.fullmatch(name)) else name for name in names
-    )
-    if len(families) > 1 and any(map(_NUMBERED.fullmatch, names)):
-        listed = ", ".join(f"{family!r} ({size})" for family, size in families.items())
-        raise InputError(
-            f"the feature map has the parameters {listed}, and all of them would get data: give it one "
-            "ParameterVector, and move any weights to the ansatz or bind them"
-        )
-    if shared := [
-        parameter.name for parameter in ansatz.parameters if parameter in feature_map.parameters
-    ]:
-        raise InputError(
-            f"the ansatz uses {shared[0]!r} of the feature map, which would be trained there and get no data: "
-            "keep the inputs in the feature map, and give the ansatz parameters of its own"
-        )
-
-
-def _repetitions(name: str, count: int, least: int) -> int:
-    if whole_number(name, count, least) > _MOST_REPETITIONS:
-        raise InputError(f"{name} is {count}, and the limit is {_MOST_REPETITIONS}")
-    return int(count)
-
-
-def oqmd_parts(
-    qubits: int,
-    feature_map: str | QuantumCircuit,
-    feature_reps: int,
-    ansatz: QuantumCircuit | None,
-    ansatz_reps: int,
-    rotations: str,
-) -> OQMDParts:
-    if (qubits := whole_number("qubits", qubits)) > MOST_QUBITS:
-        raise InputError(f"{qubits} qubits are more than the limit of {MOST_QUBITS}")
-    if isinstance(feature_map, str):
-        if feature_map.lower() not in ("z", "zz"):
-            raise unknown("feature map", feature_map, ["z", "zz"])
-        build = zz_feature_map if feature_map.lower() == "zz" and qubits > 1 else z_feature_map
-        feature_map = build(
-            qubits, reps=_repetitions("feature_reps", feature_reps, 1), entanglement="linear"
-        )
-    if ansatz is None:
-        ansatz = real_amplitudes(
-            qubits,
-            reps=_repetitions("ansatz_reps", ansatz_reps, 0),
-            entanglement="linear" if qubits > 1 else [],
-        )
-    code = "" if str(rotations).lower() == CONTROL else str(rotations).upper()
-    if code and code not in ROTATION_CODES:
-        raise InputError(
-            f"unknown rotation code {rotations!r}: choose from {', '.join(ROTATION_CODES)}, or 'none' for the control"
-        )
-    last, angles = QuantumCircuit(qubits), iter(ParameterVector("φ", len(code) * qubits))
-    for qubit, axis in product(range(qubits), code.lower()):
-        getattr(last, f"r{axis}")(next(angles), qubit)
-    parts = OQMDParts(
-        _renamed(feature_map, "feature map", "x", qubits),
-        _renamed(ansatz, "ansatz", "θ", qubits),
-        last,
-    )
-    _require_inputs_apart(feature_map, ansatz)
-    return parts
+_PAPER_QUBITS = 4
+_FEATURE_MAPS = ("z", "zz")
 
 
 def oqmd_circuit(
@@ -151,19 +39,135 @@ def oqmd_circuit(
     ansatz: QuantumCircuit | None = None,
     ansatz_reps: int = 0,
     rotations: str = "ZXZ",
+    layers: int = 1,
 ) -> QuantumCircuit:
-    """A measured circuit whose parameters are the inputs x, the ansatz's θ, then the rotations φ, qubit by qubit.
+    """Build the circuit of an OQMD classifier. Its built-in parts entangle along a line.
 
-    `feature_map` is "z", "zz" or your own circuit, all of whose parameters, one vector, get data.
-    The ansatz is yours, or RealAmplitudes with `ansatz_reps`
-    repetitions, where 0 is a single layer of RY. `rotations` is a code such as "ZXZ", in time order, or "none".
-    Entanglement is linear. `qubits` defaults to that of your own circuits, or 4.
+    Parameters
+    ----------
+    qubits : int or None
+        None means as many as your own feature map or ansatz has, or else 4.
+    feature_map : {"z", "zz"} or QuantumCircuit
+        Qiskit's feature map of that name, or your own. All of its parameters, which must be one
+        vector, take the data.
+    feature_reps : int
+        Repetitions of a built-in feature map.
+    ansatz : QuantumCircuit or None
+        Your own, or None for RealAmplitudes.
+    ansatz_reps : int
+        Repetitions of RealAmplitudes, where 0 is a single layer of RY.
+    rotations : str
+        The axes of the three trainable rotations before each measurement, in time order, such as
+        "ZXZ". "none" gives the paper's control.
+    layers : int
+        How often the feature map and the ansatz repeat. Each layer has weights of its own.
+
+    Returns
+    -------
+    QuantumCircuit
+        A measured circuit. Its parameters are the inputs x, the ansatz's θ, and then the
+        rotations' φ, qubit by qubit.
+
+    Raises
+    ------
+    InputError
+        If an argument is not valid, or your feature map and ansatz share parameters.
+
+    Examples
+    --------
+    >>> import qcompile
+    >>> circuit = qcompile.oqmd_circuit(4, feature_map="zz", feature_reps=2, ansatz_reps=2)
+    >>> circuit.count_ops()["cx"], circuit.num_parameters
+    (18, 28)
     """
-    width = own_width(feature_map, ansatz) or 4 if qubits is None else qubits
-    return oqmd_parts(width, feature_map, feature_reps, ansatz, ansatz_reps, rotations).circuit
+    if qubits is None:
+        qubits = own_width(feature_map, ansatz) or _PAPER_QUBITS
+    width = whole_number("qubits", qubits)
+    if width > MOST_QUBITS:
+        raise InputError(f"{width} qubits are more than the limit of {MOST_QUBITS}")
+    if isinstance(feature_map, str):
+        feature_map = _built_in_feature_map(feature_map, width, feature_reps)
+    if ansatz is None:
+        reps = repetitions("ansatz_reps", ansatz_reps, least=0)
+        ansatz = real_amplitudes(width, reps=reps, entanglement="linear" if width > 1 else [])
+    last_rotations = _rotations(rotations, width)
+    _require_part(feature_map, "feature map", width)
+    _require_part(ansatz, "ansatz", width)
+    _require_inputs_apart(feature_map, ansatz)
+
+    layer_count = repetitions("layers", layers)
+    inputs = ParameterVector("x", feature_map.num_parameters)
+    weights_a_layer = ansatz.num_parameters
+    weights = ParameterVector("θ", layer_count * weights_a_layer)
+    encoding = with_parameters(restore_vectors(feature_map), inputs)
+    circuit = QuantumCircuit(width, name="oqmd")
+    for layer in range(layer_count):
+        circuit.compose(encoding, inplace=True)
+        end_stage(circuit, "encoding", layer)
+        own_weights = weights[layer * weights_a_layer : (layer + 1) * weights_a_layer]
+        circuit.compose(with_parameters(restore_vectors(ansatz), own_weights), inplace=True)
+        end_stage(circuit, "ansatz", layer)
+    circuit.compose(last_rotations, inplace=True)
+    circuit.measure_all()
+    end_stage(circuit, "readout")
+    return circuit
 
 
-def own_width(*circuits: object) -> int | None:
-    return next(
-        (circuit.num_qubits for circuit in circuits if isinstance(circuit, QuantumCircuit)), None
+def own_width(*parts: object) -> int | None:
+    """The qubits of the first part that is a circuit, or None if all are built in."""
+    for part in parts:
+        if isinstance(part, QuantumCircuit):
+            return part.num_qubits
+    return None
+
+
+def _built_in_feature_map(name: str, qubits: int, reps: int) -> QuantumCircuit:
+    if name.lower() not in _FEATURE_MAPS:
+        raise unknown("feature map", name, _FEATURE_MAPS)
+    build = zz_feature_map if name.lower() == "zz" and qubits > 1 else z_feature_map
+    return build(qubits, reps=repetitions("feature_reps", reps), entanglement="linear")
+
+
+def _rotations(code: str, qubits: int) -> QuantumCircuit:
+    circuit = QuantumCircuit(qubits)
+    if str(code).lower() == CONTROL:
+        return circuit
+    if str(code).upper() not in ROTATION_CODES:
+        raise InputError(
+            f"unknown rotation code {code!r}: choose from {', '.join(ROTATION_CODES)}, "
+            "or 'none' for the control"
+        )
+    rotation_about = {"X": circuit.rx, "Y": circuit.ry, "Z": circuit.rz}
+    places = list(product(range(qubits), code.upper()))
+    for angle, (qubit, axis) in zip(ParameterVector("φ", len(places)), places, strict=True):
+        rotation_about[axis](angle, qubit)
+    return circuit
+
+
+def _require_part(part: object, what: str, qubits: int) -> None:
+    found = repr(part)
+    if isinstance(part, QuantumCircuit):
+        if part.num_qubits == qubits and not part.num_clbits:
+            return
+        found = f"{part.num_qubits} qubits and {part.num_clbits} bits"
+    raise InputError(
+        f"the {what} must be a circuit on {qubits} qubits with no measurements, not {found}"
     )
+
+
+def _require_inputs_apart(feature_map: QuantumCircuit, ansatz: QuantumCircuit) -> None:
+    """Every parameter of a feature map gets data, and every one of an ansatz is trained."""
+    vectors = list(vectors_of(feature_map).values())
+    if vectors and len(vectors[0]) < feature_map.num_parameters:
+        raise InputError(
+            f"the feature map has the parameters {describe_parameters(feature_map)}, and all of "
+            "them would get data: give it one ParameterVector, and move any weights to the "
+            "ansatz or bind them"
+        )
+    for parameter in ansatz.parameters:
+        if parameter in feature_map.parameters:
+            raise InputError(
+                f"the ansatz uses {parameter.name!r} of the feature map, which would be trained "
+                "there and get no data: keep the inputs in the feature map, and give the ansatz "
+                "parameters of its own, or use VariationalClassifier"
+            )

@@ -1,4 +1,4 @@
-"""Trains the readout of a reservoir or a control. On counts, "auto" first picks its kind on validation rows."""
+"""Trains the readout of a reservoir or a control, and picks its kind on validation rows."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,73 +7,93 @@ from functools import cache
 import numpy as np
 
 from qcompile import progress
-from qcompile.learn.labels import Labels
+from qcompile.errors import unknown
+from qcompile.learn.classification import Classification
 from qcompile.learn.linear import LinearReadout, LinearTrainer
 from qcompile.learn.network import NetworkReadout, NetworkTrainer
 from qcompile.learn.standardize import Features
 from qcompile.learn.training import Evaluation, Schedule
 from qcompile.machine import thread_map
 
-KINDS = ("softmax", "slow-softmax", "network")
+KINDS = ("softmax", "slow-softmax", "network")  # the quickest first
 READOUTS = ("auto", *KINDS)
 # An outcome that can never happen still gets about 1e-15 from rounding.
 _PROBABILITY_NOISE = 1e-12
-_SLOW_PACE = 0.2
-_VALIDATION_SHARE, _MOST_VALIDATION_ROWS, _FEWEST_ROWS_TO_CHOOSE = 0.2, 10_000, 20
+_SLOW_PACE = 0.2  # of the usual rate
+_VALIDATION_SHARE = 0.2
+_MOST_VALIDATION_ROWS = 10_000
+_FEWEST_ROWS_TO_CHOOSE = 20
 
 Readout = LinearReadout | NetworkReadout
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainedReadout:
+    """A readout, with how it did and how its kind was chosen."""
+
     kind: str
-    readout: Readout
+    readout: Readout = field(repr=False)
     evaluation: Evaluation | None = None
-    validation: dict[str, float] = field(
-        default_factory=dict
-    )  # each kind's accuracy, where there was a choice
+    validation: dict[str, float] = field(default_factory=dict)  # each kind's accuracy, if tried
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """What `from_arrays` takes."""
+        return self.readout.arrays() | {"readout": np.array(self.kind)}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "TrainedReadout":
+        """A stored readout, which has no evaluation."""
+        kind = str(arrays["readout"])
+        readout_class = NetworkReadout if kind == "network" else LinearReadout
+        return cls(kind, readout_class.from_arrays(arrays))
 
 
 def readout_kinds(setting: str, shots: int | None) -> tuple[str, ...]:
-    """The kinds that `train.readout` leaves to choose from. On exact outcomes, "auto" is the paper's softmax."""
+    """The kinds that `train.readout` leaves to choose from.
+
+    "auto" is the paper's softmax on exact outcomes, and any kind on counts.
+    """
+    if setting not in READOUTS:
+        raise unknown("readout", setting, READOUTS)
     if setting != "auto":
         return (setting,)
-    return KINDS if shots else KINDS[:1]
+    return KINDS if shots else ("softmax",)
 
 
 def train_readout(
-    kinds: Sequence[str], features: Features, labels: Labels, schedule: Schedule
-) -> Trained:
-    """Train the kind that does best on validation rows. With too few rows to tell, that is the first."""
-    linear = cache(
-        lambda: LinearTrainer(
-            features.chunks, labels, _PROBABILITY_NOISE if features.are_outcomes else 0
-        )
-    )
-    network = cache(lambda: NetworkTrainer(features, labels))
+    kinds: Sequence[str], features: Features, task: Classification, schedule: Schedule
+) -> TrainedReadout:
+    """Train the kind that does best on validation rows, or the first if too few rows can tell."""
 
-    def fit(kind: str, labels: Labels, schedule: Schedule) -> tuple[Readout, Evaluation | None]:
+    @cache
+    def linear_trainer() -> LinearTrainer:
+        noise = _PROBABILITY_NOISE if features.are_outcomes else 0
+        return LinearTrainer(features.chunks, task, noise)
+
+    @cache
+    def network_trainer() -> NetworkTrainer:
+        return NetworkTrainer(features, task)
+
+    def fit(kind: str, on: Classification, by: Schedule) -> tuple[Readout, Evaluation | None]:
         if kind == "network":
-            return network().fit(labels, schedule)
-        return linear().fit(labels, schedule, _SLOW_PACE if kind == "slow-softmax" else 1)
+            return network_trainer().fit(on, by)
+        pace = _SLOW_PACE if kind == "slow-softmax" else 1
+        return linear_trainer().fit(on, by, pace)
 
-    validation: dict[str, float] = {}
-    if len(kinds) > 1 and len(labels.training) >= _FEWEST_ROWS_TO_CHOOSE:
-        held_back = labels.for_validation(_VALIDATION_SHARE, _MOST_VALIDATION_ROWS)
-        once = replace(schedule, runs=1)
-        linear(), network()  # made here, before the threads share them
+    accuracy_of: dict[str, float] = {}
+    if len(kinds) > 1 and len(task.training) >= _FEWEST_ROWS_TO_CHOOSE:
+        # Both are made here, before the threads share them.
+        linear_trainer()
+        network_trainer()
+        held_back = task.for_validation(_VALIDATION_SHARE, _MOST_VALIDATION_ROWS)
+        one_run = replace(schedule, runs=1)
         slowest_first = kinds[::-1]
         with progress.task("Choosing a readout on validation rows"):
-            trials = thread_map(lambda kind: fit(kind, held_back, once)[1], slowest_first)
-            validation = {
-                kind: trial.eta for kind, trial in zip(slowest_first, trials, strict=True) if trial
-            }
-    best = max(kinds, key=lambda kind: validation.get(kind, 0))
-    return Trained(best, *fit(best, labels, schedule), validation)
+            trials = thread_map(lambda kind: fit(kind, held_back, one_run), slowest_first)
+            for kind, (_, evaluation) in zip(slowest_first, trials, strict=True):
+                assert evaluation
+                accuracy_of[kind] = evaluation.eta
 
-
-def stored_readout(arrays: Mapping[str, np.ndarray]) -> Trained:
-    kind = str(arrays["readout"])
-    return Trained(
-        kind, (NetworkReadout if kind == "network" else LinearReadout).from_arrays(arrays)
-    )
+    best_kind = max(kinds, key=lambda kind: accuracy_of.get(kind, 0))
+    readout, evaluation = fit(best_kind, task, schedule)
+    return TrainedReadout(best_kind, readout, evaluation, accuracy_of)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qcompile import progress
-from qcompile.learn.labels import Labels
+from qcompile.learn.classification import Classification
 from qcompile.learn.softmax import SoftmaxLayer, SoftmaxTraining, default_rate, glorot_limit
 from qcompile.learn.standardize import Chunks, Standardizer, counting
 from qcompile.learn.training import Evaluation, Schedule, train
@@ -15,63 +15,75 @@ from qcompile.learn.training import Evaluation, Schedule, train
 _LEAST_REACH = 3  # times the largest starting weight
 
 
-def _least_rate(width: int, labels: Labels, schedule: Schedule) -> float:
-    """The rate at which training can still undo its random start. Adagrad moves a weight up to 2·rate·√steps."""
-    largest_start = glorot_limit(width, len(labels.classes))
-    steps = schedule.epochs * math.ceil(len(labels.training) / schedule.batch)
+def _least_rate(width: int, task: Classification, schedule: Schedule) -> float:
+    """The rate at which training can still undo its random start.
+
+    Adagrad moves a weight by up to 2·rate·√steps.
+    """
+    largest_start = glorot_limit(width, len(task.classes))
+    steps = schedule.epochs * math.ceil(len(task.training) / schedule.batch)
     return _LEAST_REACH * largest_start / (2 * math.sqrt(steps))
 
 
 @dataclass(frozen=True)
 class LinearReadout:
+    """A trained softmax layer, with the standardisation of its features."""
+
     standardizer: Standardizer
     layer: SoftmaxLayer
 
-    @classmethod
-    def fit(
-        cls, chunks: Chunks, labels: Labels, schedule: Schedule
-    ) -> tuple["LinearReadout", Evaluation | None]:
-        return LinearTrainer(chunks, labels).fit(labels, schedule)
-
     def scores(self, block: np.ndarray) -> np.ndarray:
+        """The (rows, classes) logits of a block of features."""
         return self.layer.scores(self.standardizer.pack(block))
 
     def arrays(self) -> dict[str, np.ndarray]:
-        weights = self.layer.weights[: len(self.layer.bias), : len(self.standardizer.mean)]
-        return {**vars(self.standardizer), "weights": weights, "bias": self.layer.bias}
+        """What `from_arrays` takes, without the padding that this processor's kernels need."""
+        class_count = len(self.layer.bias)
+        width = len(self.standardizer.mean)
+        return {
+            "mean": self.standardizer.mean,
+            "scale": self.standardizer.scale,
+            "weights": self.layer.weights[:class_count, :width],
+            "bias": self.layer.bias,
+        }
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "LinearReadout":
+        """A stored readout."""
         # The kernels check no index, so a stored model's shapes are checked here.
         mean = arrays["mean"].astype(float).ravel()
+        scale = arrays["scale"].astype(float).reshape(mean.shape)
         weights = arrays["weights"].reshape(len(arrays["bias"]), len(mean))
-        standardizer = Standardizer(mean, arrays["scale"].astype(float).reshape(mean.shape))
-        return cls(standardizer, SoftmaxLayer.of(weights, arrays["bias"].ravel()))
+        return cls(Standardizer(mean, scale), SoftmaxLayer.of(weights, arrays["bias"].ravel()))
 
 
 class LinearTrainer:
-    """Standardises once, for any number of trainings."""
+    """Standardises features once, for any number of trainings on them.
 
-    def __init__(self, chunks: Chunks, labels: Labels, noise: float = 0.0) -> None:
-        with progress.task("Standardising the features", 2 * len(labels.codes)) as advance:
+    A feature whose standard deviation is below `noise` counts as constant.
+    """
+
+    def __init__(self, chunks: Chunks, task: Classification, noise: float = 0.0) -> None:
+        with progress.task("Standardising the features", 2 * task.row_count) as advance:
             counted = counting(chunks, advance)
-            self._standardizer = Standardizer.fit(counted, labels.is_training, noise)
-            self._features = self._standardizer.pack_all(counted, len(labels.codes))
+            self._standardizer = Standardizer.fit(counted, task.is_training, noise)
+            self._features = self._standardizer.pack_all(counted, task.row_count)
 
     def fit(
-        self, labels: Labels, schedule: Schedule, pace: float = 1.0
+        self, task: Classification, schedule: Schedule, pace: float = 1.0
     ) -> tuple[LinearReadout, Evaluation | None]:
-        """`pace` lowers the rate, but not so far that the random start would decide the result.
+        """Train on the task's training rows, and evaluate on any held-out ones.
 
-        Further runs serve η alone, so without held-out rows there is one.
+        `pace` lowers the rate, but not so far that the random start would decide the result.
         """
         width = len(self._standardizer.mean)
         full_rate = schedule.rate or default_rate(width)
-        least_rate = min(full_rate, _least_rate(width, labels, schedule))
+        least_rate = min(full_rate, _least_rate(width, task, schedule))
         rate = max(pace * full_rate, least_rate)
+        run_count = schedule.runs if len(task.held_out) else 1  # Further runs serve η alone.
         runs = [
-            SoftmaxTraining(width, len(labels.classes), schedule.batch, rate, generator)
-            for generator in schedule.generators(schedule.runs if len(labels.held_out) else 1)
+            SoftmaxTraining(width, len(task.classes), schedule.batch, rate, generator)
+            for generator in schedule.generators(run_count)
         ]
-        evaluation = train(runs, self._features, labels, schedule)
+        evaluation = train(runs, self._features, task, schedule)
         return LinearReadout(self._standardizer, runs[0].layer), evaluation

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from qcompile import progress
-from qcompile.learn.labels import Labels
+from qcompile.learn.classification import Classification
 from qcompile.learn.projection import Projection
 from qcompile.learn.standardize import Features, counting
 from qcompile.learn.training import Evaluation, Schedule, train
@@ -98,11 +98,11 @@ class _Run:
 class NetworkTrainer:
     """Finds the directions once, for any number of trainings."""
 
-    def __init__(self, features: Features, labels: Labels) -> None:
+    def __init__(self, features: Features, labels: Classification) -> None:
         chunks, width = features.chunks, features.width
         with (
             progress.task(
-                "Finding the features' main directions", 2 * len(labels.codes)
+                "Finding the features' main directions", 2 * len(labels.targets)
             ) as advance,
             one_blas_thread(),
         ):
@@ -110,7 +110,7 @@ class NetworkTrainer:
                 counting(chunks, advance),
                 labels.fair_sample(max(500, _CELLS_FOR_DIRECTIONS // width)),
             )
-            place, sample = np.full(len(labels.codes), -1), np.empty((len(rows), width), np.float32)
+            place, sample = np.full(len(labels.targets), -1), np.empty((len(rows), width), np.float32)
             place[rows] = np.arange(len(rows))
             for numbers, block in counted():
                 sample[place[numbers][place[numbers] >= 0]] = block[place[numbers] >= 0]
@@ -132,11 +132,11 @@ class NetworkTrainer:
                 np.float32
             )
             self._noise = np.full(self._directions.shape[1], scale * noise, np.float32)
-            self._features = np.zeros((len(labels.codes), len(self._noise)), np.float32)
+            self._features = np.zeros((len(labels.targets), len(self._noise)), np.float32)
             for numbers, block in counted():
                 self._features[numbers] = (block - self._centre) @ self._directions
 
-    def fit(self, labels: Labels, schedule: Schedule) -> tuple[NetworkReadout, Evaluation | None]:
+    def fit(self, labels: Classification, schedule: Schedule) -> tuple[NetworkReadout, Evaluation | None]:
         """Many rows take fewer epochs than the schedule's, and the window shrinks with them."""
         batches = math.ceil(len(labels.training) / _BATCH)
         epochs = min(schedule.epochs, math.ceil(_MOST_STEPS / batches))

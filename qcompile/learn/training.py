@@ -3,7 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Protocol
 
@@ -11,14 +11,17 @@ import numpy as np
 
 from qcompile import progress
 from qcompile.errors import InputError, whole_number
-from qcompile.learn.labels import Labels
+from qcompile.learn.classification import Classification, Metrics, metrics_of
 from qcompile.machine import thread_count, thread_map
 
-_CURVE_STEP = 5
+_CURVE_STEP = 5  # epochs between the points of a learning curve
+_HIGHEST_RATE = 1e6
 
 
 @dataclass(frozen=True)
 class Schedule:
+    """How a readout is trained. The fields are the spec's [train] keys of the same names."""
+
     runs: int = 3
     epochs: int = 100
     window: int = 20
@@ -31,96 +34,110 @@ class Schedule:
             whole_number(name, getattr(self, name))
         if self.seed is not None:
             whole_number("seed", self.seed, least=0)
-        if self.rate is not None and not (isinstance(self.rate, Real) and 0 < self.rate <= 1e6):
+        if self.rate is None:
+            return
+        if not (isinstance(self.rate, Real) and 0 < self.rate <= _HIGHEST_RATE):
             raise InputError(
                 f"rate must be a positive number, or None to choose it by size, not {self.rate!r}"
             )
 
     def generators(self, runs: int) -> list[np.random.Generator]:
+        """An independent source of random numbers for each of that many runs."""
         return np.random.default_rng(self.seed).spawn(runs)
 
     @property
     def scored_epochs(self) -> list[int]:
-        """The window, and enough epochs before it to draw a curve."""
-        epochs = range(1, self.epochs + 1)
+        """The epochs of the window, and enough before it to draw a curve. They count from 1."""
+        last_before_window = self.epochs - self.window
         return [
             epoch
-            for epoch in epochs
-            if epoch > self.epochs - self.window or epoch == 1 or not epoch % _CURVE_STEP
+            for epoch in range(1, self.epochs + 1)
+            if epoch > last_before_window or epoch == 1 or epoch % _CURVE_STEP == 0
         ]
 
 
 class Run(Protocol):
-    def epoch(self, features: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> None: ...
+    """One training of a readout, from one random start."""
 
-    def scores(self, features: np.ndarray, rows: np.ndarray) -> np.ndarray: ...
+    def epoch(self, features: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> None:
+        """Learn from each of these rows once."""
+
+    def scores(self, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The (rows, classes) scores of these rows."""
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """How a readout did on held-out rows, which never steer its training."""
+    """How a readout did on held-out rows, which never steer its training.
 
-    eta: float  # mean accuracy over the last `window` epochs and over the runs
-    spread: float  # standard deviation of η between runs
+    The model that is kept is the first run, after its last epoch.
+    """
+
+    eta: float  # the mean accuracy over the last `window` epochs and over the runs
+    eta_deviation: float  # its standard deviation between the runs
     balanced_accuracy: float  # as η, with every class weighing the same
-    scores: (
-        np.ndarray
-    )  # (rows, classes), from the model that is kept: the first run, after its last epoch
-    model_accuracy: float
-    epochs: list[int]
-    curves: np.ndarray  # (runs, epochs) accuracies
+    model_accuracy: float  # of the model that is kept
+    scores: np.ndarray = field(repr=False)  # (rows, classes), from that model
+    epochs: list[int] = field(repr=False)  # those that were scored
+    curves: np.ndarray = field(repr=False)  # (runs, epochs) accuracies
 
     @property
     def predictions(self) -> np.ndarray:
+        """The kept model's class number for each held-out row."""
         return self.scores.argmax(axis=1)
 
 
 def train(
-    runs: Sequence[Run], features: np.ndarray, labelled: Labels, schedule: Schedule
+    runs: Sequence[Run], features: np.ndarray, task: Classification, schedule: Schedule
 ) -> Evaluation | None:
-    """Threads take turns at the runs, an epoch at a time."""
-    labels, training, held_out = labelled.codes, labelled.training, labelled.held_out
-    scored = {
-        epoch: column
-        for column, epoch in enumerate(schedule.scored_epochs if len(held_out) else ())
-    }
-    truth = labels[held_out]
-    sizes = np.bincount(truth)
-    balanced_weights = 1 / (sizes[truth] * np.count_nonzero(sizes))
-    accuracies = np.zeros((2, len(runs), len(scored)))
-    last_scores = [np.zeros((0, 0))] * len(runs)
-    waiting, stopped = deque((number, 1) for number in range(len(runs))), threading.Event()
+    """Train the runs in place, and evaluate them if the task has held-out rows.
 
-    def work(_: int) -> None:
+    Threads take turns at the runs, an epoch at a time, so three runs keep two cores busy.
+    """
+    scored_epochs = schedule.scored_epochs if len(task.held_out) else []
+    column_of_epoch = {epoch: column for column, epoch in enumerate(scored_epochs)}
+    truth = task.held_out_targets
+    metrics = np.zeros((len(Metrics._fields), len(runs), len(scored_epochs)))
+    last_scores = [np.zeros((0, 0))] * len(runs)
+    waiting = deque((number, 1) for number in range(len(runs)))
+    stopped = threading.Event()
+
+    def take_turns(_thread: int) -> None:
         while not stopped.is_set():
             try:
                 number, epoch = waiting.popleft()
             except IndexError:
                 return
-            runs[number].epoch(features, training, labels)
-            if epoch in scored:
-                last_scores[number] = runs[number].scores(features, held_out)
-                right = last_scores[number].argmax(axis=1) == truth
-                accuracies[:, number, scored[epoch]] = right.mean(), balanced_weights[right].sum()
+            runs[number].epoch(features, task.training, task.targets)
+            if epoch in column_of_epoch:
+                last_scores[number] = runs[number].scores(features, task.held_out)
+                predictions = last_scores[number].argmax(axis=1)
+                metrics[:, number, column_of_epoch[epoch]] = metrics_of(predictions, truth)
             advance(1)
             if epoch < schedule.epochs:
                 waiting.append((number, epoch + 1))
 
     with progress.task("Training the readout", len(runs) * schedule.epochs) as advance:
         try:
-            list(thread_map(work, range(min(thread_count(), len(runs)))))
+            list(thread_map(take_turns, range(min(thread_count(), len(runs)))))
         finally:
             stopped.set()
-    if not scored:
+    if not scored_epochs:
         return None
-    etas, balanced = accuracies[:, :, -schedule.window :].mean(axis=2)
-    spread = float(etas.std(ddof=1)) if len(runs) > 1 else 0.0
+
+    etas, balanced_etas = metrics[:, :, -schedule.window :].mean(axis=2)
+    accuracies = metrics[0]
     return Evaluation(
-        float(etas.mean()),
-        spread,
-        float(balanced.mean()),
-        last_scores[0],
-        float(accuracies[0, 0, -1]),
-        list(scored),
-        accuracies[0],
+        eta=float(etas.mean()),
+        eta_deviation=deviation_between(etas),
+        balanced_accuracy=float(balanced_etas.mean()),
+        model_accuracy=float(accuracies[0, -1]),
+        scores=last_scores[0],
+        epochs=scored_epochs,
+        curves=accuracies,
     )
+
+
+def deviation_between(accuracies: np.ndarray) -> float:
+    """The standard deviation of several trainings' accuracies, or 0 for a single one."""
+    return float(accuracies.std(ddof=1)) if len(accuracies) > 1 else 0.0

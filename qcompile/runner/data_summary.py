@@ -35,6 +35,7 @@ class DataSummary(TypedDict):
 
 
 def _columns(description: dict[str, Any]) -> list[str] | None:
+    """The columns' headings, with its number from 1 for a column that has none."""
     schema = description["schema"]
     if schema["columns"] or not schema["positions"]:
         return schema["columns"]
@@ -71,7 +72,7 @@ def _summary(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Data
 def data_summaries(store: Store, points_of_key: dict[str, list[int]]) -> list[DataSummary]:
     """A summary for each of the data keys that the store has, given the points that use each.
 
-    Splits that differ only in which rows they drew, as in a sweep over data.seed, share one summary.
+    Splits that differ only in which rows they drew, as in a sweep over data.seed, share one.
     """
     summaries: dict[str, DataSummary] = {}
     for key, points in points_of_key.items():

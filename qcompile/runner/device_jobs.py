@@ -3,56 +3,61 @@
 from contextlib import suppress
 from dataclasses import asdict
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any, NotRequired
 
 from qcompile.errors import InputError, RunError
-from qcompile.runner.record import Record
+from qcompile.runner.record import Record, Summary
 from qcompile.store.ledger import Attempt, Ledger, State
+from qcompile.store.runs import manifest_file
 
-_OUT = (State.SENDING, State.SENT)
-
-
-def _attempts(record: Record, ledger: Ledger) -> list[Attempt]:
-    """Its own, and those of other runs for acquisitions that it shares."""
-    if not record.store.names("ledger"):
-        return []
-    return ledger.attempts_with(record.acquisitions())
-
-
-def _tracker(ledger: Ledger) -> Any:
+if TYPE_CHECKING:
     from qcompile.backends.ibm.attempts import Tracker
-    from qcompile.backends.ibm.service import Service
 
-    return Tracker(Service(), ledger)
+_MAY_BE_OUT = (State.SENDING, State.SENT, State.LOST)
 
 
-def status(record: Record) -> dict[str, Any]:
-    """The service is asked only about jobs that are out or unbilled. Nothing is changed but bills that have come."""
+class Status(Summary):
+    """How a run stands. The last three fields are there if it has used a real device."""
+
+    failed: int  # points
+    jobs: NotRequired[list[dict[str, Any]]]  # each `Attempt`, with "service_status" while it is out
+    qpu_seconds: NotRequired[float]
+    budget: NotRequired[float | None]
+
+
+def status(record: Record) -> Status:
+    """How a run stands. Nothing is changed, but that bills which have come are stored."""
     ledger = Ledger(record.store, account=record.id)
     attempts = _attempts(record, ledger)
-    tracker = cache(
-        lambda: _tracker(ledger)
-    )  # One login serves, and none is made unless it is needed.
-    with suppress(
-        InputError, RunError
-    ):  # With no account, or no store to write to, the estimates stand.
+
+    @cache
+    def tracker() -> "Tracker":
+        """One login serves, and none is made unless a job is out or unbilled."""
+        return _log_in(ledger)
+
+    # With no account, or no store to write to, the estimates stand.
+    with suppress(InputError, RunError):
         for attempt in attempts:
             if attempt.usage is None and attempt.ended:
                 tracker().refresh(attempt)
-    jobs = [asdict(attempt) for attempt in attempts]
-    for job, attempt in zip(jobs, attempts, strict=True):
+    jobs = []
+    for attempt in attempts:
+        job = asdict(attempt)
         if attempt.state == State.SENT:
             job["service_status"] = tracker().status(attempt)
-    summary = record.summary() | {
-        "failed": len(record.failures) if record.manifest["state"] != "done" else 0
-    }
-    return summary | (
-        {"jobs": jobs, "qpu_seconds": ledger.spent(), "budget": ledger.granted()} if jobs else {}
-    )
+        jobs.append(job)
+
+    is_done = record.manifest["state"] == "done"
+    found = Status(**record.summary(), failed=0 if is_done else len(record.failures))
+    if jobs:
+        found["jobs"] = jobs
+        found["qpu_seconds"] = ledger.spent()
+        found["budget"] = ledger.granted()
+    return found
 
 
-def cancel(record: Record) -> dict[str, Any]:
-    """Cancel the jobs that are out and end the run's budget. Counts that have come, or are ready, are kept."""
+def cancel(record: Record) -> Status:
+    """Cancel the jobs that are out, and end the run's budget. Counts that are ready are kept."""
     if record.state == "done":
         raise InputError(f"run {record.id} is done, so there is nothing to cancel")
     if record.state == "running":
@@ -62,15 +67,31 @@ def cancel(record: Record) -> dict[str, Any]:
     ledger = Ledger(record.store, account=record.id)
     with record.store.lock(record.id):
         ledger.revoke()
-        if out := [
-            attempt for attempt in _attempts(record, ledger) if attempt.state in (*_OUT, State.LOST)
-        ]:
-            tracker = _tracker(ledger)
-            for attempt in out:
-                if attempt.state == State.SENT:
-                    tracker.cancel(attempt)
-                else:
-                    tracker.reconcile(attempt, wanted=False)
+        out = [attempt for attempt in _attempts(record, ledger) if attempt.state in _MAY_BE_OUT]
+        if out:
+            _cancel_all(out, _log_in(ledger))
         cancelled = record.manifest | {"state": "cancelled"}
-        record.store.write_json(cancelled, "runs", record.id, "manifest.json", durable=True)
+        record.store.write_json(cancelled, *manifest_file(record.id), durable=True)
     return status(Record(record.store, record.id))
+
+
+def _cancel_all(attempts: list[Attempt], tracker: "Tracker") -> None:
+    for attempt in attempts:
+        if attempt.state == State.SENT:
+            tracker.cancel(attempt)
+        else:  # The service may have the job, though we never learned its id.
+            tracker.reconcile(attempt, wanted=False)
+
+
+def _attempts(record: Record, ledger: Ledger) -> list[Attempt]:
+    """The run's own, and those of other runs for acquisitions that it shares."""
+    if not record.store.names("ledger"):
+        return []
+    return ledger.attempts_with(record.acquisitions())
+
+
+def _log_in(ledger: Ledger) -> "Tracker":
+    from qcompile.backends.ibm.attempts import Tracker
+    from qcompile.backends.ibm.service import Service
+
+    return Tracker(Service(), ledger)

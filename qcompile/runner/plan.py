@@ -1,100 +1,106 @@
 """What a submit would cost, found without running it."""
 
-from collections.abc import Mapping
-from typing import Any
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
 from qcompile import progress
-from qcompile.analysis.advice import advice_for
-from qcompile.backends.pricing import Price
+from qcompile.backends.pricing import Billing
 from qcompile.compiler.cost import cost_of
 from qcompile.machine import thread_count
-from qcompile.runner.prepared_run import PreparedRun, billing_of, naming
-from qcompile.runner.workspace import Workbench
-from qcompile.spec.tables import SpecLike, load_spec
-from qcompile.store.files import Store, StoreLike
+from qcompile.runner.prepared_run import PreparedRun, billing_of, naming, total_price
 
 _TIMED_POINTS = 8
 _BASE_MEMORY = 400 << 20  # Python and the libraries
+_BYTES_A_CELL = 2  # of the data, as for images: the rows as read, and as split
 
 
-def plan(
-    spec: SpecLike = None,
-    overrides: Mapping[str, Any] | None = None,
-    *,
-    budget: float | None = None,
-    store: StoreLike = None,
-) -> dict[str, Any]:
-    """What `submit` would cost, as `qrun plan --json` gives it. With a `budget`, also "advice" on how to spend it."""
-    bench = Workbench(Store(store), read_only=True)
-    prepared = PreparedRun(load_spec(spec, overrides), bench.store, bench)
-    return ({} if budget is None else {"advice": advice_for(prepared, budget)}) | plan_of(prepared)
+class Plan(TypedDict):
+    """What is left to do of a run, and its price."""
+
+    jobs: int
+    executions: int
+    qpu_seconds: float
+    least_budget: float
+    advised_budget: float
+    points: int
+    points_to_run: int
+    real_device: bool
+    devices: list[str]
+    two_qubit: int | None  # the most of any compiled circuit
+    fidelity: float | None  # the least
+    memory_bytes: int
+    billing: list[Billing]
+    notes: list[str]
+    local_seconds: NotRequired[float]  # on this machine's `cores`
+    cores: NotRequired[int]
 
 
-def plan_of(prepared: PreparedRun, timed: bool = True) -> dict[str, Any]:
-    """For the points that the store lacks. A simulated device is priced as the real one, stored or not."""
-    waiting, price, costs, devices = prepared.waiting(), Price(), [], set()
+def plan_of(prepared: PreparedRun, timed: bool = True) -> Plan:
+    """Plan the points that the store lacks. With `timed`, also how long this machine would take."""
+    waiting = prepared.waiting()
     with progress.task("Pricing the run"):
-        rehearsed = {
-            index for index in prepared.distinct() if _on_device(prepared, index)
-        } - prepared.paid
-        counted = {index for index in waiting if _has_shots(prepared, index)}
-        priced = list(prepared.priced_jobs(sorted(counted | rehearsed)))
+        priced = list(prepared.priced_jobs(_points_to_price(prepared, set(waiting))))
         billing = billing_of(priced)
-        for job, job_price in priced:
-            price += job_price
-            if device := job.prepared.device:
+        costs = []
+        devices = set()
+        for job, _ in priced:
+            device = job.prepared.device
+            if device:
                 costs.append(cost_of(job.prepared.circuit, device.layout))
                 devices.add(device.name)
-    experiments = [
-        prepared.experiment(index) for index in _spread(list(range(len(prepared.points))), 200)
-    ]
-    data = max(facts.columns * len(facts.labels.codes) for facts in prepared.facts.values())
-    found = {
-        "jobs": price.jobs,
-        "executions": price.executions,
-        "qpu_seconds": price.qpu_seconds,
-        "least_budget": price.least_budget,
-        "advised_budget": price.advised_budget,
-        "points": len(prepared.points),
-        "points_to_run": len(waiting),
-        "real_device": bool(prepared.paid),
-        "devices": sorted(devices),
-        "two_qubit": max((cost.two_qubit for cost in costs), default=None),
-        "fidelity": min((cost.fidelity for cost in costs if cost.fidelity), default=None),
-        "memory_bytes": _BASE_MEMORY
-        + 2 * data
-        + max(experiment.memory() for experiment in experiments),
-        "billing": billing,
-        "notes": prepared.notes + [payer["warning"] for payer in billing if payer["warning"]],
-    }
-    return found | (
-        {"local_seconds": _local_seconds(prepared, waiting), "cores": thread_count()}
-        if timed
-        else {}
+
+    price = total_price(priced)
+    warnings = [payer["warning"] for payer in billing if payer["warning"]]
+    plan = Plan(
+        jobs=price.jobs,
+        executions=price.executions,
+        qpu_seconds=price.qpu_seconds,
+        least_budget=price.least_budget,
+        advised_budget=price.advised_budget,
+        points=len(prepared.points),
+        points_to_run=len(waiting),
+        real_device=bool(prepared.paid),
+        devices=sorted(devices),
+        two_qubit=max((cost.two_qubit for cost in costs), default=None),
+        fidelity=min((cost.fidelity for cost in costs if cost.fidelity), default=None),
+        memory_bytes=_memory(prepared),
+        billing=billing,
+        notes=prepared.notes + warnings,
     )
+    if timed:
+        plan["local_seconds"] = _local_seconds(prepared, waiting)
+        plan["cores"] = thread_count()
+    return plan
 
 
-def _on_device(prepared: PreparedRun, index: int) -> bool:
-    return any(backend.default_shots for backend in prepared.experiment(index).backends())
+def _points_to_price(prepared: PreparedRun, waiting: set[int]) -> list[int]:
+    """Those with shots still to take. A simulated device is priced as the real one, even if stored."""
+    indices = []
+    for index in prepared.distinct():
+        model = prepared.model(index)
+        is_on_device = any(backend.default_shots for backend in model.backends().values())
+        is_rehearsal = is_on_device and index not in prepared.paid
+        if is_rehearsal or (index in waiting and (is_on_device or model.takes_shots)):
+            indices.append(index)
+    return indices
 
 
-def _has_shots(prepared: PreparedRun, index: int) -> bool:
-    spec = prepared.points[index].spec
-    return bool(spec.run.shots or spec.train.shots) or _on_device(prepared, index)
-
-
-def _spread(indices: list[int], count: int) -> list[int]:
-    """At random, since even steps could keep meeting one value of the fastest list."""
-    return sorted(np.random.default_rng(0).permutation(indices)[:count].tolist())
+def _memory(prepared: PreparedRun) -> int:
+    cells = max(facts.column_count * facts.task.row_count for facts in prepared.facts.values())
+    largest_point = max(checked.memory for checked in prepared.checked)
+    return _BASE_MEMORY + _BYTES_A_CELL * cells + largest_point
 
 
 def _local_seconds(prepared: PreparedRun, waiting: list[int]) -> float:
+    if not waiting:
+        return 0.0
+    # At random, since even steps could keep meeting one value of the sweep's fastest list.
+    sample = sorted(np.random.default_rng(0).permutation(waiting)[:_TIMED_POINTS].tolist())
     estimates = []
-    with progress.task("Timing a few points", min(len(waiting), _TIMED_POINTS)) as advance:
-        for index in _spread(waiting, _TIMED_POINTS):
+    with progress.task("Timing a few points", len(sample)) as advance:
+        for index in sample:
             with naming(prepared.points[index]):
-                estimates.append(prepared.experiment(index).estimate_seconds())
+                estimates.append(prepared.model(index).estimate_seconds())
             advance(1)
-    return float(np.mean(estimates or [0]) * len(waiting))
+    return float(np.mean(estimates) * len(waiting))

@@ -1,37 +1,36 @@
 """Runs a spec and stores its record, a point at a time."""
 
-import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 from qcompile import __version__
-from qcompile.backends.pricing import Price
-from qcompile.errors import Detached, InputError
+from qcompile.errors import Detached
+from qcompile.runner.budget import Approve, arrange_budget, for_the_whole_run
+from qcompile.runner.circuit_files import save_circuit
 from qcompile.runner.dispatch import Dispatch
-from qcompile.runner.prepared_run import PreparedRun, billing_of
+from qcompile.runner.prepared_run import PreparedRun
 from qcompile.runner.record import Record, load_run
-from qcompile.runner.resuming import prepared_again, require_encodings
-from qcompile.spec.tables import SpecLike, load_spec
+from qcompile.runner.resuming import prepared_again, require_preprocessings
+from qcompile.runner.workspace import Workspace
+from qcompile.spec.loading import SpecLike, load_spec
 from qcompile.store.files import Store, StoreLike
 from qcompile.store.ledger import OverBudgetError
-
-# Shown the run, its price and a budget that would cover it; says whether to go ahead.
-Approve = Callable[[PreparedRun, Price, float], bool]
+from qcompile.store.runs import manifest_file
 
 
 @dataclass(frozen=True)
-class How:
-    """What changes how a run goes, and never what it finds."""
+class RunOptions:
+    """What changes how a run goes, and never what it finds. `submit` describes each."""
 
-    budget: float | None = None  # QPU seconds, for the whole run with all its resumes
-    approve: Approve | None = None  # asked when a real device has no budget
-    detach: bool = False  # return once the device has the jobs
-    partial: bool = False  # analyse the counts that there are, and send nothing
-    workers: int | None = 1  # local processes; None lets the sweep's pace decide
-    scheduler: str | None = None  # a dask scheduler's address
+    budget: float | None = None
+    approve: Approve | None = None
+    detach: bool = False
+    partial: bool = False
+    workers: int | None = 1
+    scheduler: str | None = None
 
 
 def submit(
@@ -40,175 +39,212 @@ def submit(
     *,
     store: StoreLike = None,
     again: bool = False,
-    **how: Any,
+    **options: Any,
 ) -> Record:
-    """Run a spec (a TOML file, or its tables as a dict) and return its record. See `How` for the other keywords.
+    """Run a spec, and store its record.
 
-    What the store already holds is not run again, so the same call resumes a run that was cut short. `again` repeats a
-    finished run as a new record.
+    What the store already holds is not run again, so the same call resumes a run that was cut
+    short.
+
+    Parameters
+    ----------
+    spec : path, dict or None
+        A TOML file, or its tables. None means the defaults.
+    overrides : dict, optional
+        Dotted keys with new values, such as `{"model.links": "none"}`. A key that starts with
+        "sweep." takes a list.
+    store : path, optional
+        Where records live. The default is `QRUN_STORE`, or else your data folder.
+    again : bool
+        Repeat a finished run as a new record, with new shots.
+    budget : float, optional
+        The most QPU seconds that a real device may take, for the whole run with all its resumes.
+    approve : callable, optional
+        Asked when a real device has no budget. It gets the run, its price and a budget that would
+        cover that, and returns whether to go ahead.
+    detach : bool
+        Return once the device has the jobs.
+    partial : bool
+        Analyse the counts that there are, and send nothing.
+    workers : int or None
+        Processes for a sweep on this machine, by default 1. None lets the sweep's pace decide.
+    scheduler : str, optional
+        The address of a dask scheduler to run a sweep on.
+
+    Returns
+    -------
+    Record
+        The run, with its `results` and its fitted `model`.
+
+    Raises
+    ------
+    InputError
+        If the spec or the data is not valid, or a real device has no budget that covers the run.
+    RunError
+        If valid work could not be finished.
+
+    Examples
+    --------
+    >>> import qcompile
+    >>> record = qcompile.submit({"data": {"source": "iris"}, "model": {"modules": [3, 3]}})
+    >>> record.state, record.results[0]["accuracy"] > 0.85
+    ('done', True)
     """
-    started, prepared = time.perf_counter(), PreparedRun(load_spec(spec, overrides), Store(store))
+    started = time.perf_counter()
+    run_options = RunOptions(**options)
+    prepared = PreparedRun(load_spec(spec, overrides), Workspace(Store(store)))
     while again and _has_ended(prepared):
-        prepared = PreparedRun(
-            load_spec(prepared.spec, {"run.repeat": prepared.spec.run.repeat + 1}),
-            prepared.store,
-            prepared.bench,
-        )
-    return execute_run(prepared, prepared.id, How(**how), started)
+        next_repeat = {"run.repeat": prepared.spec.run.repeat + 1}
+        prepared = PreparedRun(load_spec(prepared.spec, next_repeat), prepared.workspace)
+    return execute_run(prepared, prepared.id, run_options, started)
 
 
-def _has_ended(prepared: PreparedRun) -> bool:
-    """Whether the run has ended or, if it is new, would only reuse counts that another run paid for."""
-    manifest = prepared.store.find_json("runs", prepared.id, "manifest.json")
-    if manifest:
-        return manifest["state"] in ("done", "cancelled")
-    return bool(prepared.paid) and not prepared.unpaid_jobs()
+def resume(run: str, *, store: StoreLike = None, **options: Any) -> Record:
+    """Go on with a stored run that was detached, interrupted or failed.
 
+    It keeps its stored split, values and circuits, and reads its source only for what is not
+    stored.
 
-def resume(run: str, *, store: StoreLike = None, **how: Any) -> Record:
-    """Go on with a stored run, within the budget that it was given unless there is a new one.
+    Parameters
+    ----------
+    run : str
+        An id, its first characters, "last", or the path of a run's folder.
+    store : path, optional
+        Where records live.
+    budget : float, optional
+        Replaces the total that the run was given.
+    approve, detach, partial, workers, scheduler
+        See `submit`.
 
-    It keeps its stored split and values, and reads its source only for what is not stored. See `How` for the keywords.
+    Returns
+    -------
+    Record
+        The run as it then stands.
+
+    Raises
+    ------
+    InputError
+        If there is no such run, or it needs its data and that has changed.
+
+    Examples
+    --------
+    >>> import qcompile
+    >>> record = qcompile.submit(None, {"data.source": "iris", "model.modules": [2, 2]})
+    >>> qcompile.resume(record.id).results == record.results
+    True
     """
-    started, record = time.perf_counter(), load_run(run, store)
-    options = How(**how)
+    started = time.perf_counter()
+    run_options = RunOptions(**options)
+    record = load_run(run, store)
     prepared = prepared_again(record)
-    if (
-        not options.partial
-    ):  # A point that never began has no counts to analyse, and may fail alone.
-        require_encodings(prepared)
-    return execute_run(prepared, record.id, options, started)
-
-
-def _arrange_budget(prepared: PreparedRun, run: str, how: How) -> None:
-    """Nothing is sent unless the whole run fits in a budget that the user gave."""
-    ledger = prepared.bench.ledger
-    if how.budget is not None and not (math.isfinite(how.budget) and how.budget >= 0):
-        raise InputError(f"the budget must be a number of QPU seconds, not {how.budget!r}")
-    ledger.account = run
-    ledger.budget = ledger.granted() if how.budget is None else how.budget
-    unpaid = [] if how.partial else prepared.unpaid_jobs()
-    price = sum((job_price for _, job_price in unpaid), Price())
-    has_begun = bool(
-        ledger.attempts()
-    )  # Then the results of its jobs are worth fetching, whatever the rest costs.
-    if unpaid and not has_begun:
-        _require_instance_time(billing_of(unpaid), price)
-    if unpaid and not ledger.has_left(price.least_budget):
-        offer = math.ceil(ledger.spent() + price.advised_budget)
-        if how.budget is None and how.approve:
-            if not how.approve(prepared, price, offer):
-                raise InputError("the plan was declined, so nothing was sent")
-            ledger.budget = offer
-        elif not has_begun:
-            needs = f"this needs room for {price.least_budget} QPU seconds"
-            raise ledger.refusal(needs, price.least_budget, price.advised_budget)
-    if ledger.budget is not None:
-        ledger.grant(ledger.budget)
-
-
-def _require_instance_time(billing: list[dict[str, Any]], price: Price) -> None:
-    limits = {payer["instance"]: payer["seconds_left"] for payer in billing}
-    if None not in limits.values() and sum(limits.values()) < price.least_budget:
-        raise InputError(
-            f"this needs room for {price.least_budget} QPU seconds, and your IBM instance has "
-            f"{sum(limits.values()):.0f} left: use fewer rows or shots, or another run.instance"
-        )
-
-
-def _stop_of_the_whole_run(
-    error: OverBudgetError, prepared: PreparedRun, run: str
-) -> OverBudgetError:
-    """The error knows only of the acquisition that met it, and a sweep or a training has more."""
-    ledger = prepared.bench.ledger
-    unpaid = prepared.unpaid_jobs()
-    rest = sum((price for _, price in unpaid), Price())
-    if len(unpaid) > 1 and not ledger.has_left(rest.least_budget):
-        needs = f"what was bought is stored, and the rest of the run would take up to {rest.least_budget} QPU seconds"
-        error = ledger.refusal(needs, rest.least_budget, rest.advised_budget)
-    error.add_note(f"Go on with qrun resume {run} --budget SECONDS")
-    trains_on_device = any(
-        backend.is_paid
-        for index in prepared.paid
-        for backend in prepared.experiment(index).backends()[1:]
-    )
-    if ledger.spent() and not trains_on_device:
-        error.add_note(f"To use the rows that are stored: qrun resume {run} --partial")
-    return error
+    # For a partial analysis, a point that never began has no counts, and may fail alone.
+    if not run_options.partial:
+        require_preprocessings(prepared)
+    return execute_run(prepared, record.id, run_options, started)
 
 
 def execute_run(
     prepared: PreparedRun,
     run: str,
-    how: How,
+    options: RunOptions,
     started: float,
     extras: Mapping[str, Any] | None = None,
 ) -> Record:
+    """Run the points that the store lacks, as the record called `run`.
+
+    `started` is the `perf_counter` from which its time counts, and `extras` join its manifest.
+    """
     store = prepared.store
-    dispatch = Dispatch(prepared, how.workers, how.scheduler)
+    dispatch = Dispatch(prepared, options.workers, options.scheduler)
     with store.lock(run), dispatch.connected():
         if prepared.paid:
-            _arrange_budget(prepared, run, how)
+            arrange_budget(prepared, run, options.budget, options.approve, not options.partial)
         for facts in prepared.facts.values():
-            prepared.bench.keep_facts(facts)
-        earlier = store.find_json("runs", run, "manifest.json") or {}
-        prepared.inherit_paid_acquisitions(earlier.get("keys", []))
-        beginning = {
-            "created": datetime.now(UTC).isoformat(timespec="milliseconds"),
-            "begun_by": __version__,
-        }
-        manifest = (earlier or beginning) | dict(extras or {})
-        manifest |= {
-            "id": run,
-            "spec": prepared.spec.model_dump(),
-            "notes": prepared.notes,
-            "data": list(prepared.facts),
-        }
-        manifest |= {"points": [point.changes for point in prepared.points], "keys": prepared.keys}
+            facts.save(store)
+        for file in prepared.workspace.circuit_files.values():
+            save_circuit(store, file)
+        manifest = _Manifest(prepared, run, started, extras or {})
+        prepared.inherit_paid_acquisitions(manifest.earlier.get("keys", []))
 
-        def save(state: str, **more: Any) -> None:
-            total = earlier.get("seconds", {}).get("total", 0) + time.perf_counter() - started
-            seconds = (
-                earlier["seconds"] if earlier.get("state") == "done" else {"total": round(total, 3)}
-            )
-            if prepared.paid:
-                seconds = seconds | {"qpu": prepared.bench.ledger.spent()}
-            changing = {"state": state, "seconds": seconds, **more}
-            store.write_json(
-                manifest | changing, "runs", run, "manifest.json", durable=bool(prepared.paid)
-            )
-
-        save("running")
+        manifest.save("running")
         try:
-            dispatch.run(how.detach, how.partial)
+            dispatch.run(options.detach, options.partial)
         except Detached:
-            save("waiting")
-            return Record(store, run)
+            manifest.save("waiting")
         except KeyboardInterrupt as interrupt:
             interrupt.add_note(
                 f"Interrupted. What had ended is stored: go on with qrun resume {run}"
             )
-            save("interrupted")
+            manifest.save("interrupted")
             raise
         except OverBudgetError as error:
-            save("failed")
-            raise _stop_of_the_whole_run(error, prepared, run) from None
+            manifest.save("failed")
+            raise for_the_whole_run(error, prepared, run) from None
         except Exception as error:
             error.add_note(f"Go on with qrun resume {run}")
-            save("failed")
+            manifest.save("failed")
             raise
-        record = Record(store, run)
-        single = (
-            record.results[0]["accuracy"]
-            if len(prepared.points) == len(record.points) == 1
-            else None
-        )
-        save(
-            "failed"
-            if record.failures
-            else "partial"
-            if how.partial and prepared.waiting()
-            else "done",
-            accuracy=single,
-        )
+        else:
+            manifest.save_ending(options.partial)
     return Record(store, run)
+
+
+class _Manifest:
+    """Writes a run's manifest whenever its state changes."""
+
+    def __init__(
+        self, prepared: PreparedRun, run: str, started: float, extras: Mapping[str, Any]
+    ) -> None:
+        self._prepared = prepared
+        self._run = run
+        self._started = started
+        self.earlier = prepared.store.find_json(*manifest_file(run)) or {}
+        created = datetime.now(UTC).isoformat(timespec="milliseconds")
+        self._document = {
+            **(self.earlier or {"created": created, "begun_by": __version__}),
+            **extras,
+            "id": run,
+            "spec": prepared.spec.document(),
+            "notes": prepared.notes,
+            "data": list(prepared.facts),
+            "points": [point.changes for point in prepared.points],
+            "keys": prepared.keys,
+        }
+        circuit_files = prepared.workspace.circuit_files
+        if circuit_files:
+            self._document["circuits"] = {path: file.key for path, file in circuit_files.items()}
+
+    def save(self, state: str, **more: Any) -> None:
+        document = self._document | {"state": state, "seconds": self._seconds(), **more}
+        is_paid = bool(self._prepared.paid)
+        self._prepared.store.write_json(document, *manifest_file(self._run), durable=is_paid)
+
+    def save_ending(self, is_partial: bool) -> None:
+        """Save the state once every point has had its turn."""
+        record = Record(self._prepared.store, self._run)
+        if record.failures:
+            state = "failed"
+        elif is_partial and self._prepared.waiting():
+            state = "partial"
+        else:
+            state = "done"
+        is_one_result = len(self._prepared.points) == len(record.points) == 1
+        self.save(state, accuracy=record.results[0]["accuracy"] if is_one_result else None)
+
+    def _seconds(self) -> dict[str, float]:
+        """Resumes add up, until the run is done."""
+        seconds = dict(self.earlier.get("seconds", {}))
+        if self.earlier.get("state") != "done":
+            total = seconds.get("total", 0) + time.perf_counter() - self._started
+            seconds = {"total": round(total, 3)}
+        if self._prepared.paid:
+            seconds["qpu"] = self._prepared.workspace.ledger.spent()
+        return seconds
+
+
+def _has_ended(prepared: PreparedRun) -> bool:
+    """Whether the run has ended or, if it is new, would only reuse counts that were paid for."""
+    manifest = prepared.store.find_json(*manifest_file(prepared.id))
+    if manifest:
+        return manifest["state"] in ("done", "cancelled")
+    return bool(prepared.paid) and not prepared.unpaid_jobs()

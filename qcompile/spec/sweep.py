@@ -3,114 +3,75 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
-from itertools import combinations, product
-from typing import Any, Literal, NamedTuple
+from itertools import product
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from qcompile.circuits.angles import parse_angle
-from qcompile.circuits.links import crossing_pairs, link_pairs, parallel_pairs
 from qcompile.errors import InputError
+from qcompile.models.results import Changes
 from qcompile.phrases import describe, listing
-from qcompile.settings import Count, Settings
-from qcompile.spec.tables import Spec, Whole, dotted
+from qcompile.spec.ranges import EveryLinking, Range, require_few
+from qcompile.spec.tables import Spec, dotted, kinds_with, known_keys, unknown_key
 
-MOST_POINTS = 200_000
+_LINKS = "model.links"
 
 
-class Point(NamedTuple):
-    changes: dict[str, Any]  # the swept keys' values
+class SweepPoint(NamedTuple):
+    """One point of a sweep."""
+
+    changes: Changes  # the swept keys' values
     spec: Spec
 
 
-class _Range(Settings):
-    """From `start` to `stop`, both included: `count` evenly spaced values, or steps of `step`."""
+def points_of(spec: Spec) -> list[SweepPoint]:
+    """Each case with each value of each list, the last list fastest. No sweep is one point."""
+    axes = dict(spec.sweep)
+    cases = _cases(axes.pop("cases", [{}]))
+    _require_valid_keys(axes, cases)
+    # Which links there are depends on the modules, so they expand last.
+    every_linking = axes.pop(_LINKS) if isinstance(axes.get(_LINKS), Mapping) else None
+    lists = [_values(key, given, spec) for key, given in axes.items()]
+    require_few(len(cases) * math.prod(map(len, lists)))
 
-    start: int | float | str = 0
-    stop: int | float | str
-    count: Count | None = None
-    step: int | float | str = 1
-
-    def values(self) -> list[Any]:
-        start, stop, step = (
-            parse_angle(value, "a range's bound") for value in (self.start, self.stop, self.step)
-        )
-        count = self.count or (
-            math.floor(min((stop - start) / step + 1e-9, 1e12)) + 1 if step else 0
-        )
-        _require_few(count)
-        values = (
-            np.linspace(start, stop, count)
-            if self.count
-            else start + step * np.arange(max(count, 0))
-        )
-        whole = (
-            isinstance(self.start, int) and isinstance(self.stop, int) and (values % 1 == 0).all()
-        )
-        return [int(value) if whole else float(f"{value:.15g}") for value in values]
+    distinct: dict[str, Changes] = {}
+    for case, values in product(cases, product(*lists)):
+        changes = case | dict(zip(axes, values, strict=True))
+        for point in _with_each_linking(changes, every_linking, spec):
+            distinct[json.dumps(point, sort_keys=True, default=str)] = point
+        require_few(len(distinct))
+    return [SweepPoint(changes, spec.at(changes)) for changes in distinct.values()]
 
 
-class _EveryLinking(Settings):
-    """Every parallel mask, or every choice of `count` arbitrary links beside those of `base`."""
+def refuse_idle_keys(spec: Spec, points: Sequence[SweepPoint]) -> None:
+    """Refuse a key that was changed or swept, if no point reads it."""
+    given = set(spec.changed_keys()).union(*(point.changes for point in points))
+    read_keys: set[str] = set()
+    unread_because: dict[str, str] = {}
+    for point in points:
+        unread = point.spec.model.unread_keys()
+        read_keys |= set(point.spec.kind.keys) - unread.keys()
+        unread_because |= unread
 
-    every: Literal["parallel", "arbitrary"]
-    count: Whole | list[Whole] | None = None
-    base: str | list[Any] = "none"
-
-    def values(self, modules: list[int]) -> list[Any]:
-        taken = set(link_pairs(modules, self.base))
-        parallel = self.every == "parallel"
-        pairs = (
-            parallel_pairs(modules)
-            if parallel
-            else [pair for pair in crossing_pairs(modules) if pair not in taken]
-        )
-        counts = (
-            [self.count]
-            if isinstance(self.count, int)
-            else self.count or range(len(pairs) + 1 if parallel else 0)
-        )
-        if not counts:
-            raise InputError(
-                'a sweep over arbitrary links needs their number, as in {every = "arbitrary", count = 2}'
-            )
-        _require_few(sum(math.comb(len(pairs), count) for count in counts))
-        base = [] if not taken else [self.base] if isinstance(self.base, str) else self.base
-        choices = [choice for count in counts for choice in combinations(pairs, count)]
-        if not parallel:
-            return [[*base, *map(list, choice)] for choice in choices]
-        masks = [
-            "parallel:" + "".join("01"[pair in choice] for pair in pairs) for choice in choices
-        ]
-        return [[*base, mask] for mask in masks] if base else list(masks)
-
-
-def _require_few(count: int) -> None:
-    if count > MOST_POINTS:
+    for key in sorted(given - read_keys):
+        if key in unread_because:
+            raise InputError(f"{key} {unread_because[key]}")
+        owners = kinds_with(key)
+        if not owners:  # It is of [data] or [run].
+            continue
+        # The kind that would need the fewest other keys removed is the likeliest to be meant.
+        model_keys = given & read_keys
+        meant = min(owners, key=lambda kind: len(model_keys - set(kind.keys)))
+        in_the_way = sorted(model_keys - set(meant.keys))
+        and_remove = f" and remove {listing(in_the_way)}" if in_the_way else ""
         raise InputError(
-            f"the sweep has more than {MOST_POINTS:,} points, which is the limit: split it into several"
+            f"{key} is a key of {listing([kind.name for kind in owners])} models, and would do "
+            f"nothing here: remove it, or set model.kind={meant.name}{and_remove}"
         )
 
 
-def _values(key: str, given: Any, spec: Spec, changes: dict[str, Any]) -> list[Any]:
-    try:
-        if isinstance(given, Mapping) and key == "model.links":
-            given = _EveryLinking.checked(given).values(spec.at(changes).model.modules)
-        elif isinstance(given, Mapping):
-            given = _Range.checked(given).values()
-    except InputError as error:
-        raise InputError(f"in the sweep over {key}: {error}") from None
-    if not isinstance(given, list) or not given:
-        raise InputError(
-            f"the sweep over {key} is {given!r}: give it a list of one or more values, or a range"
-        )
-    return given
+def which_points(points: Sequence[SweepPoint], indices: Sequence[int]) -> str:
+    """Name some points with what sets them apart, as in "points 1 and 3, where model.reach=1"."""
 
-
-def which_points(points: Sequence[Point], indices: Sequence[int]) -> str:
-    """Names some points of a sweep, with what they have in common, as in "points 1 and 3, where model.reach=1"."""
-
-    def is_shared(key: str, value: Any, among: Sequence[Point]) -> bool:
+    def is_shared(key: str, value: Any, among: Sequence[SweepPoint]) -> bool:
         return all(key in point.changes and point.changes[key] == value for point in among)
 
     chosen = [points[index] for index in indices]
@@ -124,41 +85,48 @@ def which_points(points: Sequence[Point], indices: Sequence[int]) -> str:
     return f"{named}, where {describe(telling)}" if telling else named
 
 
-def points_of(spec: Spec) -> list[Point]:
-    """Each case with each value of each list, the last list fastest. With no sweep, there is one point."""
-    axes = dict(spec.sweep)
-    cases = axes.pop("cases", [{}])
-    if (
-        not isinstance(cases, list)
-        or not cases
-        or not all(isinstance(case, Mapping) for case in cases)
-    ):
+def _cases(given: Any) -> list[Changes]:
+    is_list_of_tables = isinstance(given, list) and all(isinstance(case, Mapping) for case in given)
+    if not given or not is_list_of_tables:
         raise InputError(
-            'the sweep\'s cases must be a list of one or more tables, such as [{"run.shots" = 100}]'
+            "the sweep's cases must be a list of one or more tables, such as "
+            '[{"run.shots" = 100}]'
         )
-    cases = [dict(dotted(case)) for case in cases]
-    known = set(Spec.dotted_keys()) - {"sweep"}
-    for key in [*axes, *(key for case in cases for key in case)]:
+    return [dict(dotted(case)) for case in given]
+
+
+def _require_valid_keys(axes: Mapping[str, Any], cases: list[Changes]) -> None:
+    known = set(known_keys())
+    keys_of_cases = [key for case in cases for key in case]
+    for key in [*axes, *keys_of_cases]:
         if key not in known:
-            raise Spec.unknown_key(key)
-        if key in axes and any(key in case for case in cases):
+            raise unknown_key(key)
+        if key in axes and key in keys_of_cases:
             raise InputError(f"the sweep sets {key} both as a list and in a case: keep one")
-    # Which links there are depends on the modules, so they expand last. Inside a case they may expand too.
-    every_linking = (
-        axes.pop("model.links") if isinstance(axes.get("model.links"), Mapping) else None
-    )
-    lists = [_values(key, given, spec, {}) for key, given in axes.items()]
-    _require_few(len(cases) * math.prod(map(len, lists)))
-    points: dict[str, dict[str, Any]] = {}
-    for case, values in product(cases, product(*lists)):
-        changes = case | dict(zip(axes, values, strict=True))
-        expanded = [changes]
-        if isinstance(linking := every_linking or changes.get("model.links"), Mapping):
-            others = {key: value for key, value in changes.items() if key != "model.links"}
-            expanded = [
-                others | {"model.links": links}
-                for links in _values("model.links", linking, spec, others)
-            ]
-        points.update({json.dumps(point, sort_keys=True, default=str): point for point in expanded})
-        _require_few(len(points))
-    return [Point(changes, spec.at(changes)) for changes in points.values()]
+
+
+def _with_each_linking(changes: Changes, every_linking: Any, spec: Spec) -> list[Changes]:
+    """Expand a table for the links, whether the sweep has it or this point's case."""
+    linking = every_linking or changes.get(_LINKS)
+    if not isinstance(linking, Mapping):
+        return [changes]
+    others = {key: value for key, value in changes.items() if key != _LINKS}
+    # Whatever the point's kind, links are those between a reservoir's modules.
+    reservoir = spec.at(others | {"model.kind": kinds_with(_LINKS)[0].name})
+    return [others | {_LINKS: links} for links in _values(_LINKS, linking, reservoir)]
+
+
+def _values(key: str, given: Any, spec: Spec) -> list[Any]:
+    """The values that a key takes, from its list or from the table that stands for one."""
+    try:
+        if isinstance(given, Mapping) and key == _LINKS:
+            given = EveryLinking.checked(given).values(spec.model.modules)
+        elif isinstance(given, Mapping):
+            given = Range.checked(given).values()
+    except InputError as error:
+        raise InputError(f"in the sweep over {key}: {error}") from None
+    if not isinstance(given, list) or not given:
+        raise InputError(
+            f"the sweep over {key} is {given!r}: give it a list of one or more values, or a range"
+        )
+    return given

@@ -1,197 +1,184 @@
-"""A spec: every setting of a run, checked."""
+"""A spec: every setting of a run, checked.
 
-import os
-import tomllib
+The tables [data] and [run] are the same for all models. Which keys [model], [train] and [controls]
+have depends on `model.kind`.
+"""
+
 from collections.abc import Iterator, Mapping
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from dataclasses import dataclass, field
+from typing import Any
 
-from pydantic import Field
-
+from qcompile.backends.settings import RunSettings
 from qcompile.data.settings import DataSettings
-from qcompile.errors import InputError
-from qcompile.settings import Count, Seed, Settings, or_word
-from qcompile.text_files import read_toml, refuse_escapes
+from qcompile.errors import InputError, unknown
+from qcompile.models.kinds import ModelKind, model_kinds
+from qcompile.models.settings import ModelSettings, PointSettings
+from qcompile.settings import Settings
 
-Angle = float | str
-Positive = Annotated[float, Field(gt=0)]
-Whole = Annotated[int, Field(ge=0, le=10**6)]
-
-_PATH_KEYS = ("data.source", "data.test_source", "run.layout", "run.backend", "train.backend")
-
-
-class ModelSettings(Settings):
-    kind: Literal["reservoir", "oqmd"] = "reservoir"
-    modules: list[Count] = Field(default_factory=lambda: [5, 5])
-    dynamics: Literal["zz", "cue"] = "zz"
-    seed: Seed = 0
-    alpha: float = 1.5
-    theta_j: Angle = "2*pi"
-    reach: Annotated[Whole | None, or_word("all")] = None
-    links: str | list[Any] = "parallel"
-    theta_c: Angle = "pi/4"
-    rx: Angle = "pi/4"
-    spread: Annotated[Positive | None, or_word("none")] = None
-    entropy: bool = False
-    qubits: Annotated[Count | None, or_word("auto")] = None
-    feature_map: str = "z"
-    feature_reps: Count = 1
-    ansatz_reps: Whole = 0
-    rotations: str = "ZXZ"
-    decoder: Literal["learned", "modulo"] = "learned"
+TABLE_NAMES = ("data", "model", "train", "run", "controls")
+_COMMON_TABLES: dict[str, type[Settings]] = {"data": DataSettings, "run": RunSettings}
+_DEFAULT_KIND = ModelSettings().kind
 
 
-class TrainSettings(Settings):
-    readout: Literal["auto", "softmax", "slow-softmax", "network"] = "auto"
-    runs: Annotated[int, Field(ge=1, le=1000)] = 3
-    epochs: Annotated[int, Field(ge=1, le=10**6)] = 100
-    window: Count = 20
-    batch: Count = 100
-    rate: Annotated[Positive | None, or_word("auto")] = None
-    mitigate: bool = False
-    device_rows: Annotated[Whole | None, or_word("all")] = None
-    optimizer: str = "L-BFGS-B"
-    iterations: Count = 200
-    seeds: Annotated[int, Field(ge=1, le=100_000)] = 1
-    monitor: Count = 50
-    penalty: Annotated[Annotated[float, Field(ge=0)] | None, or_word("auto")] = None
-    backend: str = "native"
-    shots: Annotated[Count | None, or_word("exact")] = None
+@dataclass(frozen=True)
+class Spec(PointSettings[Any, Any, Any]):
+    """The tables for the spec's kind of model, and its sweep.
+
+    Attributes
+    ----------
+    other_keys
+        Dotted keys that only other kinds of model have, where they differ from their defaults. A
+        sweep over `model.kind` may lead to a kind that reads them.
+    sweep
+        Dotted keys with their lists or ranges, and any "cases".
+    """
+
+    other_keys: Mapping[str, Any] = field(default_factory=dict)
+    sweep: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any], sweep: Mapping[str, Any] | None = None) -> "Spec":
+        """From dotted keys, with defaults for the rest.
+
+        Raises
+        ------
+        InputError
+            If a key is unknown, or has a value that it cannot take.
+        """
+        kind = _kind_named(settings.get("model.kind", _DEFAULT_KIND))
+        table_classes = _COMMON_TABLES | kind.tables
+        given: dict[str, dict[str, Any]] = {name: {} for name in TABLE_NAMES}
+        other_keys = {}
+        for key, value in (dict(settings) | {"model.kind": kind.name}).items():
+            table_name, _, name = key.partition(".")
+            if table_name in given and name in table_classes[table_name].model_fields:
+                given[table_name][name] = value
+            else:
+                other_keys |= _unless_default(key, value)
+        tables: dict[str, Any] = {
+            name: table_classes[name].checked(values, name) for name, values in given.items()
+        }
+        return cls(**tables, other_keys=other_keys, sweep=dict(sweep or {}))
+
+    @classmethod
+    def from_document(cls, document: Mapping[str, Any]) -> "Spec":
+        """The inverse of `document`."""
+        settings = dict(dotted(document))
+        sweep = settings.pop("sweep", {})
+        return cls.of(settings, sweep)
+
+    @property
+    def kind(self) -> ModelKind:
+        """Its kind of model."""
+        return model_kinds()[self.model.kind]
+
+    def at(self, changes: Mapping[str, Any]) -> "Spec":
+        """This spec at one point of its sweep, which these changes to dotted keys describe."""
+        if "model.kind" in changes or not all(map(self._has_key, changes)):
+            return Spec.of(self.changed_keys() | dict(changes))
+        # A sweep may have 200,000 points, so the tables that stay are not checked again.
+        tables = self._tables()
+        for table_name, values in by_table(changes).items():
+            table = tables[table_name]
+            tables[table_name] = type(table).checked(dict(table) | values, table_name)
+        return Spec(**tables, other_keys=self.other_keys)
+
+    def changed_keys(self) -> dict[str, Any]:
+        """The dotted keys that differ from their defaults, the sweep aside."""
+        changed = {}
+        for table_name, table in self._tables().items():
+            for name, value in table.model_dump(exclude_defaults=True).items():
+                changed[f"{table_name}.{name}"] = value
+        return changed | dict(self.other_keys)
+
+    def document(self) -> dict[str, Any]:
+        """The resolved spec as records store it: each key of each kind of model that it runs."""
+        document = {name: table.model_dump() for name, table in self._tables().items()}
+        for kind in self._swept_kinds():
+            for name, table_class in kind.tables.items():
+                document[name] = table_class().model_dump() | document[name]
+        for table_name, values in by_table(self.other_keys).items():
+            document[table_name] |= values
+        return document | {"sweep": dict(self.sweep)}
+
+    def _tables(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in TABLE_NAMES}
+
+    def _has_key(self, key: str) -> bool:
+        table_name, _, name = key.partition(".")
+        return table_name in TABLE_NAMES and name in type(getattr(self, table_name)).model_fields
+
+    def _swept_kinds(self) -> list[ModelKind]:
+        in_cases = [case.get("model.kind") for case in self.sweep.get("cases", ())]
+        names = [*self.sweep.get("model.kind", ()), *filter(None, in_cases)]
+        return [_kind_named(name) for name in dict.fromkeys(names)]
 
 
-class RunSettings(Settings):
-    backend: str = "native"
-    shots: Annotated[Count | None, or_word("exact")] = None
-    seed: Seed = 0
-    layout: Annotated[str | None, or_word("none")] = None
-    qubits: Annotated[list[Whole] | None, or_word("all")] = None
-    effort: Literal["quick", "thorough"] = "quick"
-    fractional: bool = False
-    dynamical_decoupling: bool = False
-    twirling: bool = False
-    rep_delay: Annotated[float | None, or_word("default")] = None
-    instance: str | None = None
-    rows_per_job: Count | None = None
-    repeat: Whole = 0
+def known_keys() -> list[str]:
+    """Every dotted key of any kind of model, table by table."""
+    keys = [
+        f"{table_name}.{name}"
+        for table_name, table in _COMMON_TABLES.items()
+        for name in table.model_fields
+    ]
+    for kind in model_kinds().values():
+        keys += kind.keys
+    return sorted(dict.fromkeys(keys), key=lambda key: TABLE_NAMES.index(key.partition(".")[0]))
 
 
-class ControlSettings(Settings):
-    pca: bool | Count | list[Count] = False
-    fourier: bool = False
+def unknown_key(key: str) -> InputError:
+    """The error for a key that no table has, with the nearest that one has."""
+    keys = [*known_keys(), "sweep"]
+    # A key under the wrong table, or under none, is nearer than any misspelling.
+    name = key.rpartition(".")[2].lower()
+    elsewhere = [repr(known) for known in keys if known.rpartition(".")[2] == name]
+    if elsewhere:
+        return InputError(f"unknown key {key!r}: did you mean {' or '.join(elsewhere)}?")
+    return unknown("key", key, keys)
 
 
-class Spec(Settings):
-    data: DataSettings = DataSettings()
-    model: ModelSettings = ModelSettings()
-    train: TrainSettings = TrainSettings()
-    run: RunSettings = RunSettings()
-    controls: ControlSettings = ControlSettings()
-    sweep: dict[str, Any] = Field(default_factory=dict)
-
-    def at(self, point: Mapping[str, Any]) -> "Spec":
-        """This spec at one point of its sweep."""
-        document: dict[str, Any] = {name: table for name, table in self if name != "sweep"}
-        for key, value in point.items():
-            table, _, name = key.partition(".")
-            if not isinstance(document[table], dict):
-                document[table] = dict(document[table])
-            document[table][name] = value
-        return Spec.checked(document)
-
-
-SpecLike = Spec | Mapping[str, Any] | str | os.PathLike[str] | None
+def kinds_with(key: str) -> list[ModelKind]:
+    """The kinds of model that have this dotted key."""
+    return [kind for kind in model_kinds().values() if key in kind.keys]
 
 
 def dotted(document: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """TOML reads an unquoted model.links as a table inside a table, and a quoted one as one key. Both mean the same."""
+    """A document's dotted keys with their values.
+
+    TOML reads an unquoted model.links as a table inside a table, and a quoted one as one key. Both
+    mean the same.
+    """
     for key, value in document.items():
-        if key in Spec.model_fields and isinstance(value, Mapping) and key != "sweep":
-            yield from ((f"{key}.{name}", inner) for name, inner in value.items())
+        if key in TABLE_NAMES and isinstance(value, Mapping):
+            for name, inner_value in value.items():
+                yield f"{key}.{name}", inner_value
         else:
             yield key, value
 
 
-def parse_setting(text: str) -> tuple[str, Any]:
-    """KEY=VALUE, where the value is TOML, or else plain text."""
-    key, equals, value = (part.strip() for part in text.partition("="))
-    if not equals or not key:
-        raise InputError(
-            f"{text!r} is not a setting: write KEY=VALUE, such as model.links=boundary:1"
-        )
-    try:
-        return key.replace('"', ""), tomllib.loads(f"value = {value}")["value"]
-    except (tomllib.TOMLDecodeError, RecursionError):
-        return key.replace('"', ""), value
+def by_table(settings: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """Dotted keys as tables, which is the inverse of `dotted`."""
+    tables: dict[str, dict[str, Any]] = {}
+    for key, value in settings.items():
+        table_name, _, name = key.partition(".")
+        tables.setdefault(table_name, {})[name] = value
+    return tables
 
 
-def _read_spec(path: Path) -> dict[str, Any]:
-    try:
-        return read_toml(path)
-    except InputError as error:
-        if path.suffix.lower() == ".toml":
-            raise
-        raise InputError(
-            f"{error}. A spec is a TOML file; for data, write --data {path}"
-        ) from error
+def _kind_named(name: object) -> ModelKind:
+    kinds = model_kinds()
+    if isinstance(name, str) and name.lower() in kinds:
+        return kinds[name.lower()]
+    *others, last = map(repr, kinds)
+    raise InputError(f"model.kind cannot be {name!r}: it should be {', '.join(others)} or {last}")
 
 
-def load_spec(source: SpecLike = None, overrides: Mapping[str, Any] | None = None) -> Spec:
-    """From a TOML file or its tables. An override such as {"model.links": "none"} also ends any sweep over that key."""
-    folder = Path()
-    if isinstance(source, str | os.PathLike):
-        folder, source = Path(source).parent, _read_spec(Path(source))
-    settings = dict(dotted(source.model_dump() if isinstance(source, Spec) else source or {}))
-    sweep = settings.pop("sweep", {})
-    if not isinstance(sweep, Mapping) or not isinstance(cases := sweep.get("cases", []), list):
-        raise InputError("sweep must be a table of lists, and its cases a list of tables")
-    sweep = dict(dotted(sweep))
-    if cases:
-        sweep["cases"] = [
-            _anchored(dict(dotted(case)), folder) if isinstance(case, Mapping) else case
-            for case in cases
-        ]
-    settings, sweep = _anchored(settings, folder), _anchored(sweep, folder)
-    for key, value in (overrides or {}).items():
-        if key.startswith("sweep."):
-            sweep |= _anchored({key.removeprefix("sweep."): value}, Path())
-            continue
-        settings |= _anchored({key: value}, Path())
-        sweep.pop(key, None)
-        for case in sweep.get("cases", ()):
-            if isinstance(case, dict):
-                case.pop(key, None)
-    known = set(Spec.dotted_keys()) - {"sweep"}
-    if any(key.rpartition(".")[2] == "budget" for key in [*settings, *sweep]):
-        raise InputError(
-            "a budget never comes from a spec, so that no file can spend QPU time: pass --budget SECONDS"
-        )
-    if strays := [key for key in settings if key not in known]:
-        inner = settings[strays[0]]
-        raise Spec.unknown_key(
-            f"{strays[0]}.{next(iter(inner))}" if isinstance(inner, dict) and inner else strays[0]
-        )
-    return Spec().at(settings).model_copy(update={"sweep": sweep})
-
-
-def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """Paths made absolute, so that a record resumes from anywhere. Those in a file are looked for beside it first."""
-    from qcompile.data.sources import is_name
-
-    def anchor(key: str, value: Any) -> Any:
-        if isinstance(value, list):
-            return [anchor(key, item) for item in value]
-        text = os.fspath(value) if isinstance(value, os.PathLike) else value
-        if not isinstance(text, str) or not text:
-            return text
-        refuse_escapes(key, text)
-        if is_name(text) if key.startswith("data.") else "." not in text:
-            return text
-        engine, colon, profile = text.partition(":")
-        if colon and key.endswith("backend") and engine.lower() in ("native", "aer", "ibm"):
-            return f"{engine}:{anchor(key, profile)}"
-        places = (base / Path(text).expanduser() for base in (folder, Path()))
-        return next((str(place.resolve()) for place in places if os.path.exists(place)), text)  # noqa: PTH110
-
-    return {
-        key: anchor(key, value) if key in _PATH_KEYS else value for key, value in settings.items()
-    }
+def _unless_default(key: str, value: Any) -> dict[str, Any]:
+    """Check another kind's key, and give it with its value unless that is the default."""
+    owners = kinds_with(key)
+    if not owners:
+        raise unknown_key(key)
+    table_name, _, name = key.partition(".")
+    table = owners[0].tables[table_name].checked({name: value}, table_name)
+    changed = table.model_dump(exclude_defaults=True)
+    return {key: changed[name]} if name in changed else {}

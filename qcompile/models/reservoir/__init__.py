@@ -1,0 +1,1 @@
+"""A fixed circuit whose outcomes a classical readout learns from."""

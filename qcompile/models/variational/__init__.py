@@ -1,0 +1,1 @@
+"""A circuit whose own weights are trained. OQMD is one such model."""

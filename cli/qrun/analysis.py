@@ -1,6 +1,7 @@
-"""Commands that use a finished run: its results and its model."""
+"""The commands that use a finished run: its results and its model."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,10 +11,10 @@ from qrun import completion
 from qrun.display import showing_progress
 from qrun.options import (
     budget_option,
-    holding,
+    fixed_format_option,
     html_option,
     json_option,
-    output_file,
+    parse_settings,
     refuse_overwriting,
     run_argument,
     store_option,
@@ -22,12 +23,15 @@ from qrun.output import (
     announce_page,
     print_csv,
     print_json,
+    print_notes,
     print_tables,
-    printable,
     say,
     write_csv,
     write_page,
 )
+
+if TYPE_CHECKING:
+    from qcompile.runner.predict import Predictions
 
 
 @click.command()
@@ -38,15 +42,16 @@ from qrun.output import (
 def compare(runs: tuple[str, ...], html: Path | None, store: Path | None, as_json: bool) -> None:
     """Set runs on the same data side by side, each against the first.
 
-    For a run on a device or under its noise, it also splits the loss into steps. RUN:K names point K of a sweep.
+    For a run on a device or under its noise, it also splits the loss into steps. RUN:K names point
+    K of a sweep.
 
     \b
     Example:
       qrun compare 3f2a 9c41 --html comparison.html
     """
-    with showing_progress():
-        from qcompile.report.study_tables import comparison_tables
+    from qcompile.report.comparison_tables import comparison_tables
 
+    with showing_progress():
         comparison = qcompile.compare(*runs, store=store)
         if html:
             from qcompile.report.pages import comparison_page
@@ -78,10 +83,10 @@ def stats(runs: tuple[str, ...], by: tuple[str, ...], store: Path | None, as_jso
       qrun stats last --by train.optimizer
     """
     from qcompile.analysis.fit_study import fits_of, study_of
-    from qcompile.report.study_tables import statistics_tables
-    from qcompile.runner.record import load_run
+    from qcompile.report.oqmd_tables import statistics_tables
 
-    study = study_of(fits_of([load_run(run, store) for run in runs]), by)
+    records = [qcompile.load_run(run, store) for run in runs]
+    study = study_of(fits_of(records), by)
     if as_json:
         print_json(study)
     else:
@@ -90,15 +95,14 @@ def stats(runs: tuple[str, ...], by: tuple[str, ...], store: Path | None, as_jso
 
 @click.command()
 @run_argument(default="last")
-@click.option(
-    "--output", "-o", type=output_file, callback=holding("HTML"), help="[default: report-ID.html]"
-)
+@fixed_format_option("--output", "-o", file_format="HTML", help="[default: report-ID.html]")
 @store_option
 @json_option
 def report(run: str, output: Path | None, store: Path | None, as_json: bool) -> None:
     """Write a run's report as one HTML file.
 
-    It opens offline, and its plots and tables go in a folder beside it. RUN:K shows point K of a sweep in detail.
+    It opens offline, and its plots and tables go in a folder beside it. RUN:K shows point K of a
+    sweep in detail.
 
     \b
     Example:
@@ -114,9 +118,7 @@ def report(run: str, output: Path | None, store: Path | None, as_json: bool) -> 
 @click.command()
 @run_argument()
 @click.option("--fits", is_flag=True, help="One row for each OQMD fit, in place of each point.")
-@click.option(
-    "--output", "-o", type=output_file, callback=holding("CSV"), help="[default: standard output]"
-)
+@fixed_format_option("--output", "-o", file_format="CSV", help="[default: standard output]")
 @store_option
 def export(run: str, fits: bool, output: Path | None, store: Path | None) -> None:
     """Write a run's results as CSV.
@@ -125,8 +127,10 @@ def export(run: str, fits: bool, output: Path | None, store: Path | None) -> Non
     Example:
       qrun export last -o results.csv
     """
-    if not (rows := qcompile.load_run(run, store).rows(fits)):
-        raise InputError(f"run {run} has no {'OQMD fits' if fits else 'results'} to export")
+    rows = qcompile.load_run(run, store).rows(fits)
+    if not rows:
+        wanted = "OQMD fits" if fits else "results"
+        raise InputError(f"run {run} has no {wanted} to export")
     if output:
         write_csv(rows, output)
     else:
@@ -150,9 +154,7 @@ def export(run: str, fits: bool, output: Path | None, store: Path | None) -> Non
     shell_complete=completion.reading_keys,
     help="data.encoding, data.header, data.sheet or data.decimal for this file.",
 )
-@click.option(
-    "--output", "-o", type=output_file, callback=holding("CSV"), help="Write the labels as CSV."
-)
+@fixed_format_option("--output", "-o", file_format="CSV", help="Write the labels as CSV.")
 @click.option("--ids", is_flag=True, help="In that CSV, add each row's id or number.")
 @budget_option
 @store_option
@@ -177,25 +179,35 @@ def predict(
       qrun predict last new-rows.csv
     """
     from qcompile.runner.record import load_point
-    from qcompile.spec.tables import parse_setting
 
     point = load_point(run, store)
     refuse_overwriting(output, Path(file))
     with showing_progress():
-        found = qcompile.predict(
-            point, file, dict(map(parse_setting, settings)), backend=backend, budget=budget
-        )
-    for note in found.notes:
-        click.echo(f"Note: {printable(note)}", err=True)
-    labels, files = found.labels.tolist(), found.files
+        overrides = parse_settings(settings)
+        predictions = qcompile.predict(point, file, overrides, backend=backend, budget=budget)
+    print_notes(predictions.notes, on_stderr=True)
+
     if output:
-        write_csv((found if ids else found._replace(ids={})).rows(), output)
+        written = predictions if ids else predictions._replace(ids={})
+        write_csv(written.rows(), output)
     if as_json:
-        print_json({"id": point.record.id, "labels": labels} | ({"files": files} if files else {}))
+        _print_labels_as_json(point.record.id, predictions)
     elif not output:
-        say(
-            "\n".join(
-                f"{files[row]}\t{label}" if files else str(label)
-                for row, label in enumerate(labels)
-            )
-        )
+        _print_labels(predictions)
+
+
+def _print_labels_as_json(run_id: str, predictions: "Predictions") -> None:
+    document: dict[str, Any] = {"id": run_id, "labels": predictions.labels.tolist()}
+    if predictions.files:
+        document["files"] = predictions.files
+    print_json(document)
+
+
+def _print_labels(predictions: "Predictions") -> None:
+    """Print a label on each line, after the name of its file if the rows are images."""
+    labels = predictions.labels.tolist()
+    if predictions.files:
+        lines = [f"{file}\t{label}" for file, label in zip(predictions.files, labels, strict=True)]
+    else:
+        lines = [str(label) for label in labels]
+    say("\n".join(lines))

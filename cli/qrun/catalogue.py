@@ -1,6 +1,8 @@
-"""Commands that say what is available."""
+"""The commands that say which backends and layouts there are."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -10,23 +12,7 @@ from qrun.display import showing_progress
 from qrun.options import draw_option, json_option
 from qrun.output import print_json, print_tables, write_plot
 
-
-def _print_catalogue(name: str, forms: dict[str, str], as_json: bool) -> None:
-    from qcompile.layouts.devices import device_names
-    from qcompile.report.tables import Table
-
-    rows = [{"name": form, "description": description} for form, description in forms.items()]
-    if as_json:
-        print_json({name: rows, "devices": device_names()})
-    else:
-        print_tables(
-            [
-                Table(
-                    name, rows, "\n" + click.wrap_text(f"Devices: {', '.join(device_names())}", 100)
-                )
-            ],
-            titled=False,
-        )
+_DEVICE_LIST_WIDTH = 100
 
 
 @click.command()
@@ -54,36 +40,60 @@ def layouts(names: tuple[str, ...], draw: Path | None, as_json: bool) -> None:
     Example:
       qrun layouts fez --draw fez.png
     """
-    from qcompile.layouts.families import FORMS
     from qcompile.layouts.graph import describe
     from qcompile.layouts.load import load_layout
-    from qcompile.report.tables import Table, figure
 
     if draw and len(names) != 1:
         raise InputError("--draw takes one layout, as in qrun layouts grid:4x5 --draw chip.png")
     if not names:
-        others = {
-            "DEVICE": "An IBM device, with its error rates",
-            "FILE": "An edge list, or a .json or .graphml file",
-        }
-        _print_catalogue("layouts", dict(FORMS.values()) | others, as_json)
+        _print_catalogue("layouts", _layout_forms(), as_json)
         return
+
     with showing_progress():
         graphs = [load_layout(name) for name in names]
         if draw:
             from qcompile.report.chip_plots import chip_plot
 
             write_plot(chip_plot(graphs[0]), draw)
-    described = list(map(describe, graphs))
+    descriptions = [describe(graph) for graph in graphs]
     if as_json:
-        print_json({"layouts": described})
+        print_json({"layouts": descriptions})
+    else:
+        _print_layouts(descriptions)
+
+
+def _layout_forms() -> dict[str, str]:
+    """Return each way to name a layout, with its description."""
+    from qcompile.layouts.families import FORMS
+
+    forms = dict(FORMS.values())
+    forms["DEVICE"] = "An IBM device, with its error rates"
+    forms["FILE"] = "An edge list, or a .json or .graphml file"
+    return forms
+
+
+def _print_catalogue(title: str, forms: Mapping[str, str], as_json: bool) -> None:
+    """Print each form that a name can take with its description, and then the devices."""
+    from qcompile.layouts.devices import device_names
+    from qcompile.report.table import Table
+
+    rows = [{"name": form, "description": description} for form, description in forms.items()]
+    if as_json:
+        print_json({title: rows, "devices": device_names()})
         return
-    rows = [
-        {
-            key.replace("_", " "): figure(value) if "error" in key else value
-            for key, value in facts.items()
-        }
-        | {"basis": " ".join(facts["basis"])}
-        for facts in described
-    ]
+    devices = click.wrap_text(f"Devices: {', '.join(device_names())}", _DEVICE_LIST_WIDTH)
+    print_tables([Table(title, rows, note=f"\n{devices}")], titled=False)
+
+
+def _print_layouts(descriptions: list[dict[str, Any]]) -> None:
+    from qcompile.report.table import Table, three_figures
+
+    rows = []
+    for description in descriptions:
+        row = {}
+        for key, value in description.items():
+            column = key.replace("_", " ")
+            row[column] = three_figures(value) if "error" in key else value
+        row["basis"] = " ".join(description["basis"])
+        rows.append(row)
     print_tables([Table("Layouts", rows)], titled=False)

@@ -1,6 +1,6 @@
-"""The command group. Each command imports what it needs when it runs, so that --help is quick."""
+"""The group that holds every command, and the way that errors end one."""
 
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
@@ -8,40 +8,63 @@ from qcompile import __version__
 from qcompile.errors import InputError, RunError
 from qrun import analysis, catalogue, compiling, records, running
 from qrun.interrupts import INTERRUPTED_STATUS
-from qrun.output import printable
+from qrun.output import BAD_INPUT_STATUS, FAILED_STATUS, say_on_stderr
 
 
-class Commands(click.Group):
-    """Turns each kind of error into one line and an exit status."""
+class _OneLineErrors(click.Group):
+    """A group of commands that turns each kind of error into one line and an exit status."""
 
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
         except InputError as error:
-            _stop(_with_notes(error), 2)
+            _stop(_message_of(error), BAD_INPUT_STATUS)
         except KeyboardInterrupt:
             # Click would add "Aborted!" to the line that `ending_on_ctrl_c` prints.
             raise click.exceptions.Exit(INTERRUPTED_STATUS) from None
         except BrokenPipeError:
-            raise
+            raise  # The reader has had enough, and click ends quietly.
         except (RunError, OSError) as error:
-            _stop(_with_notes(error), 1)
+            _stop(_message_of(error), FAILED_STATUS)
         except MemoryError as error:
-            _stop(f"Error: out of memory ({error or 'no size given'}): use fewer rows or qubits", 1)
+            size = error or "no size given"
+            _stop(f"Error: out of memory ({size}): use fewer rows or qubits", FAILED_STATUS)
 
 
-def _with_notes(error: Exception) -> str:
+def _message_of(error: Exception) -> str:
+    """Return the error's message, followed by any notes that were added to it on its way up."""
+    message = f"Error: {error}"
     notes = getattr(error, "__notes__", [])
-    return ". ".join([f"Error: {error}".rstrip("."), *notes]) if notes else f"Error: {error}"
+    if not notes:
+        return message
+    return ". ".join([message.rstrip("."), *notes])
 
 
-def _stop(message: str, status: int) -> None:
-    click.echo(printable(message.replace("\n", " ")), err=True)
+def _stop(message: str, status: int) -> NoReturn:
+    say_on_stderr(message.replace("\n", " "))
     raise click.exceptions.Exit(status)
 
 
 @click.group(
-    cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+    cls=_OneLineErrors,
+    commands=[
+        running.submit,
+        running.resume,
+        running.plan,
+        running.search,
+        compiling.compile_command,
+        records.list_runs,
+        records.status,
+        records.cancel,
+        analysis.compare,
+        analysis.stats,
+        analysis.report,
+        analysis.export,
+        analysis.predict,
+        catalogue.backends,
+        catalogue.layouts,
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, prog_name="qrun")
 def qrun() -> None:
@@ -53,9 +76,3 @@ def qrun() -> None:
     Shell completion, for bash (or zsh_source, fish_source):
       eval "$(_QRUN_COMPLETE=bash_source qrun)"
     """
-
-
-for module in running, compiling, records, analysis, catalogue:
-    for command in vars(module).values():
-        if isinstance(command, click.Command):
-            qrun.add_command(command)

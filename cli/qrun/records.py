@@ -1,5 +1,6 @@
-"""Commands that show how runs stand, and cancel them."""
+"""The commands that show how runs stand, and cancel them."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,71 +23,15 @@ def list_runs(store: Path | None, as_json: bool) -> None:
     """
     from qcompile.runner.record import stored_runs
 
-    runs = sorted(
-        (record.summary() for record in stored_runs(store)), key=lambda run: run["created"]
-    )
+    summaries = [record.summary() for record in stored_runs(store)]
+    summaries.sort(key=lambda summary: summary["created"])
+    summaries.reverse()
     if as_json:
-        print_json({"runs": runs[::-1]})
-    elif not runs:
-        say("No runs are stored yet. Start one with qrun submit.")
+        print_json({"runs": summaries})
+    elif summaries:
+        _print_runs(summaries)
     else:
-        _print_runs(runs)
-
-
-def _print_runs(runs: list[dict[str, Any]]) -> None:
-    from qcompile.report.tables import Table, percent
-
-    rows = [
-        {name: run[name] for name in ("id", "state", "model")}
-        | {
-            "backend": Path(run["backend"]).name,
-            "data": Path(run["data"]).name,
-            "points": f"{run['ended']}/{run['points']}",
-        }
-        | {
-            "accuracy": percent(run["accuracy"]),
-            "created, UTC": run["created"][:16].replace("T", " "),
-        }
-        for run in runs
-    ]
-    print_tables([Table("Runs", rows[::-1])], titled=False)
-
-
-def _print_status(found: dict[str, Any], as_json: bool) -> None:
-    if as_json:
-        print_json(found)
-        return
-    from qcompile.report.tables import Table, figure
-
-    _print_runs([found])
-    if found.get("jobs"):
-        rows = [
-            {
-                "job": job["job"],
-                "device": job["device"],
-                "chunk": job["chunk"],
-                "state": job["state"],
-                "service says": job.get("service_status"),
-            }
-            | {
-                "estimate, s": figure(job["estimate"]),
-                "usage, s": figure(job["usage"]),
-                "error": job["error"],
-            }
-            for job in found["jobs"]
-        ]
-        budget = "" if found["budget"] is None else f", of a budget of {found['budget']:g}"
-        print_tables(
-            [
-                Table(
-                    "Jobs",
-                    rows,
-                    f"{found['qpu_seconds']:.1f} QPU seconds are spent or reserved{budget}.",
-                )
-            ]
-        )
-    if found["state"] not in ("done", "running"):
-        say(f"Go on with: qrun resume {found['id']}")
+        say("No runs are stored yet. Start one with qrun submit.")
 
 
 @click.command()
@@ -100,12 +45,12 @@ def status(run: str, store: Path | None, as_json: bool) -> None:
     Example:
       qrun status 3f2a
     """
-    from qcompile.runner import device_jobs as jobs
+    from qcompile.runner import device_jobs
     from qcompile.runner.record import load_run
 
     with showing_progress():
-        found = jobs.status(load_run(run, store))
-    _print_status(found, as_json)
+        run_status = device_jobs.status(load_run(run, store))
+    _print_status(run_status, as_json)
 
 
 @click.command()
@@ -119,9 +64,61 @@ def cancel(run: str, store: Path | None, as_json: bool) -> None:
     Example:
       qrun cancel 3f2a && qrun resume 3f2a --partial
     """
-    from qcompile.runner import device_jobs as jobs
+    from qcompile.runner import device_jobs
     from qcompile.runner.record import load_run
 
     with showing_progress():
-        found = jobs.cancel(load_run(run, store))
-    _print_status(found, as_json)
+        run_status = device_jobs.cancel(load_run(run, store))
+    _print_status(run_status, as_json)
+
+
+def _print_status(run_status: Mapping[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(run_status)
+        return
+    _print_runs([run_status])
+    if run_status.get("jobs"):
+        _print_runtime_jobs(run_status)
+    if run_status["state"] not in ("done", "running"):
+        say(f"Go on with: qrun resume {run_status['id']}")
+
+
+def _print_runs(summaries: Sequence[Mapping[str, Any]]) -> None:
+    from qcompile.report.table import Table, minute_text, percent
+
+    rows = [
+        {
+            "id": summary["id"],
+            "state": summary["state"],
+            "model": summary["model"],
+            "backend": Path(summary["backend"]).name,
+            "data": Path(summary["data"]).name,
+            "points": f"{summary['ended']}/{summary['points']}",
+            "accuracy": percent(summary["accuracy"]),
+            "created, UTC": minute_text(summary["created"]),
+        }
+        for summary in summaries
+    ]
+    print_tables([Table("Runs", rows)], titled=False)
+
+
+def _print_runtime_jobs(run_status: Mapping[str, Any]) -> None:
+    from qcompile.report.table import Table, three_figures
+
+    rows = [
+        {
+            "job": attempt["job"],
+            "device": attempt["device"],
+            "chunk": attempt["chunk"],
+            "state": attempt["state"],
+            "service says": attempt.get("service_status"),
+            "estimate, s": three_figures(attempt["estimate"]),
+            "usage, s": three_figures(attempt["usage"]),
+            "error": attempt["error"],
+        }
+        for attempt in run_status["jobs"]
+    ]
+    spending = f"{run_status['qpu_seconds']:.1f} QPU seconds are spent or reserved"
+    if run_status["budget"] is not None:
+        spending += f", of a budget of {run_status['budget']:g}"
+    print_tables([Table("Jobs", rows, note=f"{spending}.")])

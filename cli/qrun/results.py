@@ -1,70 +1,80 @@
-"""Prints a record."""
+"""Prints a run's record, at the end of a command that ran it."""
 
 from typing import TYPE_CHECKING
 
 import click
 
-from qrun.output import print_json, print_tables, say
+from qrun.output import FAILED_STATUS, print_json, print_notes, print_tables, say, say_on_stderr
 
 if TYPE_CHECKING:
     from qcompile.runner.record import Record
 
 
-def _qpu_text(record: "Record") -> str:
-    from qcompile.store.ledger import Ledger
-
-    if "qpu" not in record.manifest["seconds"]:
-        return ""
-    ledger = Ledger(record.store, account=record.id)
-    billed = f" and {ledger.spent() - ledger.reserved():.0f} QPU seconds"
-    return (
-        f"{billed} billed, with {ledger.reserved():.0f} reserved" if ledger.reserved() else billed
-    )
+def finish(record: "Record", as_json: bool) -> None:
+    """Print the record, and exit with status 1 if any of its points failed."""
+    if as_json:
+        print_json(record.to_json())
+    else:
+        _print_record(record)
+    if record.failures:
+        say_on_stderr(
+            f"Error: {len(record.failures)} points failed. "
+            f"Try them again with qrun resume {record.id}"
+        )
+        raise click.exceptions.Exit(FAILED_STATUS)
 
 
 def _print_record(record: "Record") -> None:
     from qcompile.report.data_tables import data_tables
     from qcompile.report.tables import record_tables
 
-    summary, seconds = record.summary(), record.manifest["seconds"]
-    say(
-        f"Run {record.id}, {record.state} after {seconds['total']:.1f} s{_qpu_text(record)}: {summary['model']} on "
-        f"{summary['data']}, backend {summary['backend']}"
-    )
-    for note in record.manifest["notes"]:
-        say(f"Note: {note}")
+    say(_headline(record))
+    print_notes(record.manifest["notes"])
     print_tables([*data_tables(record), *record_tables(record)])
     for result in record.results:
         if "counted_rows" in result:
-            say(
-                f"Training and testing used only the {result['counted_rows']:,} rows that have counts."
-            )
+            rows = result["counted_rows"]
+            say(f"Training and testing used only the {rows:,} rows that have counts.")
+    _suggest_next_step(record)
+
+
+def _headline(record: "Record") -> str:
+    summary = record.summary()
+    seconds = record.manifest["seconds"]
+    time_taken = f"{seconds['total']:.1f} s"
+    if "qpu" in seconds:
+        time_taken += f" and {_qpu_time_text(record)}"
+    return (
+        f"Run {record.id}, {record.state} after {time_taken}: "
+        f"{summary['model']} on {summary['data']}, backend {summary['backend']}"
+    )
+
+
+def _qpu_time_text(record: "Record") -> str:
+    from qcompile.store.ledger import Ledger
+
+    ledger = Ledger(record.store, account=record.id)
+    reserved = ledger.reserved()
+    billed = ledger.spent() - reserved
+    if reserved:
+        return f"{billed:.0f} QPU seconds billed, with {reserved:.0f} reserved"
+    return f"{billed:.0f} QPU seconds"
+
+
+def _suggest_next_step(record: "Record") -> None:
     if record.state == "waiting":
         say(
-            f"The device has the jobs: see qrun status {record.id}. qrun resume {record.id} collects them, and sends "
-            "any that wait for a pilot job's bill"
+            f"The device has the jobs: see qrun status {record.id}. qrun resume {record.id} "
+            "collects them, and sends any that wait for a pilot job's bill"
         )
-    elif (
-        len(record.points) == 1
-        and summary["model"] == "reservoir"
-        and "controls" not in record.results[0]
-    ):
+        return
+
+    results = record.results
+    is_one_reservoir = len(results) == 1 and record.summary()["model"] == "reservoir"
+    oqmd_fit_count = sum(result.get("starts", 0) for result in results)
+    if is_one_reservoir and "controls" not in results[0]:
         say(
             "\nAdd --controls to a submit to see what the reservoir earned over classical features."
         )
-    elif sum(result.get("starts", 0) for result in record.results) > 1:
+    elif oqmd_fit_count > 1:
         say(f"\nFor the paper's statistics: qrun stats {record.id}")
-
-
-def finish(record: "Record", as_json: bool) -> None:
-    """Print the record, and exit with 1 if a point failed."""
-    if as_json:
-        print_json(record.to_json())
-    else:
-        _print_record(record)
-    if record.failures:
-        click.echo(
-            f"Error: {len(record.failures)} points failed. Try them again with qrun resume {record.id}",
-            err=True,
-        )
-        raise click.exceptions.Exit(1)

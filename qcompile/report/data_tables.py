@@ -1,56 +1,42 @@
 """A run's data as tables: the label, the classes, the columns, and what guessing scores."""
 
-from qcompile.report.tables import Table, filled, percent
+from qcompile.report.table import Table, nonempty, percent, shortened
 from qcompile.runner.data_summary import ClassSize, DataSummary
 from qcompile.runner.record import Record
 
-_MOST_LISTED = 12
 _LONGEST_NAME = 40
+# A longer list is shown by its first and its last few items.
+_MOST_LISTED = 12
+_FIRST_LISTED = 4
+_LAST_LISTED = 2
 
 
-def _short(name: object) -> str:
-    text = str(name)
-    return text if len(text) <= _LONGEST_NAME else f"{text[: _LONGEST_NAME - 1]}…"
+def data_tables(record: Record) -> list[Table]:
+    """Return a table of what the data of all points have in common.
 
+    A sweep over data keys gets a second table, of what differs between its points.
+    """
+    all_facts = [_facts(summary) for summary in record.data]
+    if not all_facts:
+        return []
 
-def _listed(names: list[str] | list[int]) -> str:
-    """All of a few names, or the two ends of many."""
-    shown = [str(name) for name in names]
-    if len(shown) > _MOST_LISTED:
-        shown = [*shown[:4], "…", *shown[-2:]]
-    return ", ".join(shown)
+    common = {}
+    for name, text in all_facts[0].items():
+        if all(facts[name] == text for facts in all_facts):
+            common[name] = text
+    common_rows = [{"what": name, "found": text} for name, text in common.items()]
 
+    point_rows = []
+    for summary, facts in zip(record.data, all_facts, strict=True):
+        differing = {name: text for name, text in facts.items() if name not in common}
+        if differing:
+            point_rows.append({"points": _listed(summary["points"]), **differing})
 
-def _counted(names: list[str]) -> str:
-    return f"{len(names):,}: {_listed([_short(name) for name in names])}"
-
-
-def _rows(size: ClassSize) -> int:
-    return size["train_rows"] + size["test_rows"]
-
-
-def _classes_text(classes: list[ClassSize]) -> str:
-    """Of many classes, the largest and the smallest."""
-    if len(classes) > _MOST_LISTED:
-        classes = sorted(classes, key=_rows, reverse=True)
-    sized = [f"{_short(size['label'])} ({_rows(size):,})" for size in classes]
-    return f"{len(classes):,}: {_listed(sized)}"
-
-
-def _columns_text(summary: DataSummary) -> str:
-    count = f"{summary['features']:,}"
-    if summary["image_shape"]:
-        return f"{count}: pixels, {' × '.join(map(str, summary['image_shape']))}"
-    return _counted(summary["columns"]) if summary["columns"] else count
-
-
-def _left_out_text(left_out: list[str] | None) -> str:
-    if left_out is None:
-        return "not recorded"
-    return _counted(left_out) if left_out else "none"
+    return nonempty([Table("Data", common_rows), Table("Data, by point", point_rows)])
 
 
 def _facts(summary: DataSummary) -> dict[str, str]:
+    """Return the text of each line of the table, under the line's name."""
     label = summary["label"]
     commonest = _short(summary["commonest_class"])
     guessing = percent(summary["commonest_class_accuracy"])
@@ -64,20 +50,45 @@ def _facts(summary: DataSummary) -> dict[str, str]:
     }
 
 
-def data_tables(record: Record) -> list[Table]:
-    """What all points have in common and, for a sweep over data keys, a second table of what differs."""
-    all_facts = [_facts(summary) for summary in record.data]
-    if not all_facts:
-        return []
-    common = {
-        name: text
-        for name, text in all_facts[0].items()
-        if all(facts[name] == text for facts in all_facts)
-    }
-    by_point = []
-    for summary, facts in zip(record.data, all_facts, strict=True):
-        differing = {name: text for name, text in facts.items() if name not in common}
-        if differing:
-            by_point.append({"points": _listed(summary["points"])} | differing)
-    common_rows = [{"what": name, "found": text} for name, text in common.items()]
-    return filled([Table("Data", common_rows), Table("Data, by point", by_point)])
+def _classes_text(classes: list[ClassSize]) -> str:
+    """List the classes with their sizes. Of many, only the largest and smallest are shown."""
+    if len(classes) > _MOST_LISTED:
+        classes = sorted(classes, key=_row_count, reverse=True)
+    sized = [f"{_short(size['label'])} ({_row_count(size):,})" for size in classes]
+    return f"{len(classes):,}: {_listed(sized)}"
+
+
+def _row_count(size: ClassSize) -> int:
+    return size["train_rows"] + size["test_rows"]
+
+
+def _columns_text(summary: DataSummary) -> str:
+    count = f"{summary['features']:,}"
+    if summary["image_shape"]:
+        shape = " × ".join(map(str, summary["image_shape"]))
+        return f"{count}: pixels, {shape}"
+    return _counted(summary["columns"]) if summary["columns"] else count
+
+
+def _left_out_text(left_out: list[str] | None) -> str:
+    if left_out is None:
+        return "not recorded"
+    return _counted(left_out) if left_out else "none"
+
+
+def _counted(names: list[str]) -> str:
+    """Give the number of names and then list them, as in "3: a, b, c"."""
+    short_names = [_short(name) for name in names]
+    return f"{len(names):,}: {_listed(short_names)}"
+
+
+def _listed(items: list[str] | list[int]) -> str:
+    """List all of a few items, or the two ends of many."""
+    shown = [str(item) for item in items]
+    if len(shown) > _MOST_LISTED:
+        shown = [*shown[:_FIRST_LISTED], "…", *shown[-_LAST_LISTED:]]
+    return ", ".join(shown)
+
+
+def _short(name: object) -> str:
+    return shortened(str(name), _LONGEST_NAME)

@@ -1,10 +1,13 @@
-"""What a file's name promises of its content. The command checks a name before any work, so this imports little."""
+"""What the name of an output says: which format it promises, and whether it is a file at all.
+
+The command checks a name before it does any work, so this module imports little.
+"""
 
 from pathlib import Path
 
 from qcompile.errors import InputError
 
-# A name with any other ending, such as .txt or .dat, promises nothing.
+# Each format's usual suffix is first. A name with any other, such as .txt, promises nothing.
 _SUFFIXES = {
     "CSV": ".csv",
     "HTML": ".html .htm",
@@ -20,15 +23,17 @@ _SUFFIXES = {
     "a document": ".pdf .docx .doc .odt .rtf .pptx .ppt .odp",
     "an image": ".png .svg .jpg .jpeg .gif .tif .tiff .webp .bmp .eps .ps",
     "a circuit": ".qpy .qasm .qasm3",
-    "binary data": ".parquet .feather .arrow .npy .npz .h5 .hdf5 .mat .pkl .pickle .rds .dta .sav .sqlite .db",
+    "binary data": (
+        ".parquet .feather .arrow .npy .npz .h5 .hdf5 .mat .pkl .pickle .rds .dta .sav .sqlite .db"
+    ),
     "a compressed file": ".gz .bz2 .xz .zst .zip .tar .tgz .7z",
 }
 _FORMAT_OF = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
-_MOST_LINKS = 40  # as many as the system follows
+_MOST_LINKS = 40  # The system follows no more symbolic links than this in a row.
 
 
 def descriptor_of(path: Path) -> int | None:
-    """The number of the open file that a name such as /dev/stdout or /dev/fd/3 stands for, or None."""
+    """Return the file descriptor that a name like /dev/stdout or /dev/fd/3 stands for, if any."""
     descriptors = Path("/dev/fd").resolve()
     for _ in range(_MOST_LINKS):
         if path.name.isdecimal() and path.parent.resolve() == descriptors:
@@ -40,23 +45,37 @@ def descriptor_of(path: Path) -> int | None:
 
 
 def is_stream(path: Path) -> bool:
-    """Whether it is a pipe, a device or a file that the shell has opened, which is written to and never replaced."""
-    return descriptor_of(path) is not None or (path.exists() and not path.is_file())
+    """Return whether the name is that of a pipe, a device or a file that the shell has opened.
+
+    Such an output is written to where it stands, and never replaced by a new file.
+    """
+    if descriptor_of(path) is not None:
+        return True
+    return path.exists() and not path.is_file()
 
 
-def refuse_other_format(path: Path, content: str) -> None:
-    """Refuse a name that promises another format than `content`, which is "CSV", "HTML" or "TOML".
+def refuse_other_format(path: Path, written_format: str) -> None:
+    """Refuse a name that promises another format than the one that will be written to it.
+
+    Parameters
+    ----------
+    path : Path
+        The name of the output.
+    written_format : {"CSV", "HTML", "TOML"}
+        What the output will hold.
 
     Raises
     ------
     InputError
-        If the name's ending is that of another known format, or a symbolic link leads to such a name.
+        If the name's suffix is that of another known format, or the name is a symbolic link to
+        such a name.
     """
     names = [path, path.readlink()] if path.is_symlink() else [path]
     for name in names:
-        promised = _FORMAT_OF.get(name.suffix.lower(), content)
-        if promised != content:
-            own_suffix = _SUFFIXES[content].split()[0]
+        promised = _FORMAT_OF.get(name.suffix.lower(), written_format)
+        if promised != written_format:
+            usual_suffix = _SUFFIXES[written_format].split()[0]
             raise InputError(
-                f"the name {name} promises {promised}, and this writes {content}: end the name in {own_suffix}"
+                f"the name {name} promises {promised}, and this writes {written_format}: "
+                f"end the name in {usual_suffix}"
             )

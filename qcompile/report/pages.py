@@ -1,21 +1,24 @@
-"""What goes on the page of a run, a comparison or a compilation."""
+"""Decides what goes on the page of a run, a comparison or a compilation.
 
-import json
-import shlex
-from collections.abc import Sequence
+Plots that only some pages have are imported where they are needed, since they load slow libraries.
+"""
+
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import tomli_w
-
-from qcompile.report import cost_tables, run_plots
+from qcompile.report.comparison_plots import comparison_plots
+from qcompile.report.comparison_tables import comparison_tables
+from qcompile.report.cost_tables import compile_tables, cost_row
 from qcompile.report.data_tables import data_tables
+from qcompile.report.oqmd_tables import statistics_tables
 from qcompile.report.page import Listing, Page, Part
 from qcompile.report.plots import Plot
-from qcompile.report.study_tables import comparison_tables, statistics_tables
-from qcompile.report.tables import Table, filled, record_tables, settings
+from qcompile.report.run_plots import confusion_counts, confusion_plot, front_plot, learning_plot
+from qcompile.report.submit_command import submit_command
+from qcompile.report.table import Table, minute_text, nonempty, setting_cells
+from qcompile.report.tables import record_tables
 from qcompile.runner.record import Record, StoredPoint
-from qcompile.spec.tables import Spec, dotted
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -26,51 +29,141 @@ if TYPE_CHECKING:
 _MOST_DRAWN_GATES = 400
 
 
-def _submit_command(spec: dict[str, Any]) -> str:
-    def toml(value: Any) -> str:
-        if isinstance(value, dict):
-            return (
-                "{"
-                + ", ".join(f"{json.dumps(key)} = {toml(inner)}" for key, inner in value.items())
-                + "}"
-            )
-        return (
-            f"[{', '.join(map(toml, value))}]"
-            if isinstance(value, list)
-            else tomli_w.dumps({"v": value})[4:].strip()
-        )
+def run_page(record: Record, index: int | None = None) -> Page:
+    """Return the page of a stored run or search.
 
-    defaults = dict(dotted(Spec().model_dump()))
-    changed = {
-        key: value for key, value in dotted(spec) if key != "sweep" and value != defaults.get(key)
-    }
-    changed |= {f"sweep.{key}": value for key, value in spec["sweep"].items()}
-    return " \\\n  ".join(
-        [
-            "qrun submit",
-            *(f"--set {shlex.quote(f'{key}={toml(value)}')}" for key, value in changed.items()),
-        ]
+    It shows point number `index` in detail. Without one it chooses a point, and says why.
+    """
+    summary = record.summary()
+    kind = "Search" if _is_search(record) else "Run"
+    title = f"{kind} {record.id}: {Path(summary['data']).name}"
+    subtitle = (
+        f"{summary['model']} on {summary['data']}, backend {summary['backend']}, "
+        f"begun {minute_text(summary['created'])} UTC"
     )
+    parts: list[Part] = [*data_tables(record), *record_tables(record)]
+    downloads = [Table("All results", record.rows()), Table("All fits", record.rows(fits=True))]
+
+    if record.points:
+        point, reason = _point_to_detail(record, index)
+        parts += _overview_parts(record)
+        if summary["points"] > 1:
+            parts.append(_point_heading(point, reason))
+        parts += _point_parts(point)
+        downloads.append(_confusion_table(point))
+        subtitle += f". {_versions_text(point)}"
+
+    parts.append(_command_listing(record))
+    return Page(title, subtitle, parts, _warnings(record), nonempty(downloads))
 
 
-def _drawing(circuit: "QuantumCircuit") -> Listing:
-    if len(circuit) > _MOST_DRAWN_GATES:
-        return Listing(
-            "The circuit",
-            f"Too large to draw: {', '.join(f'{count} {name}' for name, count in circuit.count_ops().items())}",
+def _is_search(record: Record) -> bool:
+    return "search" in record.manifest
+
+
+def _warnings(record: Record) -> list[str]:
+    warnings = []
+    if record.state != "done":
+        warnings.append(
+            f"This run is not finished ({record.state}): "
+            f"{len(record.points)} of {len(record.manifest['points'])} points have a result."
         )
-    return Listing("The circuit", str(circuit.draw("text", fold=-1)))
+    return [*warnings, *record.manifest["notes"]]
+
+
+def _versions_text(point: StoredPoint) -> str:
+    versions = point.analysis["versions"]
+    return ", ".join(f"{package} {version}" for package, version in versions.items())
+
+
+def _overview_parts(record: Record) -> list[Part]:
+    """Return the plots and tables that set a run's points, or its many fits, side by side."""
+    if _is_search(record):
+        return [front_plot(record)]
+
+    parts: list[Part] = []
+    has_reservoirs = any("links" in result for result in record.results)
+    if has_reservoirs and len(record.points) > 1:
+        from qcompile.report.sweep_plots import sweep_plots
+
+        parts += sweep_plots(record)
+
+    oqmd_fit_count = sum(result.get("starts", 0) for result in record.results)
+    if oqmd_fit_count > 1:
+        from qcompile.analysis.fit_study import fits_of, study_of
+        from qcompile.report.oqmd_plots import oqmd_study_parts
+
+        fits = fits_of([record])
+        study = study_of(fits)
+        parts += oqmd_study_parts(fits, study, record.points[0].data["classes"])
+        parts += statistics_tables(study)
+    return parts
+
+
+def _point_to_detail(record: Record, index: int | None) -> tuple[StoredPoint, str]:
+    """Return the point to show in detail, and the reason for it. Test rows never choose."""
+    if index is not None:
+        return record.point(index), "This is the point that was asked for."
+    if _is_search(record):
+        return record.points[0], "This is the finalist that did best on validation rows."
+    if all("loss" in result for result in record.results):
+        reason = (
+            "This is the point with the lowest training loss; test rows play no part in the choice."
+        )
+        return min(record.points, key=lambda point: point.result["loss"]), reason
+    reason = "This is the first point with a result, not the best: test rows never choose a model."
+    return record.points[0], reason
+
+
+def _point_heading(point: StoredPoint, reason: str) -> Listing:
+    settings = setting_cells(point.record.swept_defaults | point.changes)
+    text = ", ".join(f"{key}={value}" for key, value in settings.items())
+    note = f"{reason} For point K: qrun report {point.record.id}:K"
+    return Listing(f"Point {point.index}, in detail", text, note)
+
+
+def _point_parts(point: StoredPoint) -> list[Part]:
+    """Return how one point trained and scored, its place on any chip, its costs and its circuit."""
+    circuit = point.acquisition.circuit()
+    prepared = point.acquisition.prepared()
+    parts: list[Part] = [learning_plot(point), confusion_plot(point)]
+    cost_rows = [cost_row("as written", point.result["written_cost"])]
+    if prepared.device:
+        cost_rows.append(cost_row(f"on {prepared.device.name}", point.result["cost"]))
+        placement = prepared.placement or ()
+        parts.append(_circuit_on_chip(prepared.device.layout, placement, circuit, prepared.circuit))
+    return [*parts, Table("Gate costs", cost_rows), _circuit_listing(circuit)]
+
+
+def _confusion_table(point: StoredPoint) -> Table:
+    counts, classes = confusion_counts(point)
+    columns = [f"as {label}" for label in classes]
+    rows = []
+    for label, predicted in zip(classes, counts.tolist(), strict=True):
+        cells = dict(zip(columns, predicted, strict=True))
+        rows.append({"true label": label, **cells})
+    return Table("Confusion matrix", rows)
 
 
 def _command_listing(record: Record) -> Listing:
-    command = _submit_command(record.spec)
-    if "search" not in record.manifest:
+    command = submit_command(record.spec)
+    if not _is_search(record):
         return Listing("The command that repeats it", command)
-    note = "It repeats their results on the test rows, as a sweep. It does not repeat the search that chose them."
+    note = (
+        "It repeats their results on the test rows, as a sweep. "
+        "It does not repeat the search that chose them."
+    )
     return Listing("The command that refits the finalists", command, note)
 
 
-def _placed_plot(
+def _circuit_listing(circuit: "QuantumCircuit") -> Listing:
+    if len(circuit) > _MOST_DRAWN_GATES:
+        gates = ", ".join(f"{count} {name}" for name, count in circuit.count_ops().items())
+        return Listing("The circuit", f"Too large to draw: {gates}")
+    return Listing("The circuit", str(circuit.draw("text", fold=-1)))
+
+
+def _circuit_on_chip(
     layout: "nx.Graph",
     placement: Sequence[int],
     written: "QuantumCircuit",
@@ -82,137 +175,45 @@ def _placed_plot(
     return chip_plot(layout, placement, coupler_loads(compiled), modules_of(written))
 
 
-def _detailed_point(record: Record, index: int | None) -> tuple[StoredPoint, str]:
-    """With the reason for it. Test rows never choose."""
-    if index is not None:
-        return record.point(index), "This is the point that was asked for."
-    if "search" in record.manifest:
-        return record.points[0], "This is the finalist that did best on validation rows."
-    if all("loss" in result for result in record.results):
-        lowest = min(record.points, key=lambda point: point.result["loss"])
-        return (
-            lowest,
-            "This is the point with the lowest training loss; test rows play no part in the choice.",
-        )
-    return record.points[
-        0
-    ], "This is the first point with a result, not the best: test rows never choose a model."
-
-
-def _point_heading(point: StoredPoint, reason: str) -> Listing:
-    changes = settings(point.record.swept_defaults | point.changes)
-    return Listing(
-        f"Point {point.index}, in detail",
-        ", ".join(f"{key}={value}" for key, value in changes.items()),
-        f"{reason} For point K: qrun report {point.record.id}:K",
-    )
-
-
-def _point_parts(point: StoredPoint) -> list[Part]:
-    result, circuit, prepared = (
-        point.result,
-        point.acquisition.circuit(),
-        point.acquisition.prepared(),
-    )
-    costs = [cost_tables.cost_row("as written", result["written_cost"])]
-    parts: list[Part] = [run_plots.learning_plot(point), run_plots.confusion_plot(point)]
-    if prepared.device:
-        costs.append(cost_tables.cost_row(f"on {prepared.device.name}", result["cost"]))
-        parts.append(
-            _placed_plot(
-                prepared.device.layout, prepared.placement or (), circuit, prepared.circuit
-            )
-        )
-    return [*parts, Table("Gate costs", costs), _drawing(circuit)]
-
-
-def _study_parts(record: Record) -> list[Part]:
-    if "search" in record.manifest:
-        return [run_plots.front_plot(record)]
-    parts: list[Part] = []
-    if len(record.points) > 1 and any("links" in result for result in record.results):
-        from qcompile.report.sweep_plots import sweep_plots
-
-        parts += sweep_plots(record)
-    if sum(result.get("starts", 0) for result in record.results) > 1:
-        from qcompile.analysis.fit_study import fits_of, study_of
-        from qcompile.report.oqmd_plots import oqmd_study_parts
-
-        fits = fits_of([record])
-        study = study_of(fits)
-        parts += [
-            *oqmd_study_parts(fits, study, record.points[0].data["classes"]),
-            *statistics_tables(study),
-        ]
-    return parts
-
-
-def run_page(record: Record, index: int | None = None) -> Page:
-    """The details are those of point `index`, or else of one that the page gives its reason for."""
-    summary, warnings = record.summary(), list(record.manifest["notes"])
-    if record.state != "done":
-        warnings.insert(
-            0,
-            f"This run is not finished ({record.state}): {len(record.points)} of {summary['points']} points "
-            "have a result.",
-        )
-    parts: list[Part] = [*data_tables(record), *record_tables(record)]
-    downloads = filled(
-        [Table("All results", record.rows()), Table("All fits", record.rows(fits=True))]
-    )
-    subtitle = (
-        f"{summary['model']} on {summary['data']}, backend {summary['backend']}, begun "
-        f"{summary['created'][:16].replace('T', ' ')} UTC"
-    )
-    if record.points:
-        point, reason = _detailed_point(record, index)
-        shown = [_point_heading(point, reason)] if summary["points"] > 1 else []
-        parts += [*_study_parts(record), *shown, *_point_parts(point)]
-        counts, classes = run_plots.confusion_counts(point)
-        matrix = [
-            {"true label": name}
-            | {f"as {guess}": int(count) for guess, count in zip(classes, row, strict=True)}
-            for name, row in zip(classes, counts, strict=True)
-        ]
-        downloads.append(Table("Confusion matrix", matrix))
-        subtitle += ". " + ", ".join(
-            f"{name} {version}" for name, version in point.analysis["versions"].items()
-        )
-    kind = "Search" if "search" in record.manifest else "Run"
-    title = f"{kind} {record.id}: {Path(summary['data']).name}"
-    return Page(title, subtitle, [*parts, _command_listing(record)], warnings, downloads)
-
-
-def comparison_page(comparison: dict[str, Any]) -> Page:
-    names = " ".join(run["run"] for run in comparison["runs"])
-    return Page(
-        "Comparison",
-        f"qrun compare {names}",
-        [*run_plots.comparison_plots(comparison), *comparison_tables(comparison)],
-    )
-
-
 def placement_plot(compiled: "Compiled") -> Plot:
-    return _placed_plot(compiled.layout, compiled.placement, compiled.original, compiled.circuit)
+    """Plot where a compiled circuit lies on its chip, and the gates on each coupler."""
+    return _circuit_on_chip(
+        compiled.layout, compiled.placement, compiled.original, compiled.circuit
+    )
+
+
+def comparison_page(comparison: Mapping[str, Any]) -> Page:
+    """Return the page of a comparison, as `qcompile.compare` returns it."""
+    names = " ".join(run["run"] for run in comparison["runs"])
+    parts: list[Part] = [*comparison_plots(comparison), *comparison_tables(comparison)]
+    return Page("Comparison", f"qrun compare {names}", parts)
 
 
 def compile_page(
-    circuit: "QuantumCircuit", report: dict[str, Any], compilations: list["Compiled"]
+    circuit: "QuantumCircuit", report: Mapping[str, Any], compilations: list["Compiled"]
 ) -> Page:
+    """Return the page of a circuit's gate costs.
+
+    Parameters
+    ----------
+    circuit : QuantumCircuit
+        The circuit as it is written.
+    report : mapping
+        Its costs, as `qrun compile --json` prints them.
+    compilations : list of Compiled
+        The circuit compiled for each layout, if any was given.
+    """
     from qcompile.report.chip_plots import gates_plot
 
-    costs, *others = cost_tables.compile_tables(report)
-    drawn = [placement_plot(compiled) for compiled in compilations if compiled.method != "formula"]
-    parts: list[Part] = [
-        costs,
-        *[gates_plot(report["layouts"])] * bool(compilations),
-        *drawn,
-        *others,
-        _drawing(circuit),
-    ]
-    return Page(
-        f"Gate costs of {circuit.name}",
-        f"{circuit.num_qubits} qubits",
-        parts,
-        report.get("notes", []),
-    )
+    costs_table, *other_tables = compile_tables(report)
+    parts: list[Part] = [costs_table]
+    if compilations:
+        parts.append(gates_plot(report["layouts"]))
+    for compiled in compilations:
+        # A circuit whose gates were only counted, by formula, has no place on the chip.
+        if compiled.method != "formula":
+            parts.append(placement_plot(compiled))
+    parts += [*other_tables, _circuit_listing(circuit)]
+
+    title = f"Gate costs of {circuit.name}"
+    return Page(title, f"{circuit.num_qubits} qubits", parts, warnings=report.get("notes", []))

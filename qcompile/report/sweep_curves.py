@@ -1,4 +1,4 @@
-"""The curves of a sweep's plots: means with a band over the seeds, for the reservoir and for its controls."""
+"""The curves of a sweep's plots: means with a band over the seeds, for a model and its controls."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,195 +7,242 @@ from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from qcompile.circuits.angles import parse_angle
 from qcompile.phrases import value_text
 from qcompile.report.controls import control_name, deciding_keys
-from qcompile.report.plots import GREY, short
+from qcompile.report.plots import GREY, short_label
 
-Result = dict[str, Any]  # a point's settings and its result
-Measure = Callable[
-    [list[Result]], tuple[float, float]
-]  # the mean of some results, and half the width of their band
+# A point's result, together with its value of each of the spec's dotted keys.
+Result = dict[str, Any]
 
-# Keys that only draw the same experiment again.
-REALISATIONS = ("model.seed", "run.seed", "data.seed", "run.repeat")
-_ANGLES = {"model.theta_c", "model.theta_j", "model.rx"}
-_LEVEL_LETTERS = 40  # With more in all the labels of an axis, they are turned upright.
-_CONTROL_STYLES = (
-    {"ls": "--", "marker": "s"},
-    {"ls": ":", "marker": "^"},
-    {"ls": "-.", "marker": "x"},
+# These keys only repeat an experiment with other random draws.
+SEED_KEYS = ("model.seed", "run.seed", "data.seed", "run.repeat")
+_ANGLE_KEYS = {"model.theta_c", "model.theta_j", "model.rx"}
+
+_MOST_LEVEL_LETTERS = 40  # With more in all the labels of an axis, they are turned upright.
+_CURVE_STYLE: dict[str, Any] = {"markersize": 3, "linewidth": 1.2}
+_CONTROL_STYLES: tuple[dict[str, Any], ...] = (
+    {"linestyle": "--", "marker": "s"},
+    {"linestyle": ":", "marker": "^"},
+    {"linestyle": "-.", "marker": "x"},
 )
 _LEVEL_SHADES = (GREY, "#222222", "#B0B0B0")
-_BAND, _CONTROL_BAND = 0.18, 0.07  # opacities
+_BAND_OPACITY = 0.18
+_CONTROL_BAND_OPACITY = 0.07
+
+
+class Band(NamedTuple):
+    """The mean of some results, and how far a plot's band reaches on each side of it."""
+
+    mean: float
+    deviation: float
 
 
 class Series(NamedTuple):
+    """The results that make one line of a plot, with the line's name and colour."""
+
     label: str
     results: list[Result]
     colour: Any
 
 
-def grouped(results: list[Result], name: Callable[[Result], Any]) -> dict[Any, list[Result]]:
-    """The results under their names, in the order of first appearance."""
+def grouped(results: list[Result], name_of: Callable[[Result], Any]) -> dict[Any, list[Result]]:
+    """Return the results under the names that `name_of` gives them, in order of appearance."""
     groups: dict[Any, list[Result]] = {}
     for result in results:
-        groups.setdefault(name(result), []).append(result)
+        groups.setdefault(name_of(result), []).append(result)
     return groups
 
 
-def by_keys(keys: list[str], result: Result) -> str:
-    """A legend's name for the result's values of these keys."""
-    return ", ".join(
-        f"{key.partition('.')[2]}={short(value_text(result[key]))}"
-        for key in keys
-        if result[key] is not None
-    )
+def settings_label(keys: list[str], result: Result) -> str:
+    """Return a legend's name for the result's values of these keys, such as "shots=100, rx=0.5"."""
+    settings = []
+    for key in keys:
+        if result[key] is not None:
+            _, _, name = key.partition(".")
+            settings.append(f"{name}={short_label(value_text(result[key]))}")
+    return ", ".join(settings)
 
 
-def _number(key: str, value: Any) -> float | None:
-    if key in _ANGLES:
+def _number(result: Result, key: str) -> float | None:
+    """Return the result's value of a key, an angle in units of π, or None if it is no number."""
+    value = result[key]
+    if key in _ANGLE_KEYS:
         return parse_angle(value) / np.pi
-    return value if isinstance(value, int | float) and not isinstance(value, bool) else None
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    return value if is_number else None
 
 
 def is_mostly_numeric(results: list[Result], key: str) -> bool:
-    """Whether the key's values have an order, as shots do even with "exact" among them."""
-    numbers = sum(_number(key, result[key]) is not None for result in results)
-    return numbers > len(results) / 2
+    """Return whether the key's values have an order, as shots do even with "exact" among them."""
+    numeric = [result for result in results if _number(result, key) is not None]
+    return len(numeric) > len(results) / 2
 
 
 def _percentages(results: list[Result]) -> list[float]:
+    """Return the accuracies in percent. A control that several points share counts once."""
     if "control" not in results[0]:
         return [100 * result["accuracy"] for result in results]
-    # Points that share a control are one draw of it.
-    draws = {(result["accuracy"], *(result[key] for key in REALISATIONS)) for result in results}
-    return [100 * accuracy for accuracy, *_ in sorted(draws)]
+    draws = set()
+    for result in results:
+        seeds = tuple(result[key] for key in SEED_KEYS)
+        draws.add((result["accuracy"], seeds))
+    return [100 * accuracy for accuracy, _ in sorted(draws)]
 
 
-def accuracy_and_band(results: list[Result]) -> tuple[float, float]:
-    """The mean accuracy in percent, and the standard deviation between the results."""
+def accuracy_band(results: list[Result]) -> Band:
+    """Return the mean accuracy in percent, and its standard deviation between the results."""
     percentages = _percentages(results)
     deviation = np.std(percentages, ddof=1) if len(percentages) > 1 else 0
-    return float(np.mean(percentages)), float(deviation)
+    return Band(float(np.mean(percentages)), float(deviation))
 
 
-def entropy_and_band(results: list[Result]) -> tuple[float, float]:
-    """The mean entropy, and its standard deviation between test rows."""
-    entropy, deviation = np.mean(
-        [[result["entropy"], result["entropy_sd"]] for result in results], axis=0
-    )
-    return entropy, deviation
+def entropy_band(results: list[Result]) -> Band:
+    """Return the mean entropy in bits, and its standard deviation between test rows."""
+    pairs = [[result["entropy"], result["entropy_sd"]] for result in results]
+    entropy, deviation = np.mean(pairs, axis=0)
+    return Band(entropy, deviation)
 
 
 @dataclass(frozen=True)
-class Abscissa:
-    """Where each value of a swept key lies. Values that are not all numbers stand side by side, in their order."""
+class SweptAxis:
+    """An x axis for the values of one swept key.
+
+    Attributes
+    ----------
+    key : str
+        The dotted key.
+    categories : list of str or None
+        The values as text, which stand side by side in this order, or None if all are numbers.
+    is_ordered : bool
+        Whether the values have an order, so that a line may join them.
+    """
 
     key: str
     categories: list[str] | None
     is_ordered: bool
 
     @classmethod
-    def of(cls, results: list[Result], key: str) -> "Abscissa":
-        is_numeric = all(_number(key, result[key]) is not None for result in results)
-        categories = (
-            None
-            if is_numeric
-            else list(dict.fromkeys(value_text(result[key]) for result in results))
-        )
-        return cls(key, categories, is_mostly_numeric(results, key))
+    def of(cls, results: list[Result], key: str) -> "SweptAxis":
+        """Return the axis that has a place for each result's value of the key."""
+        if all(_number(result, key) is not None for result in results):
+            categories = None
+        else:
+            categories = list(dict.fromkeys(value_text(result[key]) for result in results))
+        return cls(key, categories, is_ordered=is_mostly_numeric(results, key))
 
     def place(self, result: Result) -> Any:
-        value = result[self.key]
-        return (
-            self.categories.index(value_text(value))
-            if self.categories
-            else _number(self.key, value)
-        )
-
-    def axes(self, figure: Any, ylabel: str) -> Any:
-        axes = figure.add_subplot(
-            xlabel=f"{self.key} / π" if self.key in _ANGLES else self.key, ylabel=ylabel
-        )
+        """Return the x coordinate of a result."""
         if self.categories:
-            labels = ["default" if name == "null" else short(name) for name in self.categories]
-            axes.set_xticks(
-                range(len(labels)),
-                labels,
-                rotation=90 if len("".join(labels)) > _LEVEL_LETTERS else 0,
-            )
+            return self.categories.index(value_text(result[self.key]))
+        return _number(result, self.key)
+
+    def add_axes(self, figure: Figure, ylabel: str) -> Axes:
+        """Add labelled axes to the figure, and return them."""
+        xlabel = f"{self.key} / π" if self.key in _ANGLE_KEYS else self.key
+        axes = figure.add_subplot(xlabel=xlabel, ylabel=ylabel)
+        if self.categories:
+            unset = value_text(None)
+            labels = ["default" if name == unset else short_label(name) for name in self.categories]
+            is_crowded = len("".join(labels)) > _MOST_LEVEL_LETTERS
+            axes.set_xticks(range(len(labels)), labels, rotation=90 if is_crowded else 0)
         return axes
 
-    def curve(
-        self, axes: Any, series: Series, measure: Measure, opacity: float = _BAND, **style: Any
+    def draw_curve(
+        self,
+        axes: Axes,
+        series: Series,
+        band_of: Callable[[list[Result]], Band],
+        opacity: float = _BAND_OPACITY,
+        **style: Any,
     ) -> None:
-        """The mean at each place, with a band or, where the places have no order, with bars."""
-        at = grouped(series.results, self.place)
-        places = sorted(at)
-        means, widths = np.array([measure(at[place]) for place in places]).T
-        lows, highs = np.clip([means - widths, means + widths], 0, 100)
-        style = {"marker": "o", "ls": "-" if self.is_ordered else ""} | style
-        axes.plot(
-            places, means, color=series.colour, label=series.label or None, ms=3, lw=1.2, **style
-        )
+        """Draw the mean at each place, with a band or, if the places have no order, with bars.
+
+        `band_of` measures the results at one place. `opacity` is that of the band, and `style`
+        goes to matplotlib's `plot`.
+        """
+        results_at = grouped(series.results, self.place)
+        places = sorted(results_at)
+        bands = [band_of(results_at[place]) for place in places]
+        means, deviations = np.array(bands).T
+        lows = np.clip(means - deviations, 0, 100)
+        highs = np.clip(means + deviations, 0, 100)
+
+        usual_style = {**_CURVE_STYLE, "marker": "o", "linestyle": "-" if self.is_ordered else ""}
+        colour = series.colour
+        axes.plot(places, means, color=colour, label=series.label or None, **(usual_style | style))
         if self.is_ordered and len(places) > 1:
-            axes.fill_between(places, lows, highs, color=series.colour, alpha=opacity, lw=0)
+            axes.fill_between(places, lows, highs, color=colour, alpha=opacity, linewidth=0)
         else:
-            axes.vlines(places, lows, highs, color=series.colour, alpha=2 * opacity, lw=5)
+            axes.vlines(places, lows, highs, color=colour, alpha=2 * opacity, linewidth=5)
 
 
 def controls_of(results: list[Result]) -> dict[str, list[Result]]:
-    """For each control, the results that have it, with its accuracy in place of the reservoir's."""
-    return grouped(
-        [result | control for result in results for control in result.get("controls", ())],
-        control_name,
-    )
+    """Return the results that have each control, with the control's scores in place of theirs."""
+    scored = []
+    for result in results:
+        scored += [result | control for control in result.get("controls", ())]
+    return grouped(scored, control_name)
 
 
 def draw_control_curves(
-    axes: Any, abscissa: Abscissa, lines: list[Series], other_keys: list[str]
+    axes: Axes, x_axis: SweptAxis, lines: list[Series], other_keys: list[str]
 ) -> None:
-    """A control that differs between the lines is drawn in the colour of each, and any other once, in grey."""
+    """Draw each control's accuracy along the swept axis.
+
+    A control that differs between the `lines` is drawn in the colour of each, and any other once,
+    in grey. `other_keys` are the swept keys in which the lines differ.
+    """
     results = [result for line in lines for result in line.results]
-    deciding = deciding_keys(results, dict.fromkeys([abscissa.key, *other_keys, *REALISATIONS]))
-    differs = bool(set(deciding) & set(other_keys))
-    by_line = [controls_of(line.results) for line in lines]
+    all_keys = dict.fromkeys([x_axis.key, *other_keys, *SEED_KEYS])
+    differs_by_line = any(key in other_keys for key in deciding_keys(results, all_keys))
+    controls_by_line = [controls_of(line.results) for line in lines]
+
     for (name, scored), style in zip(controls_of(results).items(), cycle(_CONTROL_STYLES)):
-        curves = [
-            Series("", own[name], line.colour)
-            for line, own in zip(lines, by_line, strict=True)
-            if name in own
-        ]
-        if not differs and len(curves) == len(lines):
+        curves = []
+        for line, controls in zip(lines, controls_by_line, strict=True):
+            if name in controls:
+                curves.append(Series("", controls[name], line.colour))
+        every_line_has_it = len(curves) == len(lines)
+        if every_line_has_it and not differs_by_line:
             curves = [Series("", scored, GREY)]
         for curve in curves:
-            abscissa.curve(axes, curve, accuracy_and_band, _CONTROL_BAND, **style)
-        axes.plot([], [], color=GREY, ms=3, lw=1.2, label=name, **style)
+            x_axis.draw_curve(axes, curve, accuracy_band, _CONTROL_BAND_OPACITY, **style)
+        # An empty line gives the control one key in the legend, whatever its colours.
+        axes.plot([], [], color=GREY, label=name, **_CURVE_STYLE, **style)
 
 
-def draw_control_levels(axes: Any, results: list[Result], swept: list[str]) -> None:
-    """A level line for each control and each setting that changes it, with a band over the seeds."""
-    keys = [key for key in deciding_keys(results, swept) if key not in REALISATIONS]
+def draw_control_levels(axes: Axes, results: list[Result], swept: list[str]) -> None:
+    """Draw a level line, with a band over the seeds, for each control and setting that changes it.
+
+    A control that would take too many lines is drawn as one band, over its whole range.
+    """
+    keys = [key for key in deciding_keys(results, swept) if key not in SEED_KEYS]
     for (name, scored), style in zip(controls_of(results).items(), cycle(_CONTROL_STYLES)):
-        settings = grouped(scored, partial(by_keys, keys))
-        if len({accuracy_and_band(members) for members in settings.values()}) == 1:
-            settings = {"": scored}
-        if len(settings) > len(_LEVEL_SHADES):
-            percentages = _percentages(scored)
-            axes.axhspan(
-                min(percentages),
-                max(percentages),
-                color=GREY,
-                alpha=_BAND,
-                lw=0,
-                label=f"{name}: its range",
-            )
+        by_setting = grouped(scored, partial(settings_label, keys))
+        distinct_bands = {accuracy_band(members) for members in by_setting.values()}
+        if len(distinct_bands) == 1:
+            by_setting = {"": scored}
+
+        if len(by_setting) > len(_LEVEL_SHADES):
+            _draw_range(axes, scored, f"{name}: its range")
             continue
-        for (setting, members), shade in zip(settings.items(), _LEVEL_SHADES, strict=False):
-            mean, width = accuracy_and_band(members)
-            axes.axhline(
-                mean, color=shade, ls=style["ls"], lw=1, label=f"{name}\n{setting}".strip()
-            )
-            axes.axhspan(mean - width, mean + width, color=shade, alpha=_CONTROL_BAND, lw=0)
+        for (setting, members), shade in zip(by_setting.items(), _LEVEL_SHADES, strict=False):
+            label = f"{name}\n{setting}".strip()
+            _draw_level(axes, Series(label, members, shade), style["linestyle"])
+
+
+def _draw_range(axes: Axes, results: list[Result], label: str) -> None:
+    percentages = _percentages(results)
+    low, high = min(percentages), max(percentages)
+    axes.axhspan(low, high, color=GREY, alpha=_BAND_OPACITY, linewidth=0, label=label)
+
+
+def _draw_level(axes: Axes, series: Series, linestyle: str) -> None:
+    mean, deviation = accuracy_band(series.results)
+    low, high = mean - deviation, mean + deviation
+    axes.axhline(mean, color=series.colour, linestyle=linestyle, linewidth=1, label=series.label)
+    axes.axhspan(low, high, color=series.colour, alpha=_CONTROL_BAND_OPACITY, linewidth=0)

@@ -1,177 +1,257 @@
 """Plots of a reservoir sweep, after the paper's figures."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from qcompile.phrases import value_text
 from qcompile.report.plots import COLOURS, Plot, whole_ticks
 from qcompile.report.sweep_curves import (
-    REALISATIONS,
-    Abscissa,
+    SEED_KEYS,
     Result,
     Series,
-    accuracy_and_band,
-    by_keys,
+    SweptAxis,
+    accuracy_band,
     controls_of,
     draw_control_curves,
     draw_control_levels,
-    entropy_and_band,
+    entropy_band,
     grouped,
     is_mostly_numeric,
+    settings_label,
 )
 from qcompile.runner.record import Record
 from qcompile.spec.tables import dotted
 
-# The paper's accuracies in %, on the whole data sets.
-_PAPER_BASELINES = {
+# The paper's accuracies in %, on the whole data sets, under the start of each data set's name.
+_PAPER_ACCURACIES = {
     "fashion": {"chain of 10": 86.43, "[5,5], no link": 85.27},
     "mnist": {"chain of 10": 97.04, "[5,5], no link": 95.45},
     "cifar": {"chain of 10": 46.25, "[5,5], no link": 42.90},
 }
-_MOST_SERIES, _MOST_CATEGORIES, _MOST_NUMBERS = 12, 40, 1000
-_ACCURACY = "accuracy η, %"
-_PAPER_STYLES = ((0, (8, 3)), (0, (8, 3, 1, 3)))
-_DOTS = {"ls": "", "marker": "o", "ms": 3.5}
+_PAPER_DASHES = ((0, (8, 3)), (0, (8, 3, 1, 3)))
+
+_MOST_SERIES = 12
+# A key with more values than these gets no plot.
+_MOST_CATEGORIES = 40
+_MOST_NUMBERS = 1000
+
+_LINK_ANGLE = "model.theta_c"
+_ACCURACY_LABEL = "accuracy η, %"
+_ENTROPY_LABEL = "entropy, bits"
+_SIZE = (7.2, 3.8)
 
 
-def _paper_lines(source: str) -> dict[str, float]:
-    name = Path(source.removeprefix("tfds:")).name.lower().replace("_", "-")
-    return next((lines for key, lines in _PAPER_BASELINES.items() if name.startswith(key)), {})
+def sweep_plots(record: Record) -> list[Plot]:
+    """Return the plots that suit a sweep's reservoirs, a set for each source of data."""
+    base_settings = dict(dotted(record.spec))
+    swept = list(record.swept_defaults)
+    all_results = [
+        base_settings | point.changes | point.result
+        for point in record.points
+        if "links" in point.result
+    ]
+    by_source = grouped(all_results, lambda result: result["data.source"])
+
+    plots = []
+    for source, results in by_source.items():
+        ending = f", {Path(source).name}" if len(by_source) > 1 else ""
+        for plot in _plots_of_one_source(results, swept):
+            plots.append(replace(plot, title=plot.title + ending))
+    return plots
 
 
-def _series(results: list[Result], *names: Callable[[Result], str]) -> list[Series]:
-    """By the first of the ways to name them that makes few enough lines, or else as one."""
-    for name in *names, lambda result: "":
-        if len(groups := grouped(results, name)) <= _MOST_SERIES:
-            break
-    colours = (
-        COLOURS
-        if len(groups) <= len(COLOURS)
-        else colormaps["viridis"](np.linspace(0, 0.92, len(groups)))
+def _plots_of_one_source(results: list[Result], swept: list[str]) -> Iterator[Plot]:
+    varied = _varied_keys(results, swept)
+    key = _key_for_the_x_axis(results, varied)
+    if key:
+        draw = partial(_draw_accuracy_against_key, results, key, varied)
+        yield Plot(f"Accuracy against {key}", draw, _accuracy_note(results), _SIZE)
+
+    if len({result["links"] for result in results}) > 1:
+        draw = partial(_draw_accuracy_against_links, results, swept)
+        note = (
+            "The best setting is picked on test rows, as in the paper, by its mean over any seeds."
+        )
+        yield Plot("Accuracy against the number of links", draw, note, _SIZE)
+
+    with_entropy = [result for result in results if "entropy" in result]
+    if with_entropy and _LINK_ANGLE in varied:
+        draw = partial(_draw_entropy_against_key, with_entropy, _LINK_ANGLE, varied)
+        note = "A band is one standard deviation over the test rows."
+        yield Plot("Entropy against θ_c", draw, note, _SIZE)
+    if len(with_entropy) > 1:
+        draw = partial(_draw_accuracy_against_entropy, with_entropy, swept)
+        yield Plot("Accuracy against entropy", draw, size=_SIZE)
+
+
+def _value_count(results: list[Result], key: str) -> int:
+    return len({value_text(result[key]) for result in results})
+
+
+def _varied_keys(results: list[Result], swept: list[str]) -> list[str]:
+    """Return the keys that take several values. Seeds are among them only if nothing else is."""
+    varied = [key for key in swept if _value_count(results, key) > 1]
+    without_seeds = [key for key in varied if key not in SEED_KEYS]
+    return without_seeds or varied
+
+
+def _key_for_the_x_axis(results: list[Result], varied: list[str]) -> str | None:
+    """Return the key with the most values, a numeric one if possible, unless it has too many."""
+    if not varied:
+        return None
+    numeric = [key for key in varied if is_mostly_numeric(results, key)]
+    key = max(numeric or varied, key=partial(_value_count, results))
+    most_values = _MOST_NUMBERS if numeric else _MOST_CATEGORIES
+    return key if _value_count(results, key) <= most_values else None
+
+
+def _accuracy_note(results: list[Result]) -> str:
+    note = (
+        "A band is one standard deviation over the points that share a place, "
+        "such as several seeds."
     )
+    if controls_of(results):
+        note += (
+            " Broken lines are the controls, each in the colour of the line it belongs to, "
+            "or grey for all."
+        )
+    if _paper_accuracies(results):
+        note += " The paper's lines are for the whole data set."
+    return note
+
+
+def _draw_accuracy_against_key(
+    results: list[Result], key: str, varied: list[str], figure: Figure
+) -> None:
+    x_axis = SweptAxis.of(results, key)
+    axes = x_axis.add_axes(figure, _ACCURACY_LABEL)
+    other_keys = [other for other in varied if other != key]
+    lines = _split_into_series(results, partial(settings_label, other_keys), _links_label)
+    # A lone line needs a name only to tell it from the controls.
+    if len(lines) == 1 and not lines[0].label and controls_of(results):
+        lines = [lines[0]._replace(label="reservoir")]
+    for line in lines:
+        x_axis.draw_curve(axes, line, accuracy_band)
+    draw_control_curves(axes, x_axis, lines, other_keys)
+    _draw_paper_accuracies(axes, results)
+    _add_legend(figure, axes)
+
+
+def _draw_entropy_against_key(
+    results: list[Result], key: str, varied: list[str], figure: Figure
+) -> None:
+    x_axis = SweptAxis.of(results, key)
+    axes = x_axis.add_axes(figure, _ENTROPY_LABEL)
+    other_keys = [other for other in varied if other != key]
+    for line in _split_into_series(results, partial(settings_label, other_keys), _links_label):
+        x_axis.draw_curve(axes, line, entropy_band)
+    _add_legend(figure, axes)
+
+
+def _draw_accuracy_against_links(results: list[Result], swept: list[str], figure: Figure) -> None:
+    axes = figure.add_subplot(xlabel="links", ylabel=_ACCURACY_LABEL)
+    for prefix, members, colour in _split_into_series(results, _connection_prefix):
+        results_at = grouped(members, lambda result: result["links"])
+        link_counts = sorted(results_at)
+        best = [_best_mean_accuracy(results_at[links], swept) for links in link_counts]
+        _draw_dots(axes, Series(f"{prefix}each", members, colour), "links", opacity=0.35)
+        axes.plot(link_counts, best, marker="^", color=colour, label=f"{prefix}best")
+    whole_ticks(axes)
+    draw_control_levels(axes, results, swept)
+    _draw_paper_accuracies(axes, results)
+    _add_legend(figure, axes)
+
+
+def _best_mean_accuracy(results: list[Result], swept: list[str]) -> float:
+    """Return the accuracy of the best setting, as a mean over its seeds like the controls'."""
+    keys = [key for key in swept if key not in SEED_KEYS]
+    by_setting = grouped(results, lambda result: tuple(value_text(result[key]) for key in keys))
+    return max(accuracy_band(repeats).mean for repeats in by_setting.values())
+
+
+def _draw_accuracy_against_entropy(results: list[Result], swept: list[str], figure: Figure) -> None:
+    axes = figure.add_subplot(xlabel=_ENTROPY_LABEL, ylabel=_ACCURACY_LABEL)
+    fewest_links_first = sorted(results, key=lambda result: result["links"])
+    for series in _split_into_series(fewest_links_first, _links_label):
+        _draw_dots(axes, series, "entropy", opacity=0.7)
+    draw_control_levels(axes, results, swept)
+    _draw_paper_accuracies(axes, results)
+    _add_legend(figure, axes)
+
+
+def _split_into_series(results: list[Result], *labellers: Callable[[Result], str]) -> list[Series]:
+    """Split the results by the first labeller that makes few enough series, or else not at all."""
+    groups = {"": results}
+    for label_of in labellers:
+        candidate = grouped(results, label_of)
+        if len(candidate) <= _MOST_SERIES:
+            groups = candidate
+            break
+
+    colours: Iterable[Any]
+    if len(groups) <= len(COLOURS):
+        colours = COLOURS
+    else:
+        # The end of the scale is a yellow that is too pale to see on white.
+        colours = colormaps["viridis"](np.linspace(0, 0.92, len(groups)))
     return [
         Series(label, members, colour)
         for (label, members), colour in zip(groups.items(), colours, strict=False)
     ]
 
 
-def _by_links(result: Result) -> str:
-    return f"{result['links']} link" + "s" * (result["links"] != 1)
+def _links_label(result: Result) -> str:
+    links = result["links"]
+    return "1 link" if links == 1 else f"{links} links"
 
 
-def _by_connection(result: Result) -> str:
-    return (
-        ""
-        if len(result["model.modules"]) < 3
-        else "connected: "
-        if result["connected"]
-        else "disconnected: "
-    )
+def _connection_prefix(result: Result) -> str:
+    """Say whether the links join all the modules. Of two modules, any link does."""
+    if len(result["model.modules"]) <= 2:
+        return ""
+    return "connected: " if result["connected"] else "disconnected: "
 
 
-def _finish(figure: Any, axes: Any, source: str | None = None) -> None:
-    """Add the paper's accuracies on `source`, if it has any, and the legend."""
-    for (label, value), style in zip(
-        _paper_lines(source or "").items(), _PAPER_STYLES, strict=False
-    ):
-        axes.axhline(value, color="black", ls=style, lw=0.7, label=f"paper: {label}")
-    if axes.get_legend_handles_labels()[0]:
-        figure.legend(loc="outside right upper", handlelength=3)
-
-
-def _against_key(
-    results: list[Result], key: str, varied: list[str], figure: Any, entropy: bool = False
-) -> None:
-    abscissa = Abscissa.of(results, key)
-    axes = abscissa.axes(figure, "entropy, bits" if entropy else _ACCURACY)
-    others = [other for other in varied if other != key]
-    lines = _series(results, partial(by_keys, others), _by_links)
-    if len(lines) == 1 and not lines[0].label and not entropy and controls_of(results):
-        lines = [lines[0]._replace(label="reservoir")]
-    for line in lines:
-        abscissa.curve(axes, line, entropy_and_band if entropy else accuracy_and_band)
-    if not entropy:
-        draw_control_curves(axes, abscissa, lines, others)
-    _finish(figure, axes, None if entropy else results[0]["data.source"])
-
-
-def _scatter(axes: Any, results: list[Result], key: str, **style: Any) -> None:
+def _draw_dots(axes: Axes, series: Series, x_key: str, opacity: float) -> None:
+    """Draw a dot for each result's accuracy."""
     axes.plot(
-        [found[key] for found in results], [100 * found["accuracy"] for found in results], **style
+        [result[x_key] for result in series.results],
+        [100 * result["accuracy"] for result in series.results],
+        linestyle="",
+        marker="o",
+        markersize=3.5,
+        alpha=opacity,
+        color=series.colour,
+        label=series.label,
     )
 
 
-def _best_mean(results: list[Result], swept: list[str]) -> float:
-    """The accuracy of the best setting, as a mean over its seeds, which is how the controls beside it are drawn."""
-    keys = [key for key in swept if key not in REALISATIONS]
-    settings = grouped(results, lambda result: tuple(value_text(result[key]) for key in keys))
-    return max(accuracy_and_band(seeds)[0] for seeds in settings.values())
+def _paper_accuracies(results: list[Result]) -> dict[str, float]:
+    """Return the paper's accuracies on the results' data set, if its name is one of the paper's."""
+    source = results[0]["data.source"].removeprefix("tfds:")
+    name = Path(source).name.lower()
+    for start, accuracies in _PAPER_ACCURACIES.items():
+        if name.startswith(start):
+            return accuracies
+    return {}
 
 
-def _against_links(results: list[Result], swept: list[str], figure: Any) -> None:
-    axes = figure.add_subplot(xlabel="links", ylabel=_ACCURACY)
-    for label, members, colour in _series(results, _by_connection):
-        at = grouped(members, lambda result: result["links"])
-        best = [_best_mean(at[links], swept) for links in sorted(at)]
-        _scatter(axes, members, "links", **_DOTS, alpha=0.35, color=colour, label=f"{label}each")
-        axes.plot(sorted(at), best, marker="^", color=colour, label=f"{label}best")
-    whole_ticks(axes)
-    draw_control_levels(axes, results, swept)
-    _finish(figure, axes, results[0]["data.source"])
+def _draw_paper_accuracies(axes: Axes, results: list[Result]) -> None:
+    accuracies = _paper_accuracies(results)
+    for (model, accuracy), dashes in zip(accuracies.items(), _PAPER_DASHES, strict=False):
+        label = f"paper: {model}"
+        axes.axhline(accuracy, color="black", linestyle=dashes, linewidth=0.7, label=label)
 
 
-def _against_entropy(results: list[Result], swept: list[str], figure: Any) -> None:
-    axes = figure.add_subplot(xlabel="entropy, bits", ylabel=_ACCURACY)
-    for label, members, colour in _series(
-        sorted(results, key=lambda result: result["links"]), _by_links
-    ):
-        _scatter(axes, members, "entropy", **_DOTS, alpha=0.7, color=colour, label=label)
-    draw_control_levels(axes, results, swept)
-    _finish(figure, axes, results[0]["data.source"])
-
-
-def _drawings(
-    results: list[Result], swept: list[str]
-) -> Iterator[tuple[str, Callable[[Any], None], str]]:
-    """The title, drawing and note of each plot that suits the results on one data set."""
-    counts = {key: len({value_text(result[key]) for result in results}) for key in swept}
-    varied = [key for key in swept if counts[key] > 1]
-    varied = [key for key in varied if key not in REALISATIONS] or varied
-    numeric = [key for key in varied if is_mostly_numeric(results, key)]
-    key = max(numeric or varied, key=counts.__getitem__, default=None)
-    if key and counts[key] <= (_MOST_NUMBERS if numeric else _MOST_CATEGORIES):
-        note = "A band is one standard deviation over the points that share a place, such as several seeds."
-        if controls_of(results):
-            note += " Broken lines are the controls, each in the colour of the line it belongs to, or grey for all."
-        if _paper_lines(results[0]["data.source"]):
-            note += " The paper's lines are for the whole data set."
-        yield f"Accuracy against {key}", partial(_against_key, results, key, varied), note
-    if len({result["links"] for result in results}) > 1:
-        note = (
-            "The best setting is picked on test rows, as in the paper, by its mean over any seeds."
-        )
-        yield "Accuracy against the number of links", partial(_against_links, results, swept), note
-    measured = [result for result in results if "entropy" in result]
-    if measured and "model.theta_c" in varied:
-        draw = partial(_against_key, measured, "model.theta_c", varied, entropy=True)
-        yield "Entropy against θ_c", draw, "A band is one standard deviation over the test rows."
-    if len(measured) > 1:
-        yield "Accuracy against entropy", partial(_against_entropy, measured, swept), ""
-
-
-def sweep_plots(record: Record) -> list[Plot]:
-    base, swept = dict(dotted(record.spec)), list(record.swept_defaults)
-    everything = [
-        base | point.changes | point.result for point in record.points if "links" in point.result
-    ]
-    sources = grouped(everything, lambda result: result["data.source"])
-    return [
-        Plot(title + f", {Path(source).name}" * (len(sources) > 1), draw, note, (7.2, 3.8))
-        for source, results in sources.items()
-        for title, draw, note in _drawings(results, swept)
-    ]
+def _add_legend(figure: Figure, axes: Axes) -> None:
+    handles, _ = axes.get_legend_handles_labels()
+    if handles:
+        figure.legend(loc="outside right upper", handlelength=3)

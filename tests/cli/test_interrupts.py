@@ -16,12 +16,17 @@ SMALL = [
     "--set=train.epochs=2",
     "--set=train.readout=softmax",
 ]
-# The program, which interrupts itself as it begins to import the module that its first argument names.
+# The program, which interrupts itself as it begins to import the module in its first argument.
 DURING_AN_IMPORT = """
 import signal, sys
 
 module = sys.argv.pop(1)
-sys.addaudithook(lambda event, details: event == "import" and details[0] == module and signal.raise_signal(2))
+
+def interrupt(event, details):
+    if event == "import" and details[0] == module:
+        signal.raise_signal(signal.SIGINT)
+
+sys.addaudithook(interrupt)
 from qrun.main import main
 
 main()

@@ -115,7 +115,8 @@ def test_several_layouts_cannot_share_a_pipe(qrun):
 
 
 def test_standard_output_is_written_to_where_it_stands():
-    # Through a link of the test's own, so that code which replaces its output cannot replace the system's.
+    # Through a link of the test's own, so that code which replaces its output cannot replace the
+    # system's.
     Path("stdout").symlink_to("/dev/stdout")
     log = Path("log")
     log.write_text("earlier\n")

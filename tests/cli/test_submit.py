@@ -129,7 +129,10 @@ def test_a_spec_finds_its_data_beside_itself(qrun, tmp_path):
 
 
 def test_help_imports_nothing_heavy_and_json_stands_alone():
-    code = "import sys, qrun.main, qrun.commands; assert not {'numpy', 'qiskit', 'rich', 'pydantic'} & set(sys.modules)"
+    code = (
+        "import sys, qrun.main, qrun.commands; "
+        "assert not {'numpy', 'qiskit', 'rich', 'pydantic'} & set(sys.modules)"
+    )
     subprocess.run([sys.executable, "-c", code], check=True)
     done = subprocess.run(
         [sys.executable, "-m", "qrun", "submit", "--data", "iris", "--json"],

@@ -21,7 +21,8 @@ from qrun.commands import qrun as command
         ('source: "a.csv"', ". Write key = value"),
         (
             r'source = "C:\Users\a.csv"',
-            ". In double quotes a backslash starts an escape: write a path with / or in single quotes",
+            ". In double quotes a backslash starts an escape: "
+            "write a path with / or in single quotes",
         ),
         ("[data]", ""),
         ("columns = [1, 2", ""),

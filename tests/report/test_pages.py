@@ -22,12 +22,12 @@ NASTY = ["<script>document.title='x'</script>", "=1+1", "$\\frac$ <img src=http:
 
 @pytest.fixture
 def browse(needs, tmp_path):
-    """Opens a page in Chromium. Gives its DOM, once it is known that the page asked for nothing."""
+    """Opens a page in Chromium, checks that the page asked for nothing, and gives its DOM."""
 
     def opened(page):
         flags = (
-            "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-            "--disable-component-update --disable-sync"
+            "--headless --disable-gpu --disable-quic --no-first-run "
+            "--disable-background-networking --disable-component-update --disable-sync"
         )
         flags = [
             *flags.split(),
@@ -50,7 +50,8 @@ def browse(needs, tmp_path):
             event.get("params", {})
             for event in json.loads((tmp_path / "net.json").read_text())["events"]
         ]
-        # The browser's own requests have no initiator, and one that the page's policy blocks shows on the console.
+        # The browser's own requests have no initiator, and one that the page's policy blocks shows
+        # on the console.
         assert not [
             request
             for request in requests

@@ -3,9 +3,9 @@ import pytest
 from matplotlib.figure import Figure
 
 from qcompile.analysis.fit_study import study_of
+from qcompile.report.comparison_plots import comparison_plots
 from qcompile.report.oqmd_plots import oqmd_study_parts
 from qcompile.report.plots import Plot
-from qcompile.report.run_plots import comparison_plots
 
 
 def fit(cnots, code, right, loss=1.0, steps=(0, 50, 60)):

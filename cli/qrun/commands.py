@@ -27,7 +27,7 @@ class _OneLineErrors(click.Group):
         except (RunError, OSError) as error:
             _stop(_message_of(error), FAILED_STATUS)
         except MemoryError as error:
-            size = error or "no size given"
+            size = str(error) or "no size given"
             _stop(f"Error: out of memory ({size}): use fewer rows or qubits", FAILED_STATUS)
 
 

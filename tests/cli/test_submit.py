@@ -154,3 +154,19 @@ def test_the_papers_accuracy(qrun, needs, variable, links, eta):
     assert 100 * result["accuracy"] == pytest.approx(eta, abs=0.15)
     if links == "boundary:1":
         assert result["entropy"] == pytest.approx(0.73, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("error", "size"),
+    [
+        (MemoryError(), "no size given"),
+        (MemoryError("cannot allocate 9 GiB"), "cannot allocate 9 GiB"),
+    ],
+)
+def test_running_out_of_memory_gets_one_line(qrun, monkeypatch, error, size):
+    def submit(*arguments, **options):
+        raise error
+
+    monkeypatch.setattr("qcompile.runner.submit.submit", submit)
+    said = qrun("submit", status=1).stderr
+    assert said == f"Error: out of memory ({size}): use fewer rows or qubits\n"

@@ -16,12 +16,10 @@ from qcompile.learn.standardize import Standardizer, chunks_of
 def plain_epoch(features, labels, order, batch, rate, weights, bias, squares):
     """Keras's Adagrad on a mean cross-entropy, in float64."""
     for rows in np.split(order, range(batch, len(order), batch)):
-        errors = (
-            softmax(features[rows] @ weights.T + bias, axis=1) - np.eye(len(bias))[labels[rows]]
-        ) / len(rows)
-        for values, gradient, square in zip(
-            (weights, bias), (errors.T @ features[rows], errors.sum(0)), squares, strict=True
-        ):
+        probabilities = softmax(features[rows] @ weights.T + bias, axis=1)
+        errors = (probabilities - np.eye(len(bias))[labels[rows]]) / len(rows)
+        gradients = errors.T @ features[rows], errors.sum(0)
+        for values, gradient, square in zip((weights, bias), gradients, squares, strict=True):
             square += gradient**2
             values -= rate * gradient / np.sqrt(square + 1e-7)
 
@@ -50,9 +48,8 @@ def test_the_kernel_equals_plain_adagrad(rows, width, classes, batch, monkeypatc
 
 
 def test_packed_features_round_as_numpy_does():
-    halves = (
-        np.arange(0x400, 0x6400, dtype=np.uint16).view(np.float16).astype(float)
-    )  # all normal ones up to 1,024
+    # All normal float16 values up to 1,024.
+    halves = np.arange(0x400, 0x6400, dtype=np.uint16).view(np.float16).astype(float)
     ties = (halves[1:] + halves[:-1]) / 2
     values = np.concatenate([[0], halves, -halves, ties, -ties, ties * 1.00001])[None]
     packed = Standardizer(np.zeros(values.size), np.ones(values.size)).pack(values)
@@ -64,7 +61,8 @@ def test_packed_features_round_as_numpy_does():
 def test_the_shuffle_is_uniform():
     firsts = []
     for stream in np.random.default_rng(0).integers(2**63, size=4000, dtype=np.uint64):
-        softmax_kernels.shuffle(order := np.arange(4), stream)
+        order = np.arange(4)
+        softmax_kernels.shuffle(order, stream)
         firsts.append(order[0])
     assert np.abs(np.bincount(firsts) - 1000).max() < 100
 

@@ -48,13 +48,12 @@ def accuracy_by_spec(normal, spoil, settings):
     ids=["reservoir", "unstandardised", "oqmd"],
 )
 def test_outliers_and_heavy_tails_cost_little_accuracy(settings):
-    """The principal axes of independent columns are arbitrary, so single draws differ by a few points."""
+    """Independent columns have arbitrary principal axes, so single draws differ by a few points."""
     clean = np.mean([accuracy_by_spec(normal, np.asarray, settings) for normal in DRAWS])
     assert clean > 0.85
     for name, spoil in SPOILERS.items():
-        assert (
-            np.mean([accuracy_by_spec(normal, spoil, settings) for normal in DRAWS]) > clean - 0.06
-        ), name
+        spoiled = np.mean([accuracy_by_spec(normal, spoil, settings) for normal in DRAWS])
+        assert spoiled > clean - 0.06, name
 
 
 def test_a_scaler_before_the_estimator_does_not_hide_the_column_from_pca():
@@ -88,9 +87,9 @@ def test_ordinary_tables_get_plain_pca_and_min_max(name):
 def test_the_map_keeps_each_columns_order_and_ties_and_leaves_no_long_tail(seed):
     rng = np.random.default_rng(seed)
     rows = int(rng.integers(40, 6000))
-    features = (rng.standard_cauchy((rows, 4)) * (rng.random((rows, 4)) < [1, 1, 0.6, 0.4])).round(
-        1
-    )
+    values = rng.standard_cauchy((rows, 4))
+    is_filled = rng.random((rows, 4)) < [1, 1, 0.6, 0.4]
+    features = (values * is_filled).round(1)
     features[0] = 1e6
     mapped = Tails.fit(features).drawn_in(features)
     for before, after in zip(features.T, mapped.T, strict=True):

@@ -1,7 +1,12 @@
-"""The OQMD fits of one or more records, grouped and tested as the paper does."""
+"""The OQMD fits of one or more records, grouped and tested as the paper does.
+
+A *fit* is one training from one start. Its *code* names the rotations that OQMD adds before the
+measurement, and a *control* is a fit with none. The *ladder* is the gain of OQMD over its controls
+as the circuit's CNOTs grow in number, and each number of CNOTs is a *rung* of it.
+"""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
@@ -9,31 +14,88 @@ from qcompile.analysis import statistics
 from qcompile.circuits.oqmd import CONTROL
 from qcompile.errors import InputError, unknown
 from qcompile.phrases import value_text
-from qcompile.runner.record import Record
+from qcompile.runner.record import Record, StoredPoint
 from qcompile.spec.tables import dotted
 
+# A fit's measures, with its point's settings. Any of these keys can group fits, so they are open.
 Fit = dict[str, Any]
-CODE, CNOTS = "model.rotations", "cnots"
-_SIGNIFICANT = 0.001
+CODE = "model.rotations"
+CNOTS = "cnots"
+
+_SIGNIFICANT_P = 0.001
+
+
+class Group(NamedTuple):
+    """The fits that have the same values for some keys, and those keys with their values."""
+
+    settings: dict[str, Any]
+    fits: list[Fit]
+
+
+class FitSummary(statistics.Summary):
+    """A description of some fits' test accuracies, and of how they trained."""
+
+    picked_by_loss: float  # the accuracy of the fit with the lowest training loss
+    picked_chance_p: float  # the probability that guessing does as well as that fit
+    above_chance: float  # the share of the fits that are significantly better than guessing
+    improvement: float  # the mean rise from a fit's first accuracy to its best
+    all_classes: float  # the share of the fits that predict every class for some row
+    overfit: float  # the share of the fits that ended well below their best accuracy
+
+
+class GroupSummary(FitSummary):
+    """The description of one group, with the settings that its fits share."""
+
+    group: dict[str, Any]
+
+
+class GroupContrast(statistics.Contrast):
+    """How one group's fits with rotations compare with its controls."""
+
+    group: dict[str, Any]
+    peak_gain_per_gate: float | None  # None if the rotations add no one-qubit gate
+    peak_gain_per_parameter: float | None  # None if they add no weight
+    control: FitSummary
+    oqmd: FitSummary
+
+
+class Study(TypedDict):
+    """All the statistics of some fits."""
+
+    groups: list[GroupSummary]
+    contrasts: list[GroupContrast]
+    # The trends of "peak_gain" and "mean_gain". There are none with fewer than two rungs.
+    ladder: dict[str, statistics.Trend | None]
+
+
+def _fits_of_point(point: StoredPoint) -> list[Fit]:
+    """Return a point's fits, each with the point's settings and its circuit's size."""
+    shared = dict(dotted(point.record.spec)) | point.changes
+    code = shared[CODE]
+    shared[CODE] = CONTROL if code.lower() == CONTROL else code.upper()
+
+    cost = point.result["written_cost"]
+    shared[CNOTS] = cost["two_qubit"]
+    shared["one_qubit"] = cost["one_qubit"]
+    shared["weights"] = point.result["weights"]
+    return [shared | fit for fit in point.details["fits"]]
 
 
 def fits_of(records: Sequence[Record]) -> list[Fit]:
-    """Each fit with all of its point's keys. A point that several records share counts once."""
-    fits, seen = [], set()
-    for point in (point for record in records for point in record.points):
-        if "fits" in point.details and point.key not in seen:
-            seen.add(point.key)
-            written, keys = (
-                point.result["written_cost"],
-                dict(dotted(point.record.spec)) | point.changes,
-            )
-            keys[CODE] = CONTROL if keys[CODE].lower() == CONTROL else keys[CODE].upper()
-            shared = keys | {
-                CNOTS: written["two_qubit"],
-                "one_qubit": written["one_qubit"],
-                "weights": point.result["weights"],
-            }
-            fits += [shared | fit for fit in point.details["fits"]]
+    """Return every OQMD fit of the records. A point that several records share counts once.
+
+    Raises
+    ------
+    InputError
+        If there is none.
+    """
+    fits = []
+    seen_keys = set()
+    for record in records:
+        for point in record.points:
+            if "fits" in point.details and point.key not in seen_keys:
+                seen_keys.add(point.key)
+                fits += _fits_of_point(point)
     if not fits:
         raise InputError(
             "there are no OQMD fits here: these statistics are for runs with model.kind=oqmd"
@@ -41,84 +103,150 @@ def fits_of(records: Sequence[Record]) -> list[Fit]:
     return fits
 
 
-def grouped(fits: list[Fit], keys: Sequence[str]) -> list[tuple[dict[str, Any], list[Fit]]]:
-    groups: dict[str, tuple[dict[str, Any], list[Fit]]] = {}
+def grouped(fits: list[Fit], keys: Sequence[str]) -> list[Group]:
+    """Group the fits by their values for `keys`, in the order in which each group first appears.
+
+    Raises
+    ------
+    InputError
+        If the fits have no such key.
+    """
     for key in keys:
         if key not in fits[0]:
             raise unknown("key to group by", key, fits[0])
+
+    groups: dict[str, Group] = {}
     for fit in fits:
-        group = {key: fit[key] for key in keys}
-        groups.setdefault(value_text(list(group.values())), (group, []))[1].append(fit)
+        settings = {key: fit[key] for key in keys}
+        name = value_text(list(settings.values()))  # A value may be a list, which has no hash.
+        if name not in groups:
+            groups[name] = Group(settings, [])
+        groups[name].fits.append(fit)
     return list(groups.values())
 
 
 def accuracies(fits: list[Fit]) -> list[float]:
+    """Return each fit's accuracy on the test rows."""
     return [fit["accuracy"] for fit in fits]
 
 
 def arms(fits: list[Fit]) -> tuple[list[Fit], list[Fit]]:
-    """The controls, and the fits with rotations."""
-    return [fit for fit in fits if fit[CODE] == CONTROL], [
-        fit for fit in fits if fit[CODE] != CONTROL
-    ]
+    """Split the fits into the controls and those with rotations."""
+    control = [fit for fit in fits if fit[CODE] == CONTROL]
+    treated = [fit for fit in fits if fit[CODE] != CONTROL]
+    return control, treated
 
 
 def picked(fits: list[Fit]) -> Fit:
-    """By training loss, as a user could. The peak is picked on test rows, and so flatters."""
+    """Return the fit with the lowest training loss, which is the one that a user could pick.
+
+    The peak accuracy is picked on test rows, and so flatters.
+    """
     return min(fits, key=lambda fit: fit["loss"])
 
 
+def _mean_of(fits: list[Fit], key: str) -> float:
+    return float(np.mean([fit[key] for fit in fits]))
+
+
+def _class_sizes(fit: Fit) -> list[int]:
+    """Return the number of test rows in each class."""
+    return [sum(row) for row in fit["confusion"]]
+
+
 def _chance_p(fit: Fit) -> float:
-    """Chance is always naming the commonest class."""
-    sizes = np.sum(fit["confusion"], axis=1)
-    return statistics.against_chance(fit["accuracy"], int(sizes.sum()), sizes.max() / sizes.sum())
+    """Return the probability that guessing does as well. Chance is the commonest class's share."""
+    sizes = _class_sizes(fit)
+    rows = sum(sizes)
+    return statistics.against_chance(fit["accuracy"], rows, max(sizes) / rows)
 
 
-def _described(fits: list[Fit]) -> dict[str, Any]:
-    chance = {(fit["accuracy"], sum(map(sum, fit["confusion"]))): fit for fit in fits}
-    significant = {key: _chance_p(fit) < _SIGNIFICANT for key, fit in chance.items()}
-    return statistics.summary(accuracies(fits)) | {
-        "picked_by_loss": picked(fits)["accuracy"],
-        "picked_chance_p": _chance_p(picked(fits)),
-        "above_chance": float(
-            np.mean([significant[fit["accuracy"], sum(map(sum, fit["confusion"]))] for fit in fits])
-        ),
-        **{
-            name: float(np.mean([fit[name] for fit in fits]))
-            for name in ("improvement", "all_classes", "overfit")
-        },
+def _share_above_chance(fits: list[Fit]) -> float:
+    """Return the share of the fits that do significantly better than guessing."""
+    # Thousands of fits have only a few different outcomes, so each outcome is tested once.
+    outcomes = [(fit["accuracy"], sum(_class_sizes(fit))) for fit in fits]
+    examples = dict(zip(outcomes, fits, strict=True))
+    p_values = {outcome: _chance_p(fit) for outcome, fit in examples.items()}
+    return float(np.mean([p_values[outcome] < _SIGNIFICANT_P for outcome in outcomes]))
+
+
+def _summary(fits: list[Fit]) -> FitSummary:
+    best = picked(fits)
+    return {
+        **statistics.summary(accuracies(fits)),
+        "picked_by_loss": best["accuracy"],
+        "picked_chance_p": _chance_p(best),
+        "above_chance": _share_above_chance(fits),
+        "improvement": _mean_of(fits, "improvement"),
+        "all_classes": _mean_of(fits, "all_classes"),
+        "overfit": _mean_of(fits, "overfit"),
     }
 
 
-def _contrast(fits: list[Fit]) -> dict[str, Any] | None:
-    control, treated = arms(fits)
-    if not control or not treated:
-        return None
-    found = statistics.contrast(accuracies(control), accuracies(treated))
-    for name, key in ("gate", "one_qubit"), ("parameter", "weights"):
-        added = np.mean([fit[key] for fit in treated]) - np.mean([fit[key] for fit in control])
-        found[f"peak_gain_per_{name}"] = float(found["peak_gain"] / added) if added > 0 else None
-    return found | {"control": _described(control), "oqmd": _described(treated)}
+def _gain_per(key: str, gain: float, control: list[Fit], treated: list[Fit]) -> float | None:
+    """Return the gain over what the rotations add to the count `key`, or None if they add none."""
+    added = _mean_of(treated, key) - _mean_of(control, key)
+    return gain / added if added > 0 else None
 
 
-def _contrasts(fits: list[Fit], keys: Sequence[str]) -> list[dict[str, Any]]:
-    return [
-        {"group": group, **found}
-        for group, members in grouped(fits, keys)
-        if (found := _contrast(members))
-    ]
-
-
-def study_of(fits: list[Fit], by: Sequence[str] = (CNOTS, CODE)) -> dict[str, Any]:
-    """Each group described; OQMD against its control within each; and that gain along the ladder of CNOTs."""
-    within = [key for key in by if key != CODE]
-    contrasts = _contrasts(fits, within)
-    rungs = contrasts if within == [CNOTS] else _contrasts(fits, [CNOTS])
-    ladder = {
-        name: statistics.trend(
-            [rung["group"][CNOTS] for rung in rungs], [rung[name] for rung in rungs]
+def _contrasts(fits: list[Fit], keys: Sequence[str]) -> list[GroupContrast]:
+    """Compare OQMD with its control in each group that has both."""
+    contrasts: list[GroupContrast] = []
+    for group in grouped(fits, keys):
+        control, treated = arms(group.fits)
+        if not control or not treated:
+            continue
+        contrast = statistics.contrast(accuracies(control), accuracies(treated))
+        peak_gain = contrast["peak_gain"]
+        contrasts.append(
+            {
+                "group": group.settings,
+                **contrast,
+                "peak_gain_per_gate": _gain_per("one_qubit", peak_gain, control, treated),
+                "peak_gain_per_parameter": _gain_per("weights", peak_gain, control, treated),
+                "control": _summary(control),
+                "oqmd": _summary(treated),
+            }
         )
-        for name in (("peak_gain", "mean_gain") if len(rungs) > 1 else ())
+    return contrasts
+
+
+def _ladder(rungs: list[GroupContrast]) -> dict[str, statistics.Trend | None]:
+    """Fit a line to each kind of gain against the number of CNOTs."""
+    if len(rungs) < 2:
+        return {}
+    cnots = [rung["group"][CNOTS] for rung in rungs]
+    return {
+        "peak_gain": statistics.trend(cnots, [rung["peak_gain"] for rung in rungs]),
+        "mean_gain": statistics.trend(cnots, [rung["mean_gain"] for rung in rungs]),
     }
-    groups = [{"group": group, **_described(members)} for group, members in grouped(fits, by)]
-    return {"groups": groups, "contrasts": contrasts, "ladder": ladder}
+
+
+def study_of(fits: list[Fit], by: Sequence[str] = (CNOTS, CODE)) -> Study:
+    """Work out the paper's statistics.
+
+    Parameters
+    ----------
+    fits : list of dict
+        What `fits_of` returned.
+    by : sequence of str
+        The keys to group the fits by.
+
+    Returns
+    -------
+    Study
+        A description of each group, OQMD against its control within the groups of all keys but the
+        code, and the ladder.
+
+    Raises
+    ------
+    InputError
+        If the fits lack one of the keys.
+    """
+    contrast_keys = [key for key in by if key != CODE]
+    contrasts = _contrasts(fits, contrast_keys)
+    rungs = contrasts if contrast_keys == [CNOTS] else _contrasts(fits, [CNOTS])
+    groups: list[GroupSummary] = [
+        {"group": group.settings, **_summary(group.fits)} for group in grouped(fits, by)
+    ]
+    return Study(groups=groups, contrasts=contrasts, ladder=_ladder(rungs))

@@ -45,6 +45,15 @@ def test_a_contrast_against_counting_and_scipys_welch():
     )
 
 
+def test_welchs_interval_beside_a_constant_sample():
+    constant, varying = [0.1] * 5, [0.3, 0.4, 0.5]
+    margin = 4.3027 * 0.1 / np.sqrt(3)  # Student's t with two degrees of freedom
+    gain = statistics.contrast(constant, varying)["interval"]
+    loss = statistics.contrast(varying, constant)["interval"]
+    assert gain == pytest.approx([0.3 - margin, 0.3 + margin], abs=1e-5)
+    assert loss == pytest.approx([-0.3 - margin, -0.3 + margin], abs=1e-5)
+
+
 def test_the_papers_pearson_r():
     line = statistics.trend([0, 3, 6, 9, 12, 18], [23.3, 13.3, 0, 16.7, 0, 10])
     assert (line["r"], line["p"]) == pytest.approx((-0.45, 0.37), abs=0.01)

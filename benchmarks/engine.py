@@ -26,10 +26,8 @@ def ours(circuit):
 def aer(circuit):
     simulator = AerSimulator(method="statevector", precision="single", max_parallel_experiments=0)
     # Aer is much quicker with plain parameters, so it gets each angle worked out beforehand.
-    own = OwnAngles(
-        transpile(circuit.remove_final_measurements(False), simulator, optimization_level=0),
-        circuit.parameters,
-    )
+    unmeasured = circuit.remove_final_measurements(False)
+    own = OwnAngles(transpile(unmeasured, simulator, optimization_level=0), circuit.parameters)
     bare = own.circuit
     bare.save_probabilities()
     values = values_for(circuit, max(8, min(2000, 1 << 22 >> circuit.num_qubits)))
@@ -56,11 +54,9 @@ def qulacs(circuit):
     import qulacs
 
     n = circuit.num_qubits
-    program, state, values = (
-        qulacs.ParametricQuantumCircuit(n),
-        qulacs.QuantumState(n),
-        values_for(circuit, 1 << 21 >> n),
-    )
+    program = qulacs.ParametricQuantumCircuit(n)
+    state = qulacs.QuantumState(n)
+    values = values_for(circuit, 1 << 21 >> n)
     for add in program.add_parametric_RY_gate, program.add_parametric_RZ_gate:
         for qubit in range(n):
             add(qubit, 0)
@@ -87,20 +83,21 @@ def pennylane(circuit):
     @qml.qnode(qml.device("default.qubit", wires=n), interface="jax")
     def model(row):
         for qubit in range(n):
-            qml.RY(np.pi * row[qubit], qubit), qml.RZ(np.pi * row[n + qubit], qubit)
+            qml.RY(np.pi * row[qubit], qubit)
+            qml.RZ(np.pi * row[n + qubit], qubit)
         for name, qubits, angle in fixed_gates(circuit):
-            (qml.IsingZZ if name == "rzz" else qml.RX)(angle, qubits)
+            gate = qml.IsingZZ if name == "rzz" else qml.RX
+            gate(angle, qubits)
         return qml.probs()
 
-    compiled, values = (
-        jax.jit(jax.vmap(model)),
-        values_for(circuit, 1 << 21 >> n).astype(np.float32),
-    )
+    compiled = jax.jit(jax.vmap(model))
+    values = values_for(circuit, 1 << 21 >> n).astype(np.float32)
     return timing.seconds(lambda: compiled(values).block_until_ready(), 3) / len(values)
 
 
 @kernel
 def _multiply_adds(numbers, rounds):
+    """Ten independent chains, so that no multiply-add waits for the one before it."""
     at = pointer(numbers)
     a, b, c, d, e = load(at, 0), load(at, 1), load(at, 2), load(at, 3), load(at, 4)
     f, g, h, i, j, x = load(at, 5), load(at, 6), load(at, 7), load(at, 8), load(at, 9), load(at, 10)
@@ -112,15 +109,13 @@ def _multiply_adds(numbers, rounds):
 
 def peak_rate():
     """float32 multiply-adds a second, on all cores."""
-    threads, rounds = machine.thread_count(), 20_000_000
-    took = timing.seconds(
-        lambda: list(
-            machine.thread_map(
-                lambda _: _multiply_adds(np.full(32, 0.5, np.float32), rounds), range(threads)
-            )
-        ),
-        20,
-    )
+    threads = machine.thread_count()
+    rounds = 20_000_000
+
+    def work(thread):
+        _multiply_adds(np.full(32, 0.5, np.float32), rounds)
+
+    took = timing.seconds(lambda: list(machine.thread_map(work, range(threads))), 20)
     return threads * rounds * 10 * LANES / took
 
 
@@ -133,14 +128,16 @@ def multiply_adds(circuit):
         kernels.TURN_TWO: 16,
         kernels.SCALE: 4,
         kernels.READ: 5,
+        kernels.ROTATE: 4,
+        kernels.ROTATE_THREE: 8,
     }
-    each |= {kernels.ROTATE: 4, kernels.ROTATE_THREE: 8}
-    return sum(
-        each.get(code, 0)
-        * size
-        * (1 if index < program.tile_steps else LANES if circuit.num_qubits > 12 else 1)
-        for index, (code, _, size, *_) in enumerate(program.steps)
-    )
+    # Beyond 12 qubits, the steps after the tile's have one row in all lanes.
+    later_lanes = LANES if circuit.num_qubits > 12 else 1
+    total = 0
+    for index, (code, _, size, *_) in enumerate(program.steps):
+        lanes = 1 if index < program.tile_steps else later_lanes
+        total += each.get(code, 0) * size * lanes
+    return total
 
 
 def reservoirs():
@@ -152,42 +149,37 @@ def reservoirs():
     rate = peak_rate()
     for modules, floor, aim in ([5, 5], 150, 250), ([5, 5, 5], 60, 100):
         circuit = reservoir_circuit(modules)
-        took, peers = (
-            ours(circuit),
-            {peer.__name__: peer(circuit) for peer in (aer, qulacs, pennylane)},
-        )
-        detail = f"{1e6 * took:.3g} µs a row; " + ", ".join(
-            f"{name} {1e6 * time:.4g}" for name, time in peers.items()
-        )
+        took = ours(circuit)
+        peers = {peer.__name__: peer(circuit) for peer in (aer, qulacs, pennylane)}
+        peer_times = ", ".join(f"{name} {1e6 * time:.4g}" for name, time in peers.items())
+        detail = f"{1e6 * took:.3g} µs a row; {peer_times}"
         timing.report(f"{modules} beside Aer", peers["aer"] / took, floor, aim, detail=detail)
         rows = 1 << 24 >> circuit.num_qubits
-        writing = (
-            timing.seconds(lambda: list(machine.thread_map(np.ones, [1 << 23] * 2)), 5) / rows / 2
-        )
+        filling = timing.seconds(lambda: list(machine.thread_map(np.ones, [1 << 23] * 2)), 5)
+        writing = filling / rows / 2
+        share_of_peak = multiply_adds(circuit) / took / rate
         print(
-            f"  {multiply_adds(circuit) / took / rate:.0%} of the peak of {2e-9 * rate:.0f} GFLOPS; just "
-            f"writing the result takes {writing / took:.0%} of the time"
+            f"  {share_of_peak:.0%} of the peak of {2e-9 * rate:.0f} GFLOPS; "
+            f"just writing the result takes {writing / took:.0%} of the time"
         )
 
 
 def others():
-    layers = reservoir_circuit([4, 4]).remove_final_measurements(False)
-    circuits = {
-        f"reservoir {sizes}": reservoir_circuit(sizes, alpha=1.3)
-        for sizes in ([2, 2], [3, 4], [6, 7], [17], [5, 5, 5, 5])
-    }
-    circuits |= {
-        f"random modules {sizes}": reservoir_circuit(sizes, dynamics="cue")
-        for sizes in ([4, 4], [6, 6, 4])
-    }
-    circuits |= {
-        "five repeated layers on 8": layers.compose(layers)
-        .compose(layers)
-        .compose(layers)
-        .compose(layers),
-        "ZZ feature map on 11": zz_feature_map(11),
-    }
-    circuits |= {f"efficient_su2 on {size}": efficient_su2(size) for size in (4, 9, 12, 16, 20)}
+    layer = reservoir_circuit([4, 4]).remove_final_measurements(False)
+    five_layers = layer
+    for _ in range(4):
+        five_layers = five_layers.compose(layer)
+
+    circuits = {}
+    for sizes in [2, 2], [3, 4], [6, 7], [17], [5, 5, 5, 5]:
+        circuits[f"reservoir {sizes}"] = reservoir_circuit(sizes, alpha=1.3)
+    for sizes in [4, 4], [6, 6, 4]:
+        circuits[f"random modules {sizes}"] = reservoir_circuit(sizes, dynamics="cue")
+    circuits["five repeated layers on 8"] = five_layers
+    circuits["ZZ feature map on 11"] = zz_feature_map(11)
+    for size in 4, 9, 12, 16, 20:
+        circuits[f"efficient_su2 on {size}"] = efficient_su2(size)
+
     for name, circuit in circuits.items():
         took = ours(circuit)
         timing.report(name, aer(circuit) / took, 10, 30, detail=f"{1e6 * took:.3g} µs a row")

@@ -1,4 +1,7 @@
-"""The readout, the whole MNIST job as a process, and the command's start-up. MNIST is in $QRUN_TEST_MNIST."""
+"""The readout, the whole MNIST job as a process, and the command's start-up.
+
+MNIST is in $QRUN_TEST_MNIST.
+"""
 
 import timing  # isort: skip
 
@@ -18,31 +21,26 @@ def jax_epochs(features, labels, epochs):
     @jax.jit
     def epoch(state, features, targets, order):
         def step(state, rows):
-            (weights, bias), squares = state
+            layer, squares = state
+            weights, bias = layer
             batch = features[rows]
-            errors = (
-                jax.nn.softmax((batch @ weights + bias).reshape(100, 3, 10))
-                - targets[rows][:, None]
-            ).reshape(100, 30) / 100
+            chances = jax.nn.softmax((batch @ weights + bias).reshape(100, 3, 10))
+            errors = (chances - targets[rows][:, None]).reshape(100, 30) / 100
             gradients = batch.T @ errors, errors.sum(axis=0)
             squares = tuple(
                 square + gradient**2 for square, gradient in zip(squares, gradients, strict=True)
             )
-            return (
-                tuple(
-                    v - 0.05 * g / jnp.sqrt(s)
-                    for v, g, s in zip((weights, bias), gradients, squares, strict=True)
-                ),
-                squares,
-            ), None
+            stepped = tuple(
+                values - 0.05 * gradient / jnp.sqrt(square)
+                for values, gradient, square in zip(layer, gradients, squares, strict=True)
+            )
+            return (stepped, squares), None
 
         return jax.lax.scan(step, state, order)[0]
 
     start = jnp.zeros((1024, 30)), jnp.zeros(30)
-    state, data = (
-        (start, tuple(part + 0.1 for part in start)),
-        (jnp.asarray(features), jnp.eye(10)[labels]),
-    )
+    state = start, tuple(part + 0.1 for part in start)
+    data = jnp.asarray(features), jnp.eye(10)[labels]
     order = jnp.asarray(np.random.default_rng(0).permutation(len(labels)).reshape(-1, 100))
     return epochs * timing.seconds(lambda: jax.block_until_ready(epoch(state, *data, order)), 4)
 
@@ -59,7 +57,8 @@ def readout():
     rng = np.random.default_rng(0)
     features = rng.standard_normal((70_000, 1024), np.float32)
     labels = (features[:, :10] + rng.standard_normal((70_000, 10))).argmax(axis=1)
-    train, test = (features[:60_000], labels[:60_000]), (features[60_000:], labels[60_000:])
+    train = features[:60_000], labels[:60_000]
+    test = features[60_000:], labels[60_000:]
     took = timing.seconds(lambda: SoftmaxReadout().fit(*train, eval_set=test), 2)
     # The peers' epochs all cost the same, so a fifth of them, or one, is timed.
     peers = {
@@ -70,9 +69,8 @@ def readout():
     timing.report(
         "The readout", min(peers.values()) / took, *timing.targets((5, 10), (3.5, 6)), detail=detail
     )
-    multiply_adds = (
-        3 * 100 * 60_000 * 2 * 1024 * 10
-    )  # runs, epochs, rows, two products, features, classes
+    # runs, epochs, rows, two products, features, classes
+    multiply_adds = 3 * 100 * 60_000 * 2 * 1024 * 10
     timing.report(
         "Its rate, beside a matrix product's",
         100 * multiply_adds / took / matrix_product_rate(),
@@ -87,11 +85,9 @@ def whole_job():
         timing.qrun("submit", "--data", MNIST, "--set", "model.links=boundary:1", "--json")
         for _ in range(3)
     )
-    peer, _, eta = timing.process(Path(__file__).with_name("peer_script.py"), MNIST)
-    detail = (
-        f"{took:.2f} s, η {json.loads(output)['results'][0]['accuracy']:.4f}; the script {peer:.1f} s, η "
-        f"{float(eta):.4f}"
-    )
+    peer, _, peer_eta = timing.process(Path(__file__).with_name("peer_script.py"), MNIST)
+    eta = json.loads(output)["results"][0]["accuracy"]
+    detail = f"{took:.2f} s, η {eta:.4f}; the script {peer:.1f} s, η {float(peer_eta):.4f}"
     timing.report(
         "The whole MNIST job", peer / took, *timing.targets((5, 10), (3.5, 6)), detail=detail
     )
@@ -127,16 +123,13 @@ def growth():
     from qcompile.data.idx import read_idx_folder
 
     rows = read_idx_folder(Path(MNIST))[0]
-    for name, (down, across) in {
-        "MNIST": (1, 1),
-        "10 × the rows": (10, 1),
-        "10 × the columns": (1, 10),
-    }.items():
-        np.savez(
-            file := timing.SCRATCH / "grown.npz",
-            X=np.tile(rows.features, (down, across)),
-            y=np.tile(rows.labels, down),
-        )
+    file = timing.SCRATCH / "grown.npz"
+    for name, down, across in (
+        ("MNIST", 1, 1),
+        ("10 × the rows", 10, 1),
+        ("10 × the columns", 1, 10),
+    ):
+        np.savez(file, X=np.tile(rows.features, (down, across)), y=np.tile(rows.labels, down))
         took, memory, _ = timing.qrun("submit", "--data", file, "--set", "train.epochs=10")
         print(f"{name}: {took:.1f} s, {memory:.2f} GB", flush=True)
 

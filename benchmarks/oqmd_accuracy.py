@@ -1,4 +1,8 @@
-"""The learned decoder: its penalty, settled on other data, and its accuracy beside the paper's and classical models."""
+"""The learned decoder's penalty and accuracy.
+
+The penalty is settled on other data. The accuracy stands beside the paper's decoder and classical
+models.
+"""
 
 import timing  # isort: skip
 
@@ -20,16 +24,27 @@ def scores(model, X, y, splits, standardize=True):
         train, test, y_train, y_test = train_test_split(
             X, y, test_size=0.2, stratify=y, random_state=split
         )
-        fitted = make_pipeline(*[StandardScaler()] * standardize, model).fit(train, y_train)
+        scalers = [StandardScaler()] if standardize else []
+        fitted = make_pipeline(*scalers, model).fit(train, y_train)
         settings = [{"shots": None}, {"shots": 1000}] if isinstance(model, OQMDClassifier) else [{}]
-        found.append(
-            [model.set_params(**setting) and fitted.score(test, y_test) for setting in settings]
-        )
+        accuracies = []
+        for setting in settings:
+            model.set_params(**setting)
+            accuracies.append(fitted.score(test, y_test))
+        found.append(accuracies)
     return 100 * np.mean(found, axis=0)
 
 
 def penalty():
     """On made-up tables only, so that none of the reported data sets has a say."""
+    shapes = [
+        (120, 3, 3, 2, 2),
+        (150, 4, 3, 3, 1),
+        (200, 5, 4, 4, 1),
+        (300, 6, 4, 3, 2),
+        (250, 12, 6, 3, 1),
+        (600, 20, 8, 5, 1),
+    ]
     tables = [
         datasets.make_classification(
             rows,
@@ -41,19 +56,12 @@ def penalty():
             class_sep=1.5,
             random_state=rows,
         )
-        for rows, columns, informative, classes, clusters in [
-            (120, 3, 3, 2, 2),
-            (150, 4, 3, 3, 1),
-            (200, 5, 4, 4, 1),
-            (300, 6, 4, 3, 2),
-            (250, 12, 6, 3, 1),
-            (600, 20, 8, 5, 1),
-        ]
-    ] + [datasets.make_moons(200, noise=0.2, random_state=0)]
+        for rows, columns, informative, classes, clusters in shapes
+    ]
+    tables.append(datasets.make_moons(200, noise=0.2, random_state=0))
     for value in 1e-5, 1e-4, 1e-3, 3e-3, 1e-2, 1e-1:
-        exact, sampled = np.mean(
-            [scores(OQMDClassifier(penalty=value), *table, 6) for table in tables], axis=0
-        )
+        by_table = [scores(OQMDClassifier(penalty=value), *table, 6) for table in tables]
+        exact, sampled = np.mean(by_table, axis=0)
         print(
             f"penalty {value:g}: {exact:.1f}% exact, {sampled:.1f}% at 1,000 shots, "
             f"{(exact + sampled) / 2:.2f}% between them"

@@ -12,18 +12,21 @@ from distributed import LocalCluster
 MNIST = timing.data_folder()
 
 
+def setting(*assignments):
+    """The command's arguments for these `key=value` assignments."""
+    arguments = []
+    for assignment in assignments:
+        arguments += ["--set", assignment]
+    return arguments
+
+
 def workers():
-    sweep = (
-        "submit",
-        "--data",
-        MNIST,
-        "--set",
+    settings = setting(
         "data.train_rows=15000",
-        "--set",
         'sweep.model.links={every="parallel"}',
-        "--set",
         'sweep.model.theta_c=["pi/4", "pi/8"]',
     )
+    sweep = "submit", "--data", MNIST, *settings
     times = []
     for count in 1, 2:
         with LocalCluster(
@@ -47,33 +50,22 @@ def small_points():
 
     from qcompile import ReservoirClassifier
 
-    store, (X, y) = tempfile.mkdtemp(dir=timing.SCRATCH), load_iris(return_X_y=True)
-    small = (
-        "--data",
-        "iris",
-        "--set",
+    store = tempfile.mkdtemp(dir=timing.SCRATCH)
+    settings = setting(
         "model.modules=[2,2]",
-        "--set",
         "train.epochs=1",
-        "--set",
         "train.runs=1",
-    )
-    took = timing.qrun(
-        "submit",
-        *small,
-        "--set",
         "sweep.model.theta_c={stop=1.0, count=10000}",
-        "--workers",
-        1,
-        "--json",
-        store=store,
-    )[0]
-    work = timing.seconds(
-        lambda: ReservoirClassifier([2, 2], epochs=1, runs=1).fit(
-            X[:120], y[:120], (X[120:], y[120:])
-        ),
-        50,
     )
+    sweep = "submit", "--data", "iris", *settings
+    took, _, _ = timing.qrun(*sweep, "--workers", 1, "--json", store=store)
+
+    X, y = load_iris(return_X_y=True)
+
+    def bare_fit():
+        ReservoirClassifier([2, 2], epochs=1, runs=1).fit(X[:120], y[:120], (X[120:], y[120:]))
+
+    work = timing.seconds(bare_fit, 50)
     timing.report(
         "Overhead a point, of 10,000",
         took / 10 - 1e3 * work,
@@ -83,37 +75,20 @@ def small_points():
         detail=f"{took:.0f} s in all; a bare fit takes {1e3 * work:.2f} ms",
     )
     for command in "list", "status":
-        timing.report(
-            f"qrun {command}",
-            timing.qrun(command, store=store)[0],
-            3,
-            lower_is_better=True,
-            unit=" s",
-        )
+        took, _, _ = timing.qrun(command, store=store)
+        timing.report(f"qrun {command}", took, 3, lower_is_better=True, unit=" s")
 
 
 def search():
     winner = "-o", timing.SCRATCH / "best.toml", "--json"
-    took, _, output = timing.qrun(
-        "search",
-        "--data",
-        MNIST,
-        "--set",
-        'sweep.model.links={every="arbitrary", count=[1, 2]}',
-        *winner,
-    )
+    every_link = setting('sweep.model.links={every="arbitrary", count=[1, 2]}')
+    took, _, output = timing.qrun("search", "--data", MNIST, *every_link, *winner)
     best = json.loads(output)["results"][0]
+
     # Every candidate costs the same, so five of them stand for all 325.
-    sample = json.loads(
-        timing.qrun(
-            "submit",
-            "--data",
-            MNIST,
-            "--set",
-            "sweep.model.links=[[0,5], [1,6], [2,7], [3,8], [4,9]]",
-            "--json",
-        )[2]
-    )
+    five_links = setting("sweep.model.links=[[0,5], [1,6], [2,7], [3,8], [4,9]]")
+    _, _, output = timing.qrun("submit", "--data", MNIST, *five_links, "--json")
+    sample = json.loads(output)
     timing.report(
         "The winner of 325", 100 * best["accuracy"], 96.54, unit="%", detail=str(best["point"])
     )
@@ -124,18 +99,11 @@ def search():
         30,
         detail=f"{took:.0f} s",
     )
-    took = timing.qrun(
-        "search",
-        "--data",
-        MNIST,
-        "--set",
-        "data.train_rows=4000",
-        "--layout",
-        "grid:2x5",
-        "--max-two-qubit",
-        30,
-        *winner,
-    )[0]
+
+    data = "--data", MNIST, *setting("data.train_rows=4000")
+    took, _, _ = timing.qrun(
+        "search", *data, "--layout", "grid:2x5", "--max-two-qubit", 30, *winner
+    )
     timing.report("A search on a 10-qubit layout with 4,000 rows", took, 40, 10, True, " s")
 
 
@@ -143,27 +111,20 @@ def fronts():
     """The fronts that a search finds, and the paper's schemes as Qiskit's level 3 compiles them."""
     from qcompile import compile_circuit, reservoir_circuit, search
 
+    schemes = [{"links": links} for links in ("none", "boundary:1", "boundary:2", "parallel")]
+    schemes.append({"modules": [10]})
     for layout in "heavyhex:5", "grid:6x6", "linked:2x5:2":
-        started, record = (
-            time.perf_counter(),
-            search(None, {"data.source": MNIST, "run.layout": layout}),
-        )
+        started = time.perf_counter()
+        record = search(None, {"data.source": MNIST, "run.layout": layout})
         print(f"{layout}, {time.perf_counter() - started:.0f} s")
         for result in record.results:
-            print(
-                f"  {result['cost']['two_qubit']} gates, {100 * result['accuracy']:.2f}%: {result['point']}"
-            )
-        schemes = [
-            {"links": links} for links in ("none", "boundary:1", "boundary:2", "parallel")
-        ] + [{"modules": [10]}]
-        print(
-            "  Qiskit:",
-            {
-                str(scheme): compile_circuit(reservoir_circuit(**scheme), layout).qiskit.two_qubit
-                for scheme in schemes
-            },
-            flush=True,
-        )
+            gates = result["cost"]["two_qubit"]
+            print(f"  {gates} gates, {100 * result['accuracy']:.2f}%: {result['point']}")
+        qiskit_gates = {
+            str(scheme): compile_circuit(reservoir_circuit(**scheme), layout).qiskit.two_qubit
+            for scheme in schemes
+        }
+        print("  Qiskit:", qiskit_gates, flush=True)
 
 
 if __name__ == "__main__":

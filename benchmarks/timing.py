@@ -1,6 +1,8 @@
-"""What the benchmarks share. Importing it gives each run a fresh cache and store, and NumPy its best BLAS kernels.
+"""What the benchmarks share.
 
-With --avx2 on the command line, a machine that has AVX-512 stands in for one that has not, for us and for the peers.
+Importing it gives each run a fresh cache and store, and NumPy its best BLAS kernels. With --avx2 on
+the command line, a machine that has AVX-512 stands in for one that has not, for us and for the
+peers.
 """
 
 import atexit
@@ -71,35 +73,29 @@ def process(*arguments, **environment):
 
 def qrun(*arguments, store=None, **environment):
     """With an empty store, unless one is given."""
-    return process(
-        "-m", "qrun", *arguments, QRUN_STORE=store or tempfile.mkdtemp(dir=SCRATCH), **environment
-    )
+    store = store or tempfile.mkdtemp(dir=SCRATCH)
+    return process("-m", "qrun", *arguments, QRUN_STORE=store, **environment)
 
 
 def report(work, value, floor=None, aim=None, lower_is_better=False, unit="×", detail=""):
-    def meets(target):
-        return target is not None and (value <= target if lower_is_better else value >= target)
+    """Prints one measurement, and how it stands against its floor and its aim."""
 
-    verdict = (
-        ""
-        if floor is None
-        else "meets the aim"
-        if meets(aim)
-        else "meets the floor"
-        if meets(floor)
-        else "MISSES THE FLOOR"
-    )
-    targets = ", ".join(
-        f"{name} {target:g}"
-        for name, target in (("floor", floor), ("aim", aim))
-        if target is not None
-    )
-    print(
-        f"{work}: {value:.4g}{unit}"
-        + (f" [{targets}: {verdict}]" if targets else "")
-        + (f"  {detail}" if detail else ""),
-        flush=True,
-    )
+    def meets(target):
+        return value <= target if lower_is_better else value >= target
+
+    line = f"{work}: {value:.4g}{unit}"
+    if floor is not None:
+        if aim is not None and meets(aim):
+            verdict = "meets the aim"
+        elif meets(floor):
+            verdict = "meets the floor"
+        else:
+            verdict = "MISSES THE FLOOR"
+        aim_text = "" if aim is None else f", aim {aim:g}"
+        line += f" [floor {floor:g}{aim_text}: {verdict}]"
+    if detail:
+        line += f"  {detail}"
+    print(line, flush=True)
 
 
 def main(**parts):

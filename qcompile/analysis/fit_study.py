@@ -149,25 +149,22 @@ def _mean_of(fits: list[Fit], key: str) -> float:
     return float(np.mean([fit[key] for fit in fits]))
 
 
-def _class_sizes(fit: Fit) -> list[int]:
-    """Return the number of test rows in each class."""
-    return [sum(row) for row in fit["confusion"]]
+def _score_and_chance(fit: Fit) -> tuple[float, int, float]:
+    """Return a fit's accuracy, its number of test rows, and the accuracy of chance.
 
-
-def _chance_p(fit: Fit) -> float:
-    """Return the probability that guessing does as well. Chance is the commonest class's share."""
-    sizes = _class_sizes(fit)
-    rows = sum(sizes)
-    return statistics.against_chance(fit["accuracy"], rows, max(sizes) / rows)
+    Chance is always naming the commonest class.
+    """
+    class_sizes = [sum(row) for row in fit["confusion"]]
+    rows = sum(class_sizes)
+    return fit["accuracy"], rows, max(class_sizes) / rows
 
 
 def _share_above_chance(fits: list[Fit]) -> float:
     """Return the share of the fits that do significantly better than guessing."""
-    # Thousands of fits have only a few different outcomes, so each outcome is tested once.
-    outcomes = [(fit["accuracy"], sum(_class_sizes(fit))) for fit in fits]
-    examples = dict(zip(outcomes, fits, strict=True))
-    p_values = {outcome: _chance_p(fit) for outcome, fit in examples.items()}
-    return float(np.mean([p_values[outcome] < _SIGNIFICANT_P for outcome in outcomes]))
+    # Thousands of fits have only a few different scores, so each score is tested once.
+    scores = [_score_and_chance(fit) for fit in fits]
+    p_values = {score: statistics.against_chance(*score) for score in set(scores)}
+    return float(np.mean([p_values[score] < _SIGNIFICANT_P for score in scores]))
 
 
 def _summary(fits: list[Fit]) -> FitSummary:
@@ -175,7 +172,7 @@ def _summary(fits: list[Fit]) -> FitSummary:
     return {
         **statistics.summary(accuracies(fits)),
         "picked_by_loss": best["accuracy"],
-        "picked_chance_p": _chance_p(best),
+        "picked_chance_p": statistics.against_chance(*_score_and_chance(best)),
         "above_chance": _share_above_chance(fits),
         "improvement": _mean_of(fits, "improvement"),
         "all_classes": _mean_of(fits, "all_classes"),

@@ -6,6 +6,7 @@ from scipy import stats
 
 from qcompile.analysis import statistics
 from qcompile.analysis.compare import paired
+from qcompile.analysis.fit_study import study_of
 
 
 def test_a_summary_worked_by_hand():
@@ -97,3 +98,16 @@ def test_paired_intervals_cover_the_truth():
         ]
         covered += low <= 0.2 * 0.5 - 0.8 * 0.05 <= high
     assert 365 <= covered <= 395
+
+
+def test_each_fit_is_tested_against_its_own_chance():
+    def fit(confusion):
+        measures = {"accuracy": 0.9, "loss": 1, "improvement": 0, "all_classes": 1, "overfit": 0}
+        return {"cnots": 0, "model.rotations": "none", "confusion": confusion, **measures}
+
+    # Both get 36 of 40 rows right, which on the second is what naming the commonest class gets.
+    balanced = fit([[18, 2], [2, 18]])
+    lopsided = fit([[36, 0], [4, 0]])
+    for fits in [balanced, lopsided], [lopsided, balanced]:
+        [group] = study_of(fits)["groups"]
+        assert group["above_chance"] == 0.5

@@ -11,7 +11,7 @@ from sklearn.preprocessing import minmax_scale
 
 from qcompile import OQMDClassifier, Sampler
 from qcompile.circuits.oqmd import oqmd_parts
-from qcompile.engine.adjoint import TrainableCircuit, input_states
+from qcompile.engine.adjoint import TrainableCircuit
 from qcompile.learn.objectives import Decoder, ExactObjective
 
 
@@ -72,8 +72,8 @@ def losses():
         )
         objective, point = (
             ExactObjective(
-                TrainableCircuit(parts.trainable),
-                input_states(parts.feature_map, values),
+                TrainableCircuit(parts.circuit, qubits),
+                values,
                 labels,
                 decoder,
             ),

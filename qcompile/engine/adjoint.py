@@ -1,176 +1,365 @@
-"""A trainable circuit on fixed input states: class scores, cross-entropy and its exact gradient."""
+"""A circuit as a classifier: its class scores, its cross-entropy, and the exact gradient of that.
 
-from dataclasses import replace
+The circuit may take data and weights in any order, and in one angle too.
+"""
+
+from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 from qiskit import QuantumCircuit
 
 from qcompile.engine import adjoint_kernels
-from qcompile.engine.adjoint_kernels import GRADIENT, LOSS, OBSERVE_PARITY, OBSERVE_TURN, SCORES
+from qcompile.engine.adjoint_kernels import GRADIENT, LOSS, SCORES, Layout
+from qcompile.engine.adjoint_program import lower_with_adjoint
 from qcompile.engine.amplitudes import STRIDE
 from qcompile.engine.angles import AngleColumns
-from qcompile.engine.fusion import Kind, Operation, affecting, fuse
+from qcompile.engine.encoding_stage import Stages, encoded_states, split_stages, tile_rows
+from qcompile.engine.fusion import NO_COLUMN, Operation, affecting, fuse
 from qcompile.engine.gates import read_gates
 from qcompile.engine.lanes import LANES
-from qcompile.engine.program import ProgramWriter, Register
-from qcompile.engine.row_by_row import state_function
-from qcompile.engine.schedule import take_batch
+from qcompile.engine.meaning import NeedsValuesError, NotUnitaryError
+from qcompile.engine.tape import write_tape
+from qcompile.errors import InputError, whole_number
 from qcompile.machine import aligned_empty, aligned_full, require_memory, slices, thread_map
 
-# Amplitudes × steps in a share of the rows. Shares do not follow the number of threads, so neither does the rounding.
+# Amplitudes × steps in a share of the rows. Shares do not follow the number of threads, so neither
+# does the rounding.
 _SHARE_WORK = 1 << 17
 _MOST_SHARES = 16
-
-
-def input_states(feature_map: QuantumCircuit, values: np.ndarray) -> np.ndarray:
-    """The feature map's states, in tiles of one row a lane, as the kernel reads them."""
-    size, tiles = 1 << feature_map.num_qubits, -(-len(values) // LANES)
-    what = f"the states of {len(values)} rows on {feature_map.num_qubits} qubits"
-    require_memory(16 * size * LANES * (tiles + 4 * _MOST_SHARES), what, "use fewer qubits or rows")
-    states_of = state_function(feature_map)
-    states = aligned_empty((tiles, size, 2, LANES), np.float64)
-    for part in slices(tiles, max(1, (1 << 17) // size)):
-        rows = np.minimum(np.arange(part.start * LANES, part.stop * LANES), len(values) - 1)
-        block = states_of(values[rows]).reshape(-1, LANES, size).transpose(0, 2, 1)
-        states[part, :, 0], states[part, :, 1] = block.real, block.imag
-    return states
+_STATES_A_SHARE = 4  # for the estimate of memory
+_AMPLITUDE_BYTES = 16
+_MOST_QUBITS = 56  # Beyond this, places in the work array overflow 64 bits.
 
 
 class TrainableCircuit:
-    """A circuit whose parameters are weights shared by all rows, lowered once."""
+    """A circuit of inputs and weights, lowered once for `CrossEntropy`.
 
-    def __init__(self, circuit: QuantumCircuit) -> None:
-        self.columns, self.size = AngleColumns(circuit.parameters), 1 << circuit.num_qubits
-        qubits = list(range(circuit.num_qubits))
-        pending = affecting(fuse(read_gates(circuit, from_zero=False).gates, self.columns), qubits)
-        # The kernel itself inverts a turn's value, so its inverse here only reserves the place.
-        inverse = {
-            operation: replace(operation, matrix=operation.matrix.conj().T) for operation in pending
-        }
-        gates = [operation for operation in pending if operation.factors]
-        writer = ProgramWriter(gates + [inverse[gate] for gate in gates])
-        both = writer.register([*qubits, len(qubits)])
-        state, batches = Register(both.start, qubits), list[list[Operation]]()
-        while batch := take_batch(pending, lambda operation: True, len(qubits)):
-            batches += _commuting_parts(batch)
-        for batch in batches:
-            writer.apply(batch, state)
-        forward_steps = len(writer.steps)
-        first_trained = next(
-            (index for index, batch in enumerate(batches) if any(op.symbolic for op in batch)),
-            len(batches),
+    Parameters
+    ----------
+    circuit
+        Any circuit that starts from |0…0⟩ and has nothing but gates before its measurements. One
+        that measures nothing is measured whole. Outcomes are numbered as `execute` numbers them.
+    input_count
+        How many of `circuit.parameters`, from the first on, take a row's data. The others are the
+        weights, of which there may be none.
+
+    Attributes
+    ----------
+    input_count, weight_count
+        The numbers of inputs and weights.
+    outcome_count
+        The number of outcomes.
+
+    Raises
+    ------
+    InputError
+        If the circuit has a gate after a measurement, a later reset or control flow, or a gate that
+        has no definition until it is bound and comes after a weight.
+    """
+
+    def __init__(self, circuit: QuantumCircuit, input_count: int) -> None:
+        if whole_number("input_count", input_count, least=0) > circuit.num_parameters:
+            raise InputError(
+                f"the circuit has {circuit.num_parameters} parameters, "
+                f"so {input_count} of them cannot be inputs"
+            )
+        self.input_count = int(input_count)
+        self.weight_count = circuit.num_parameters - self.input_count
+
+        stages = split_stages(circuit, self.input_count)
+        self.qubit_count = stages.trained.num_qubits
+        if not 0 < self.qubit_count <= _MOST_QUBITS:
+            raise InputError(
+                f"the states of {self.qubit_count} qubits cannot be trained: use fewer qubits"
+            )
+        from_zero = self._is_quicker_from_zero(stages, circuit)
+        # The gates whose states are computed once and kept, if there are any such.
+        self.encoding = None if from_zero else stages.encoding
+        trained = stages.trained
+        if from_zero:
+            trained = trained.compose(stages.encoding, front=True)
+        try:
+            _require_unitary(stages.encoding)
+            gates = read_gates(trained, from_zero=False)
+        except NotUnitaryError as error:
+            raise InputError(
+                f"the circuit has {error.cause}, and only unitary gates with final measurements "
+                "can be trained: remove it"
+            ) from error
+        self._measured = gates.measured
+        self.outcome_count = 1 << gates.bits
+
+        columns = AngleColumns(circuit.parameters)
+        operations = affecting(fuse(gates.gates, columns), gates.measured.values())
+        needed = {factor.column for operation in operations for factor in operation.factors}
+        self.tape = write_tape(columns, self.input_count, needed - {NO_COLUMN})
+        self.lowered = lower_with_adjoint(
+            operations, self.qubit_count, self.tape, from_zero=from_zero
         )
-        for index in reversed(range(first_trained, len(batches))):
-            for operation in filter(lambda operation: operation.symbolic, batches[index]):
-                writer.mark(
-                    OBSERVE_TURN if operation.kind is Kind.TURN else OBSERVE_PARITY,
-                    state,
-                    operation,
-                )
-            if index > first_trained:
-                writer.apply([inverse[operation] for operation in reversed(batches[index])], both)
-        self.program = writer.finish(np.float64, 0)
-        self.shape = [forward_steps, len(gates), state.start, self.size, self.program.work_size]
+
+    def _is_quicker_from_zero(self, stages: Stages, circuit: QuantumCircuit) -> bool:
+        """Whether to make the first state anew in each call, because that saves a layer of gates.
+
+        If the encoding entangles nothing, then it and the first turns with weights make a product
+        state, which costs about one gate. Circuits that take all data first are left as they are,
+        since stored fits of those must be reproducible.
+        """
+        inputs = set(circuit.parameters[: self.input_count])
+        takes_data_again = not inputs.isdisjoint(stages.trained.parameters)
+        is_product = all(
+            instruction.is_standard_gate() and len(instruction.qubits) == 1
+            for instruction in stages.encoding.data
+        )
+        return takes_data_again and is_product and self.qubit_count > 1
+
+    def outcomes(self) -> np.ndarray:
+        """Return the outcome that each amplitude of the final state belongs to."""
+        basis_states = np.arange(1 << self.qubit_count)
+        for gate in self.lowered.last_permutations:
+            basis_states = _permuted(basis_states, gate)
+        outcomes = np.zeros_like(basis_states)
+        for bit, qubit in self._measured.items():
+            outcomes |= (basis_states >> qubit & 1) << bit
+        return outcomes
 
 
-def _commuting_parts(batch: list[Operation]) -> list[list[Operation]]:
-    """Turns are observed together, which is right only while no two are on one qubit."""
-    parts: list[list[Operation]] = [[]]
-    for operation in batch:
-        if operation.kind is Kind.TURN and any(
-            other.qubits == operation.qubits for other in parts[-1]
-        ):
-            parts.append([])
-        parts[-1].append(operation)
-    return parts
+def _require_unitary(encoding: QuantumCircuit) -> None:
+    """Raise a `NotUnitaryError` if the encoding resets a qubit that it has used."""
+    try:
+        read_gates(encoding)
+    except NeedsValuesError:  # Such an encoding is run row by row, and any values show its form.
+        read_gates(encoding.assign_parameters([1.0] * encoding.num_parameters))
+
+
+def _permuted(basis_states: np.ndarray, gate: Operation) -> np.ndarray:
+    """Return where a gate that only permutes basis states takes each of these."""
+    before = np.zeros_like(basis_states)
+    for digit, qubit in enumerate(gate.qubits):
+        before |= (basis_states >> qubit & 1) << digit
+    flipped = before ^ np.abs(gate.matrix).argmax(axis=0)[before]
+    for digit, qubit in enumerate(gate.qubits):
+        basis_states = basis_states ^ (flipped >> digit & 1) << qubit
+    return basis_states
 
 
 class CrossEntropy:
-    """Scores are probabilities @ table. They are the class probabilities or, with `softmax`, their logits.
+    """The cross-entropy of a trainable circuit on some labelled rows, summed over them, in nats.
 
-    Losses are summed over the rows, in nats. One object serves one caller at a time.
+    A row's scores are its outcome probabilities @ table, where the table has a row for each outcome
+    and a column for each class, and is passed flat. One object serves one caller at a time.
+
+    Parameters
+    ----------
+    circuit
+        The circuit.
+    inputs
+        The (rows, `circuit.input_count`) data.
+    labels
+        Each row's class, from 0 to `classes` − 1.
+    classes
+        The number of classes.
+    softmax
+        Whether the scores are the logits of the classes. Otherwise they are their probabilities.
+
+    Raises
+    ------
+    InputError
+        If the rows do not fit the circuit, make an angle that is not finite, or have states that
+        need more memory than is free.
     """
 
     def __init__(
         self,
         circuit: TrainableCircuit,
-        states: np.ndarray,
+        inputs: np.ndarray,
         labels: np.ndarray,
         classes: int,
         softmax: bool,
     ) -> None:
-        self._columns, self._rows, self._classes, program = (
-            circuit.columns,
-            len(labels),
-            classes,
-            circuit.program,
-        )
-        shape = np.array([*circuit.shape, classes, softmax])
-        room = (
-            (program.work_size + circuit.size + 2 * shape[adjoint_kernels.GATES]) * STRIDE
-            + classes * LANES
-            + 2 * len(program.factors)
-        )
-        tiles_a_share = max(
-            -(-len(states) // _MOST_SHARES),
-            _SHARE_WORK // (circuit.size * (len(program.steps) + classes)),
-        )
-        tables = (
-            shape,
-            program.steps,
-            program.integers,
-            program.numbers,
-            program.factors,
-            program.bounds,
-        )
+        inputs = np.asarray(inputs, np.float64)
         labels = np.require(labels, np.int64, ["C", "W"])
-        self._shares = [
-            (
-                states[part],
-                labels[part.start * LANES : part.stop * LANES],
-                *tables,
-                aligned_full((room,), 0, np.float64),
-            )
-            for part in slices(len(states), tiles_a_share)
-        ]
+        _require_rows_fit(circuit, inputs, labels, classes)
+        self._tape = circuit.tape
+        self._has_functions = circuit.tape.has_functions
+        self._inputs = inputs
+        self._classes = classes
+        self._weights_shape = (circuit.weight_count,)
+        self._table_shape = (circuit.outcome_count * classes,)
 
-    def _run(
-        self, wanted: int, weights: np.ndarray, table: np.ndarray
-    ) -> list[tuple[float, np.ndarray]]:
-        columns = self._columns(weights[None])[0] if self._columns.expressions else weights
-
-        def run(share: tuple[np.ndarray, ...]) -> tuple[float, np.ndarray]:
-            size = (
-                len(columns) + table.size
-                if wanted == GRADIENT
-                else len(share[1]) * self._classes * (wanted == SCORES)
-            )
-            out = np.zeros(size)
-            return adjoint_kernels.evaluate(wanted, columns, table, out, *share), out
-
-        return (
-            [run(self._shares[0])]
-            if len(self._shares) == 1
-            else list(thread_map(run, self._shares))
-        )
+        states = _first_states(circuit, inputs)
+        data = _in_tiles(circuit.tape.data(inputs))
+        layout, room_size = _layout(circuit, classes, softmax)
+        tables = _kernel_tables(circuit, layout)
+        tile_work = layout.state_size * (len(circuit.lowered.program.steps) + classes)
+        tiles_a_share = max(-(-len(states) // _MOST_SHARES), _SHARE_WORK // tile_work)
+        self._shares = []  # the kernel's arguments after `out`
+        for tiles in slices(len(states), tiles_a_share):
+            share_labels = labels[tiles.start * LANES : tiles.stop * LANES]
+            room = aligned_full((room_size,), 0, np.float64)
+            for slot, value in circuit.tape.constants.items():
+                start = layout.slots_at + slot * LANES
+                room[start : start + LANES] = value
+            self._shares.append((states[tiles], data[tiles], share_labels, room, *tables))
+        self._scores_a_share = tiles_a_share * LANES * classes
 
     def scores(self, weights: np.ndarray, table: np.ndarray) -> np.ndarray:
-        return np.concatenate([out for _, out in self._run(SCORES, weights, table)]).reshape(
-            self._rows, self._classes
-        )
+        """Return the (rows, classes) scores."""
+        rows = len(self._inputs)
+        out_size = min(self._scores_a_share, rows * self._classes)
+        shares = self._run(SCORES, weights, table, out_size)
+        scores = np.concatenate([out for _, out in shares]).reshape(-1, self._classes)[:rows]
+        if self._has_functions:
+            self._require_finite(scores, weights)
+        return scores
 
     def loss(self, weights: np.ndarray, table: np.ndarray) -> float:
-        return sum([loss for loss, _ in self._run(LOSS, weights, table)])
+        """Return the loss."""
+        loss = sum([share_loss for share_loss, _ in self._run(LOSS, weights, table, 0)])
+        if self._has_functions:
+            self._require_finite(loss, weights)
+        return loss
 
     def with_gradient(
         self, weights: np.ndarray, table: np.ndarray
     ) -> tuple[float, np.ndarray, np.ndarray]:
-        """The loss, its gradient by the weights and, with softmax, by the flattened table."""
-        (loss, out), *others = self._run(GRADIENT, weights, table)
-        for more_loss, more in others:
-            loss, out = loss + more_loss, out + more
-        return (
-            loss,
-            self._columns.gradient(weights, out[: len(out) - table.size]),
-            out[len(out) - table.size :],
+        """Return the loss, its gradient by the weights, and that by the flat table.
+
+        The last is 0 without softmax, where the table is fixed.
+        """
+        count = len(weights)
+        (loss, gradient), *others = self._run(GRADIENT, weights, table, count + len(table))
+        for share_loss, share_gradient in others:
+            loss += share_loss
+            gradient += share_gradient
+        if self._has_functions:
+            self._require_finite(np.append(gradient, loss), weights)
+        return loss, gradient[:count], gradient[count:]
+
+    def _run(
+        self, wanted: int, weights: np.ndarray, table: np.ndarray, out_size: int
+    ) -> list[tuple[float, np.ndarray]]:
+        """Return each share's loss, and the `out_size` numbers that the kernel wrote for it."""
+        weights = np.ascontiguousarray(weights, np.float64)
+        table = np.ascontiguousarray(table, np.float64)
+        if weights.shape != self._weights_shape or table.shape != self._table_shape:
+            raise InputError(
+                f"the weights and the table must have the shapes {self._weights_shape} and "
+                f"{self._table_shape}, not {weights.shape} and {table.shape}"
+            )
+
+        def run(share: Sequence[np.ndarray]) -> tuple[float, np.ndarray]:
+            out = np.zeros(out_size)
+            return adjoint_kernels.evaluate(wanted, weights, table, out, *share), out
+
+        if len(self._shares) == 1:
+            return [run(self._shares[0])]
+        return list(thread_map(run, self._shares))
+
+    def _require_finite(self, result: np.ndarray | float, weights: np.ndarray) -> None:
+        """Raise an `InputError` if the weights took a function in an angle out of its domain."""
+        if np.isfinite(result).all() or not np.isfinite(weights).all():
+            return
+        # This names the angle and the row, unless it is only a slope that does not exist.
+        self._tape.columns(np.hstack([self._inputs, np.tile(weights, (len(self._inputs), 1))]))
+        raise InputError(
+            "an angle has no finite slope at these weights, as √w has none at 0: "
+            "write the angle so that it has one for all weights"
         )
+
+
+def _require_rows_fit(
+    circuit: TrainableCircuit, inputs: np.ndarray, labels: np.ndarray, classes: int
+) -> None:
+    """The kernel checks no index, so whatever it indexes by is checked here."""
+    if not len(labels) or inputs.shape != (len(labels), circuit.input_count):
+        raise InputError(
+            f"the inputs must be one or more rows of {circuit.input_count} values, one for each "
+            f"of the {len(labels)} labels, not an array of shape {inputs.shape}"
+        )
+    if not np.isfinite(inputs).all():
+        raise InputError("the inputs must be finite numbers")
+    if labels.min() < 0 or labels.max() >= classes:
+        raise InputError(f"the labels of {classes} classes must be from 0 to {classes - 1}")
+
+
+def _first_states(circuit: TrainableCircuit, inputs: np.ndarray) -> np.ndarray:
+    """Return the encoding's states in tiles, or tiles of no amplitudes if none are to be kept."""
+    tiles = -(-len(inputs) // LANES)
+    kept_tiles = 0 if circuit.encoding is None else tiles
+    tile_bytes = _AMPLITUDE_BYTES * LANES << circuit.qubit_count
+    require_memory(
+        tile_bytes * (kept_tiles + _STATES_A_SHARE * _MOST_SHARES),
+        f"the states of {len(inputs)} rows on {circuit.qubit_count} qubits",
+        "use fewer qubits or rows",
+    )
+    if circuit.encoding is None:
+        return np.empty((tiles, 0, 2, LANES))
+    parameters = circuit.tape.columns.parameters[: circuit.input_count]
+    return encoded_states(circuit.encoding, parameters, inputs)
+
+
+def _in_tiles(columns: np.ndarray) -> np.ndarray:
+    """Return a (rows, columns) array as (tiles, columns, lanes)."""
+    by_lane = columns[tile_rows(len(columns))].transpose(0, 2, 1)
+    tiles = aligned_empty(by_lane.shape, np.float64)
+    tiles[...] = by_lane
+    return tiles
+
+
+def _layout(circuit: TrainableCircuit, classes: int, softmax: bool) -> tuple[Layout, int]:
+    """Return the layout of a share's room, and the floats that the room holds."""
+    lowered = circuit.lowered
+    state_size = 1 << circuit.qubit_count
+    gate_count = len(lowered.table.gates)
+    slot_count = circuit.tape.slot_count
+    sizes = [
+        lowered.program.work_size * STRIDE,
+        state_size * STRIDE,  # spare
+        2 * gate_count * STRIDE,  # sums
+        slot_count * LANES,
+        slot_count * LANES,  # the gradient by the slots
+        classes * LANES,  # scores
+        2 * len(lowered.program.factors),  # half angles
+    ]
+    spare, sums, slots, by_slot, scores, half_angles, end = accumulate(sizes)
+    layout = Layout(
+        classes=classes,
+        softmax=softmax,
+        state_size=state_size,
+        forward_steps=lowered.forward_steps,
+        first_weight=circuit.input_count,
+        slot_count=slot_count,
+        shared_nodes=circuit.tape.shared_nodes,
+        first_row_factor=lowered.table.first_row_factor,
+        first_row_gate=lowered.table.first_row_gate,
+        gate_count=gate_count,
+        state_at=lowered.state_start * STRIDE,
+        spare_at=spare,
+        sums_at=sums,
+        slots_at=slots,
+        by_slot_at=by_slot,
+        scores_at=scores,
+        half_angles_at=half_angles,
+    )
+    return layout, end
+
+
+def _kernel_tables(circuit: TrainableCircuit, layout: Layout) -> list[np.ndarray]:
+    """Return the arguments of the kernel that describe the circuit, in its order."""
+    program = circuit.lowered.program
+    gates = circuit.lowered.table
+    return [
+        np.array(layout, np.int64),
+        program.steps,
+        program.integers,
+        program.numbers,
+        program.factors,
+        program.bounds,
+        gates.spans,
+        gates.pieces,
+        gates.generators,
+        circuit.tape.nodes,
+        np.array(circuit.tape.data_slots, np.int64),
+        circuit.outcomes(),
+    ]

@@ -105,10 +105,10 @@ def with_each(inputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 class ExactObjective:
     def __init__(
-        self, circuit: TrainableCircuit, states: np.ndarray, labels: np.ndarray, decoder: Decoder
+        self, circuit: TrainableCircuit, inputs: np.ndarray, labels: np.ndarray, decoder: Decoder
     ) -> None:
         self._decoder, self.labels = decoder, labels
-        self._engine = CrossEntropy(circuit, states, labels, decoder.classes, decoder.learned)
+        self._engine = CrossEntropy(circuit, inputs, labels, decoder.classes, decoder.learned)
 
     def loss(self, point: np.ndarray) -> float:
         weights, table = self._decoder.split(point)
@@ -206,7 +206,7 @@ class MeasuredObjective:
             / 2
         )
         by_weights, by_table = (
-            self._own.angles.gradient(weights, by_angle),
+            self._own.angles.gradient(weights[None], by_angle[None])[0],
             (centre.T @ slopes).ravel(),
         )
         return self._loss(centre, table), self._decoder.total_gradient(

@@ -14,7 +14,7 @@ from qcompile import progress
 from qcompile.backends.base import Backend, Job
 from qcompile.backends.registry import get_backend
 from qcompile.circuits.oqmd import OQMDParts, oqmd_parts, own_width
-from qcompile.engine.adjoint import TrainableCircuit, input_states
+from qcompile.engine.adjoint import TrainableCircuit
 from qcompile.errors import InputError, unknown, whole_number
 from qcompile.learn.estimator import Classifier, EvalSet, prediction_seed
 from qcompile.learn.fits import Fit, train_from
@@ -163,11 +163,12 @@ class OQMDClassifier(Classifier):
         Without `allow_rounds`, every optimiser moves the decoder's table together with the angles.
         """
         in_rounds = allow_rounds and self.trains_in_rounds()
-        circuit, inputs = TrainableCircuit(self.parts_.trainable), self._inputs(components)
+        inputs = self._inputs(components)
+        circuit = TrainableCircuit(self.parts_.circuit, inputs.shape[1])
         exact, held_out = (
             ExactObjective(
                 circuit,
-                input_states(self.parts_.feature_map, inputs[rows]),
+                inputs[rows],
                 labels.codes[rows],
                 self.decoder_,
             )

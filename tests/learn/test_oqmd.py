@@ -27,7 +27,7 @@ from qcompile import InputError, OQMDClassifier, RunError, Sampler, oqmd_circuit
 from qcompile.backends.base import Backend
 from qcompile.backends.registry import get_backend
 from qcompile.circuits.oqmd import ROTATION_CODES, RUNGS, oqmd_parts
-from qcompile.engine.adjoint import TrainableCircuit, input_states
+from qcompile.engine.adjoint import TrainableCircuit
 from qcompile.learn.objectives import Decoder, ExactObjective, MeasuredObjective
 from qcompile.learn.optimizers import OPTIMIZERS
 
@@ -118,7 +118,7 @@ def test_gradients_agree_with_finite_differences_and_parameter_shift(seed):
     values, labels = rng.random((21, qubits)), rng.integers(3, size=21)
     decoder = Decoder(bool(seed % 2), 2**qubits, 3, parts.trainable.num_parameters, 0.3)
     exact = ExactObjective(
-        TrainableCircuit(parts.trainable), input_states(parts.feature_map, values), labels, decoder
+        TrainableCircuit(parts.circuit, qubits), values, labels, decoder
     )
     point = 0.4 + 0.5 * rng.random(len(decoder.start(0)))
     loss, gradient = exact.with_gradient(point)
@@ -135,12 +135,12 @@ def test_many_rows_in_several_shares_add_up():
     values, labels, circuit = (
         rng.random((3000, 7)),
         rng.integers(2, size=3000),
-        TrainableCircuit(parts.trainable),
+        TrainableCircuit(parts.circuit, 7),
     )
     decoder = Decoder(False, 128, 2, parts.trainable.num_parameters, 0)
     whole, *thirds = (
         ExactObjective(
-            circuit, input_states(parts.feature_map, values[rows]), labels[rows], decoder
+            circuit, values[rows], labels[rows], decoder
         ).with_gradient(decoder.start(0))[1]
         for rows in (slice(None), slice(1000), slice(1000, 2000), slice(2000, None))
     )

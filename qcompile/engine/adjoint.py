@@ -5,13 +5,15 @@ The circuit may take data and weights in any order, and in one angle too.
 
 from collections.abc import Sequence
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 from qiskit import QuantumCircuit
 
 from qcompile.engine import adjoint_kernels
-from qcompile.engine.adjoint_kernels import GRADIENT, LOSS, SCORES, Layout
+from qcompile.engine.adjoint_kernels import GRADIENT, HEADER_SIZE, LOSS, SCORES, Places, Sizes
 from qcompile.engine.adjoint_program import lower_with_adjoint
+from qcompile.engine.adjoint_steps import MOST_TURNS_A_LAYER
 from qcompile.engine.amplitudes import STRIDE
 from qcompile.engine.angles import AngleColumns
 from qcompile.engine.encoding_stage import Stages, encoded_states, split_stages, tile_rows
@@ -21,7 +23,7 @@ from qcompile.engine.lanes import LANES
 from qcompile.engine.meaning import NeedsValuesError, NotUnitaryError
 from qcompile.engine.tape import write_tape
 from qcompile.errors import InputError, whole_number
-from qcompile.machine import aligned_empty, aligned_full, require_memory, slices, thread_map
+from qcompile.machine import aligned_empty, require_memory, slices, thread_map
 
 # Amplitudes × steps in a share of the rows. Shares do not follow the number of threads, so neither
 # does the rounding.
@@ -189,18 +191,15 @@ class CrossEntropy:
 
         states = _first_states(circuit, inputs)
         data = _in_tiles(circuit.tape.data(inputs))
-        layout, room_size = _layout(circuit, classes, softmax)
-        tables = _kernel_tables(circuit, layout)
-        tile_work = layout.state_size * (len(circuit.lowered.program.steps) + classes)
+        packed = _packed(circuit, classes)
+        tile_work = (circuit.lowered.cost + classes) << circuit.qubit_count
         tiles_a_share = max(-(-len(states) // _MOST_SHARES), _SHARE_WORK // tile_work)
         self._shares = []  # the kernel's arguments after `out`
         for tiles in slices(len(states), tiles_a_share):
             share_labels = labels[tiles.start * LANES : tiles.stop * LANES]
-            room = aligned_full((room_size,), 0, np.float64)
-            for slot, value in circuit.tape.constants.items():
-                start = layout.slots_at + slot * LANES
-                room[start : start + LANES] = value
-            self._shares.append((states[tiles], data[tiles], share_labels, room, *tables))
+            room = _aligned(packed.room)
+            rows = states[tiles], data[tiles], share_labels
+            self._shares.append((bool(softmax), *rows, room, packed.integers, packed.floats))
         self._scores_a_share = tiles_a_share * LANES * classes
 
     def scores(self, weights: np.ndarray, table: np.ndarray) -> np.ndarray:
@@ -248,7 +247,7 @@ class CrossEntropy:
                 f"{self._table_shape}, not {weights.shape} and {table.shape}"
             )
 
-        def run(share: Sequence[np.ndarray]) -> tuple[float, np.ndarray]:
+        def run(share: Sequence[object]) -> tuple[float, np.ndarray]:
             out = np.zeros(out_size)
             return adjoint_kernels.evaluate(wanted, weights, table, out, *share), out
 
@@ -301,65 +300,84 @@ def _first_states(circuit: TrainableCircuit, inputs: np.ndarray) -> np.ndarray:
 
 def _in_tiles(columns: np.ndarray) -> np.ndarray:
     """Return a (rows, columns) array as (tiles, columns, lanes)."""
-    by_lane = columns[tile_rows(len(columns))].transpose(0, 2, 1)
-    tiles = aligned_empty(by_lane.shape, np.float64)
-    tiles[...] = by_lane
-    return tiles
+    return _aligned(columns[tile_rows(len(columns))].transpose(0, 2, 1))
 
 
-def _layout(circuit: TrainableCircuit, classes: int, softmax: bool) -> tuple[Layout, int]:
-    """Return the layout of a share's room, and the floats that the room holds."""
-    lowered = circuit.lowered
-    state_size = 1 << circuit.qubit_count
-    gate_count = len(lowered.table.gates)
-    slot_count = circuit.tape.slot_count
-    sizes = [
-        lowered.program.work_size * STRIDE,
-        state_size * STRIDE,  # spare
-        2 * gate_count * STRIDE,  # sums
-        slot_count * LANES,
-        slot_count * LANES,  # the gradient by the slots
-        classes * LANES,  # scores
-        2 * len(lowered.program.factors),  # half angles
-    ]
-    spare, sums, slots, by_slot, scores, half_angles, end = accumulate(sizes)
-    layout = Layout(
-        classes=classes,
-        softmax=softmax,
-        state_size=state_size,
-        forward_steps=lowered.forward_steps,
-        first_weight=circuit.input_count,
-        slot_count=slot_count,
-        shared_nodes=circuit.tape.shared_nodes,
-        first_row_factor=lowered.table.first_row_factor,
-        first_row_gate=lowered.table.first_row_gate,
-        gate_count=gate_count,
-        state_at=lowered.state_start * STRIDE,
-        spare_at=spare,
-        sums_at=sums,
-        slots_at=slots,
-        by_slot_at=by_slot,
-        scores_at=scores,
-        half_angles_at=half_angles,
-    )
-    return layout, end
+def _aligned(array: np.ndarray) -> np.ndarray:
+    """Return a copy that starts on a cache line."""
+    copy = aligned_empty(array.shape, np.float64)
+    copy[...] = array
+    return copy
 
 
-def _kernel_tables(circuit: TrainableCircuit, layout: Layout) -> list[np.ndarray]:
-    """Return the arguments of the kernel that describe the circuit, in its order."""
+class _Packed(NamedTuple):
+    """A circuit as the kernel takes it."""
+
+    integers: np.ndarray
+    floats: np.ndarray
+    room: np.ndarray  # as each share's begins
+
+
+def _packed(circuit: TrainableCircuit, classes: int) -> _Packed:
     program = circuit.lowered.program
     gates = circuit.lowered.table
-    return [
-        np.array(layout, np.int64),
-        program.steps,
-        program.integers,
-        program.numbers,
-        program.factors,
-        program.bounds,
-        gates.spans,
-        gates.pieces,
-        gates.generators,
-        circuit.tape.nodes,
-        np.array(circuit.tape.data_slots, np.int64),
-        circuit.outcomes(),
-    ]
+    tape = circuit.tape
+    sizes = Sizes(
+        classes=classes,
+        amplitudes=1 << circuit.qubit_count,
+        forward_steps=circuit.lowered.forward_steps,
+        steps=len(program.steps),
+        inputs=circuit.input_count,
+        data_slots=len(tape.data_slots),
+        slots=tape.slot_count,
+        shared_nodes=tape.shared_nodes,
+        nodes=len(tape.nodes),
+        shared_gates=gates.shared_gates,
+        row_factors=gates.row_factors,
+        gates=len(gates.gates),
+    )
+    integer_tables = {
+        "steps": program.steps,
+        "integers": program.integers,
+        "bounds": program.bounds,
+        "spans": gates.spans,
+        "pieces": gates.pieces,
+        "nodes": tape.nodes,
+        "data_slots": np.array(tape.data_slots, np.int64),
+        "outcomes": circuit.outcomes(),
+    }
+    float_tables = {
+        "numbers": program.numbers,
+        "factors": program.factors,
+        "generators": gates.generators,
+    }
+    room_parts = {
+        "spare": (sizes.amplitudes + MOST_TURNS_A_LAYER) * STRIDE,
+        "sums": 2 * sizes.gates * STRIDE,
+        "slots": sizes.slots * LANES,
+        "by_slot": sizes.slots * LANES,
+        "scores": classes * LANES,
+        "half_angles": 2 * len(program.factors),
+    }
+    work_size = program.work_size * STRIDE
+    places = Places(
+        state=circuit.lowered.state_start * STRIDE,
+        **_starts({name: table.size for name, table in integer_tables.items()}, HEADER_SIZE),
+        **_starts({name: table.size for name, table in float_tables.items()}, 0),
+        **_starts(room_parts, work_size),
+    )
+
+    room = np.zeros(work_size + sum(room_parts.values()))
+    for slot, value in tape.constants.items():
+        start = places.slots + slot * LANES
+        room[start : start + LANES] = value
+    return _Packed(
+        integers=np.concatenate([sizes, places, *integer_tables.values()], axis=None),
+        floats=np.concatenate(list(float_tables.values()), axis=None),
+        room=room,
+    )
+
+
+def _starts(lengths: dict[str, int], first: int) -> dict[str, int]:
+    """Return where each part starts, when they are laid end to end from `first` on."""
+    return dict(zip(lengths, accumulate(lengths.values(), initial=first), strict=False))

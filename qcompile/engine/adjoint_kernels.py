@@ -11,16 +11,21 @@ from typing import NamedTuple
 import numpy as np
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
-from qcompile.engine import adjoint_gates
-from qcompile.engine.amplitudes import STRIDE, add_times, conjugate, get, put
-from qcompile.engine.kernels import STEP_SIZE, is_odd, next_without, run_steps
+from qcompile.engine.adjoint_gates import (
+    add_row_gradients,
+    add_shared_gradients,
+    make_row_factors,
+    make_row_gates,
+    make_shared_gates,
+)
+from qcompile.engine.adjoint_steps import copy_state, run_adjoint_steps
+from qcompile.engine.amplitudes import STRIDE, get, put
 from qcompile.engine.lanes import (
     LANES,
     Pointer,
     advance,
     kernel,
     load,
-    negated,
     pointer,
     spread,
     step,
@@ -28,11 +33,6 @@ from qcompile.engine.lanes import (
     total,
 )
 from qcompile.engine.tape_kernels import reverse_tape, run_tape
-
-# The codes of this kernel's own steps, among those of `kernels`.
-OBSERVE_TURN = -1
-OBSERVE_PARITY = -2
-KEEP_STATE = -3
 
 # What `evaluate` is asked for.
 SCORES = 0
@@ -42,102 +42,52 @@ GRADIENT = 2
 LEAST_PROBABILITY = 1e-10
 
 
-class Layout(NamedTuple):
-    """The sizes that `evaluate` needs, and where things lie in its room, counted in floats."""
+class Sizes(NamedTuple):
+    """How many there are of each thing."""
 
     classes: int
-    softmax: int
-    state_size: int  # in amplitudes
+    amplitudes: int
     forward_steps: int
-    first_weight: int  # its slot
-    slot_count: int
+    steps: int
+    inputs: int
+    data_slots: int
+    slots: int
     shared_nodes: int
-    first_row_factor: int  # its gate
-    first_row_gate: int
-    gate_count: int
-    state_at: int  # The adjoint follows the state.
-    spare_at: int
-    sums_at: int
-    slots_at: int
-    by_slot_at: int
-    scores_at: int
-    half_angles_at: int
+    nodes: int
+    shared_gates: int
+    row_factors: int
+    gates: int
 
 
-_LAYOUT_SIZE = len(Layout._fields)
+class Places(NamedTuple):
+    """Where each table and each part of the room starts."""
+
+    # Among the integer tables:
+    steps: int
+    integers: int
+    bounds: int
+    spans: int
+    pieces: int
+    nodes: int
+    data_slots: int
+    outcomes: int
+    # Among the float tables:
+    numbers: int
+    factors: int
+    generators: int
+    # In the room, which begins with the work array:
+    state: int  # The adjoint follows it.
+    spare: int
+    sums: int
+    slots: int
+    by_slot: int
+    scores: int
+    half_angles: int
 
 
-@step
-def _copy(source: Pointer, target: Pointer, size: int) -> None:
-    for index in range(size):
-        put(target, index, get(source, index))
-
-
-@step
-def _observe_turn(state: Pointer, adjoint: Pointer, size: int, bit: int, sums: Pointer) -> None:
-    """Add to the sums A and B for which Re⟨λ|M|ψ⟩ = Re(a·A + b·B), for any gate M on the qubit."""
-    a = get(sums, 0)
-    b = get(sums, 1)
-    index = 0
-    while index < size:
-        zero, one = get(state, index), get(state, index + bit)
-        zero_adjoint, one_adjoint = get(adjoint, index), get(adjoint, index + bit)
-        a = add_times(a, conjugate(zero_adjoint), zero)
-        a = add_times(a, one_adjoint, conjugate(one))
-        b = add_times(b, conjugate(one_adjoint), zero)
-        b = add_times(b, zero_adjoint, (negated(one[0]), one[1]))
-        index = next_without(index, bit)
-    put(sums, 0, a)
-    put(sums, 1, b)
-
-
-@step
-def _observe_parity(state: Pointer, adjoint: Pointer, size: int, mask: int, sums: Pointer) -> None:
-    """The same for a rotation of the parity of some qubits. It is diagonal, so it has no B."""
-    a = get(sums, 0)
-    for index in range(size):
-        if is_odd(index & mask):
-            a = add_times(a, get(adjoint, index), conjugate(get(state, index)))
-        else:
-            a = add_times(a, get(state, index), conjugate(get(adjoint, index)))
-    put(sums, 0, a)
-
-
-@step
-def _run(
-    steps: Pointer,
-    first: int,
-    last: int,
-    integers: Pointer,
-    numbers: Pointer,
-    work: Pointer,
-    spare: Pointer,
-    state: Pointer,
-    sums: Pointer,
-) -> None:
-    """Run the steps from `first` up to `last`: this kernel's own, and those of `kernels`."""
-    whole_tile = np.int64(-1)
-    position = first
-    while position < last:
-        fields = advance(steps, position * STEP_SIZE)
-        code = fields[0]
-        end = position + 1
-        if code >= 0:
-            while end < last and steps[end * STEP_SIZE] >= 0:
-                end += 1
-            run_steps(steps, position, end, integers, numbers, work, spare, whole_tile)
-        else:
-            register = advance(work, fields[1] * STRIDE)
-            size = fields[2]
-            adjoint = advance(state, size * STRIDE)
-            gate_sums = advance(sums, 2 * fields[4] * STRIDE)
-            if code == OBSERVE_TURN:
-                _observe_turn(register, adjoint, size, fields[3], gate_sums)
-            elif code == OBSERVE_PARITY:
-                _observe_parity(register, adjoint, size, fields[3], gate_sums)
-            else:
-                _copy(state, register, size)
-        position = end
+_SIZES = len(Sizes._fields)
+_PLACES = len(Places._fields)
+HEADER_SIZE = _SIZES + _PLACES
 
 
 @step
@@ -232,9 +182,9 @@ def _start_adjoint(
 
 
 @step
-def _clear(start: Pointer, vectors: int) -> None:
-    for index in range(vectors):
-        store(start, index * LANES, spread(0.0))
+def _clear(start: Pointer, floats: int) -> None:
+    for index in range(floats):
+        start[index] = 0
 
 
 @kernel
@@ -243,107 +193,99 @@ def evaluate(
     weights: np.ndarray,
     table: np.ndarray,
     out: np.ndarray,
-    # One share of the rows:
+    softmax: bool,
     states: np.ndarray,
     data: np.ndarray,
     labels: np.ndarray,
     room: np.ndarray,
-    # The circuit:
-    layout_entries: np.ndarray,
-    steps: np.ndarray,
-    integers: np.ndarray,
-    numbers: np.ndarray,
-    factors: np.ndarray,
-    bounds: np.ndarray,
-    spans: np.ndarray,
-    pieces: np.ndarray,
-    generators: np.ndarray,
-    nodes: np.ndarray,
-    data_slots: np.ndarray,
-    outcomes: np.ndarray,
+    integer_tables: np.ndarray,
+    float_tables: np.ndarray,
 ) -> float:
     """Return the loss of some rows, summed, in nats.
 
-    `out` starts as zeros. It gets the (rows, classes) scores if `wanted` is SCORES, and the gradient
-    by the weights and then by the table if it is GRADIENT. `states` and `data` are in tiles, and
-    `states` holds no amplitudes if the steps make the first state themselves.
+    `out` starts as zeros. It gets the (rows, classes) scores if `wanted` is SCORES, and the
+    gradient by the weights and then by the table if it is GRADIENT. `states` and `data` are in
+    tiles, and `states` holds no amplitudes if the steps make the first state themselves.
+
+    The circuit's tables come packed in two arrays, because each array that is passed slows a call.
+    The integer one begins with the `Sizes` and the `Places`.
     """
-    layout = Layout(*to_fixed_tuple(layout_entries, _LAYOUT_SIZE))
-    classes = layout.classes
-    softmax = layout.softmax != 0
-    size = layout.state_size
-    shared_gates = layout.first_row_factor
-    row_gates = layout.first_row_gate, layout.gate_count
-    has_row_gates = layout.first_row_gate < layout.gate_count
+    count = Sizes(*to_fixed_tuple(integer_tables[:_SIZES], _SIZES))
+    at = Places(*to_fixed_tuple(integer_tables[_SIZES:HEADER_SIZE], _PLACES))
+    integers, floats = pointer(integer_tables), pointer(float_tables)
+    steps = advance(integers, at.steps)
+    nodes = advance(integers, at.nodes)
+    data_slots = advance(integers, at.data_slots)
+    outcomes = advance(integers, at.outcomes)
+    generators = advance(floats, at.generators)
 
     work = pointer(room)
-    state = advance(work, layout.state_at)
-    sums = advance(work, layout.sums_at)
-    slots = advance(work, layout.slots_at)
-    by_slot = advance(work, layout.by_slot_at)
-    scores = advance(work, layout.scores_at)
-    half_angles = advance(work, layout.half_angles_at)
+    state = advance(work, at.state)
+    spare = advance(work, at.spare)
+    sums = advance(work, at.sums)
+    slots = advance(work, at.slots)
+    by_slot = advance(work, at.by_slot)
+    scores = advance(work, at.scores)
+    half_angles = advance(work, at.half_angles)
     by_table = advance(pointer(out), len(weights))
 
     # Arguments that several calls have in common.
-    registers = pointer(integers), pointer(numbers), work, advance(work, layout.spare_at), state
-    rotations = pointer(factors), pointer(bounds)
-    products = pointer(spans), pointer(pieces)
-    readout = state, size, pointer(outcomes), pointer(table), classes, scores
-    shared_tape = pointer(nodes), np.int64(0), layout.shared_nodes, slots
-    row_tape = pointer(nodes), layout.shared_nodes, len(nodes), slots
+    first_row_gate = count.shared_gates + count.row_factors
+    row_gates = first_row_gate, count.gates
+    rotations = advance(floats, at.factors), advance(integers, at.bounds)
+    products = advance(integers, at.spans), advance(integers, at.pieces)
+    for_steps = advance(integers, at.integers), advance(floats, at.numbers), work, spare, sums
+    readout = state, count.amplitudes, outcomes, pointer(table), count.classes, scores
+    shared_tape = nodes, np.int64(0), count.shared_nodes, slots
+    row_tape = nodes, count.shared_nodes, count.nodes, slots
 
     for weight in range(len(weights)):
-        store(slots, (layout.first_weight + weight) * LANES, spread(weights[weight]))
+        store(slots, (count.inputs + weight) * LANES, spread(weights[weight]))
     run_tape(*shared_tape)
-    adjoint_gates.make_shared_gates(
-        work, *rotations, shared_gates, layout.gate_count, slots, half_angles
-    )
+    make_shared_gates(work, *rotations, count.shared_gates, count.gates, slots, half_angles)
     if wanted == GRADIENT:
-        _clear(sums, 4 * layout.gate_count)
-        _clear(by_slot, layout.slot_count)
+        _clear(sums, 2 * count.gates * STRIDE)
+        _clear(by_slot, count.slots * LANES)
 
     loss = 0.0
     for tile in range(len(states)):
         first_row = tile * LANES
         rows = min(LANES, len(labels) - first_row)
-        if has_row_gates:
-            for column in range(len(data_slots)):
-                values = load(pointer(data), (tile * len(data_slots) + column) * LANES)
+        if count.row_factors:
+            for column in range(count.data_slots):
+                values = load(pointer(data), (tile * count.data_slots + column) * LANES)
                 store(slots, data_slots[column] * LANES, values)
             run_tape(*row_tape)
-            adjoint_gates.make_row_factors(
-                work, *rotations, shared_gates, layout.first_row_gate, slots
-            )
-            adjoint_gates.make_row_gates(work, *products, *row_gates)
+            make_row_factors(work, *rotations, count.shared_gates, first_row_gate, slots)
+            make_row_gates(work, *products, *row_gates)
         if states.shape[1]:
-            _copy(advance(pointer(states), tile * size * STRIDE), state, size)
-        _run(pointer(steps), np.int64(0), layout.forward_steps, *registers, sums)
+            first_state = advance(pointer(states), tile * count.amplitudes * STRIDE)
+            copy_state(first_state, state, count.amplitudes)
+        run_adjoint_steps(steps, np.int64(0), count.forward_steps, *for_steps)
         _score(*readout)
         if wanted == SCORES:
-            _write_scores(scores, classes, rows, advance(pointer(out), first_row * classes))
+            tile_out = advance(pointer(out), first_row * count.classes)
+            _write_scores(scores, count.classes, rows, tile_out)
             continue
 
         tile_labels = advance(pointer(labels), first_row)
         if softmax:
-            loss += _softmax_loss(scores, classes, tile_labels, rows)
+            loss += _softmax_loss(scores, count.classes, tile_labels, rows)
         else:
-            loss += _probability_loss(scores, classes, tile_labels, rows)
+            loss += _probability_loss(scores, count.classes, tile_labels, rows)
         if wanted == LOSS:
             continue
 
-        _clear_spare_lanes(scores, classes, rows)
+        _clear_spare_lanes(scores, count.classes, rows)
         _start_adjoint(*readout, softmax, by_table)
-        _run(pointer(steps), layout.forward_steps, len(steps), *registers, sums)
-        if has_row_gates:
-            adjoint_gates.add_row_gradients(
-                work, *products, pointer(generators), *row_gates, sums, by_slot
-            )
+        run_adjoint_steps(steps, count.forward_steps, count.steps, *for_steps)
+        if count.row_factors:
+            add_row_gradients(work, *products, generators, *row_gates, sums, by_slot)
             reverse_tape(*row_tape, by_slot)
 
     if wanted == GRADIENT:
-        adjoint_gates.add_shared_gradients(*rotations, shared_gates, half_angles, sums, by_slot)
+        add_shared_gradients(*rotations, count.shared_gates, half_angles, sums, by_slot)
         reverse_tape(*shared_tape, by_slot)
         for weight in range(len(weights)):
-            out[weight] = total(load(by_slot, (layout.first_weight + weight) * LANES))
+            out[weight] = total(load(by_slot, (count.inputs + weight) * LANES))
     return loss

@@ -6,6 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
+from qcompile.engine import adjoint_steps
 from qcompile.engine.adjoint_gates import (
     DATA_PIECE,
     GENERATOR_SIZE,
@@ -13,12 +14,12 @@ from qcompile.engine.adjoint_gates import (
     SHARED_PIECE,
     SPAN_SIZE,
 )
-from qcompile.engine.adjoint_kernels import KEEP_STATE, OBSERVE_PARITY, OBSERVE_TURN
 from qcompile.engine.amplitudes import STRIDE
 from qcompile.engine.fusion import Factor, Kind, Operation, idle_turn, spin_product
 from qcompile.engine.program import Program, ProgramWriter, Register
 from qcompile.engine.schedule import take_batch
 from qcompile.engine.tape import Tape
+from qcompile.machine import slices
 
 Batch = list[Operation]
 
@@ -34,15 +35,15 @@ class GateTable:
     ----------
     gates
         The shared gates, the row factors and the row gates.
-    first_row_factor, first_row_gate
-        Where the second and third groups begin.
+    shared_gates, row_factors
+        The sizes of the first two groups.
     spans, pieces, generators
         How the row gates are made of the others.
     """
 
     gates: list[Operation]
-    first_row_factor: int
-    first_row_gate: int
+    shared_gates: int
+    row_factors: int
     spans: np.ndarray
     pieces: np.ndarray
     generators: np.ndarray
@@ -58,6 +59,8 @@ class AdjointProgram:
         The steps, with the tables that they read.
     forward_steps
         How many of the steps make the final state. The others are the backward pass.
+    cost
+        The number of operations on a state that the steps amount to.
     state_start
         Where the state lies in the work array, in amplitudes. Its adjoint follows it.
     table
@@ -69,6 +72,7 @@ class AdjointProgram:
 
     program: Program
     forward_steps: int
+    cost: int
     state_start: int
     table: GateTable
     last_permutations: list[Operation]
@@ -91,45 +95,151 @@ def lower_with_adjoint(
 
     applied = first_turns + [operation for batch in batches for operation in batch]
     table = _gate_table([operation for operation in applied if operation.factors], tape)
-    # The kernel itself inverts a gate with factors, so its inverse here only reserves the place.
-    inverse = {
-        operation: replace(operation, matrix=operation.matrix.conj().T)
-        for operation in applied + table.gates
-    }
-    writer = ProgramWriter(table.gates + [inverse[gate] for gate in table.gates])
+    writer = _AdjointWriter(table, tape, qubit_count, first_turns, batches)
+    return writer.program(last_permutations)
 
-    qubits = list(range(qubit_count))
-    if from_zero:
-        state = _product_state(first_turns, writer)
-        batches.insert(0, first_turns)
-    else:
-        state = writer.register(qubits)
-    # The adjoint follows the state, as if one more qubit chose between them.
-    adjoint = writer.register(qubits)
-    state_and_adjoint = Register(state.start, [*qubits, qubit_count])
 
-    trained = [_trained(batch, tape) for batch in batches]
-    keeps_copies = _should_keep_copies(batches, trained, table, state.size)
-    observed = [state] * len(batches)  # where the backward pass finds the state after each batch
-    for index, batch in enumerate(batches):
-        if batch is not first_turns:
-            writer.apply(batch, state)
-        if keeps_copies and trained[index] and batch is not batches[-1]:
-            observed[index] = writer.register(qubits)
-            writer.mark(KEEP_STATE, observed[index], trained[index][0])
-    forward_steps = len(writer.steps)
+class _AdjointWriter:
+    """Writes the forward steps and then the backward ones.
 
-    undone = adjoint if keeps_copies else state_and_adjoint
-    first_trained = next((index for index, gates in enumerate(trained) if gates), len(batches))
-    for index in reversed(range(first_trained, len(batches))):
-        for gate in trained[index]:
-            code = OBSERVE_TURN if gate.kind is Kind.TURN else OBSERVE_PARITY
-            writer.mark(code, observed[index], gate)
-        if index > first_trained:
-            writer.apply([inverse[operation] for operation in reversed(batches[index])], undone)
+    Where no gate differs from row to row, each turn is applied, undone and observed by itself. The
+    quicker ways round differently, and the stored fits of such circuits must be reproducible.
+    """
 
-    program = writer.finish(np.float64, 0)
-    return AdjointProgram(program, forward_steps, state.start, table, last_permutations)
+    def __init__(
+        self,
+        table: GateTable,
+        tape: Tape,
+        qubit_count: int,
+        first_turns: Batch,
+        batches: list[Batch],
+    ) -> None:
+        self._table = table
+        self._tape = tape
+        self._qubits = list(range(qubit_count))
+        self._first_turns = first_turns
+        self._batches = batches
+        self._trained = [_trained(batch, tape) for batch in batches]
+        self._in_layers = table.row_factors > 0
+        self._heads = 0
+        # The kernel itself inverts a gate with factors, so this only reserves the inverse's place.
+        self._inverses = {gate: replace(gate) for gate in table.gates}
+        self._writer = ProgramWriter([*table.gates, *self._inverses.values()])
+
+        self._halves: list[Register] = []
+        if first_turns:
+            self._halves = self._product_halves(first_turns)
+            self._state = self._writer.join(*self._halves)
+        else:
+            self._state = self._writer.register(self._qubits)
+        self._adjoint = self._writer.register(self._qubits)
+
+    def program(self, last_permutations: list[Operation]) -> AdjointProgram:
+        keeps_copies = self._should_keep_copies()
+        observed = self._write_forward(keeps_copies)
+        forward_steps = len(self._writer.steps)
+        self._write_backward(observed, keeps_copies)
+        return AdjointProgram(
+            program=self._writer.finish(np.float64, 0),
+            forward_steps=forward_steps,
+            cost=len(self._writer.steps) - self._heads,
+            state_start=self._state.start,
+            table=self._table,
+            last_permutations=last_permutations,
+        )
+
+    def _product_halves(self, turns: Batch) -> list[Register]:
+        """Write the steps that make the states of the turns' lower and upper half from |0…0⟩."""
+        middle = len(turns) // 2
+        return [self._product(turns[:middle]), self._product(turns[middle:])]
+
+    def _product(self, turns: Batch) -> Register:
+        if len(turns) == 1:
+            return self._writer.fresh_qubit(turns[0])
+        return self._writer.join(*self._product_halves(turns))
+
+    def _should_keep_copies(self) -> bool:
+        """Whether to copy the state after each trained batch, and not undo the gates on it."""
+        copies = sum(1 for gates in self._trained if gates)
+        state_bytes = self._state.size * STRIDE * np.dtype(np.float64).itemsize
+        if not self._in_layers or copies * state_bytes > _MOST_KEPT_BYTES:
+            return False
+        # A run of permutations loses the phase that it gives |0…0⟩. If it moves that state, its
+        # inverse loses another phase, which is harmless only if the state and the adjoint share it.
+        runs = [batch for batch in self._batches if batch[0].kind is Kind.MONOMIAL]
+        return all(np.abs(gate.matrix[:, 0]).argmax() == 0 for run in runs for gate in run)
+
+    def _write_forward(self, keeps_copies: bool) -> list[Register]:
+        """Return where the backward pass will find the state after each batch."""
+        observed = []
+        for batch, trained in zip(self._batches, self._trained, strict=True):
+            self._apply(batch, self._state)
+            if keeps_copies and trained and batch is not self._batches[-1]:
+                copy = self._writer.register(self._qubits)
+                self._own_step(adjoint_steps.COPY, self._state, [(copy, trained[0])])
+                observed.append(copy)
+            else:
+                observed.append(self._state)
+        return observed
+
+    def _write_backward(self, observed: list[Register], keeps_copies: bool) -> None:
+        # The adjoint follows the state, as if one more qubit chose between them.
+        both = Register(self._state.start, [*self._qubits, len(self._qubits)])
+        undone = self._adjoint if keeps_copies else both
+        trained_first_turns = _trained(self._first_turns, self._tape)
+        left = len(trained_first_turns) + sum(map(len, self._trained))
+        for index in reversed(range(len(self._batches))):
+            self._observe(self._trained[index], observed[index], self._adjoint)
+            left -= len(self._trained[index])
+            if not left:
+                return
+            self._apply([self._inverse(gate) for gate in reversed(self._batches[index])], undone)
+        if trained_first_turns:
+            self._observe_halves(trained_first_turns)
+
+    def _observe_halves(self, turns: Batch) -> None:
+        """Observe the first turns on the halves of the product state, which are far smaller."""
+        adjoints = [self._writer.register(half.qubits) for half in self._halves]
+        members = [
+            (register, self._first_turns[register.qubits[0]])
+            for register in self._halves + adjoints
+        ]
+        self._own_step(adjoint_steps.SPLIT_ADJOINT, self._adjoint, members)
+        for half, adjoint in zip(self._halves, adjoints, strict=True):
+            self._observe([turn for turn in turns if turn.qubits[0] in half.qubits], half, adjoint)
+
+    def _inverse(self, gate: Operation) -> Operation:
+        if gate.factors:
+            return self._inverses[gate]
+        return replace(gate, matrix=gate.matrix.conj().T)
+
+    def _apply(self, batch: Batch, register: Register) -> None:
+        if not (self._in_layers and batch[0].kind is Kind.TURN and len(batch) > 1):
+            self._writer.apply(batch, register)
+            return
+        for part in slices(len(batch), adjoint_steps.MOST_TURNS_A_LAYER):
+            members = [(register, turn) for turn in batch[part]]
+            self._own_step(adjoint_steps.TURN_LAYER, register, members)
+
+    def _observe(self, gates: Batch, state: Register, adjoint: Register) -> None:
+        if not gates:
+            return
+        if gates[0].kind is Kind.PARITY:
+            code = adjoint_steps.OBSERVE_PARITIES
+        elif self._in_layers and len(gates) > 1:
+            code = adjoint_steps.OBSERVE_LAYER
+        else:
+            code = adjoint_steps.OBSERVE_TURNS
+        self._own_step(code, adjoint, [(state, gate) for gate in gates])
+
+    def _own_step(
+        self, code: int, head: Register, members: Sequence[tuple[Register, Operation]]
+    ) -> None:
+        """Write a step of `adjoint_steps`. Each mark names a gate, though not each is read."""
+        self._heads += 1
+        self._writer.mark(code, head, members[0][1])
+        for register, gate in members:
+            self._writer.mark(adjoint_steps.MEMBER, register, gate)
 
 
 def _take_first_turns(pending: list[Operation], qubit_count: int) -> list[Operation]:
@@ -142,16 +252,6 @@ def _take_first_turns(pending: list[Operation], qubit_count: int) -> list[Operat
     turns = [first.get(qubit) or idle_turn(qubit) for qubit in range(qubit_count)]
     pending[:] = [operation for operation in pending if operation not in turns]
     return turns
-
-
-def _product_state(turns: Sequence[Operation], writer: ProgramWriter) -> Register:
-    """Write the steps that join the turns' states, by halves, so that only the last is large."""
-    if len(turns) == 1:
-        return writer.fresh_qubit(turns[0])
-    half = len(turns) // 2
-    low = _product_state(turns[:half], writer)
-    high = _product_state(turns[half:], writer)
-    return writer.join(low, high)
 
 
 def _batches(pending: list[Operation], qubit_count: int) -> list[Batch]:
@@ -177,22 +277,6 @@ def _trained(batch: Batch, tape: Tape) -> list[Operation]:
 
 def _slots(operation: Operation) -> list[int]:
     return [factor.column for factor in operation.factors]
-
-
-def _should_keep_copies(
-    batches: Sequence[Batch], trained: Sequence[Batch], table: GateTable, state_size: int
-) -> bool:
-    """Whether to copy the state after each trained batch, and not undo the gates on it."""
-    if table.first_row_gate == len(table.gates):
-        # The two ways round differently, and stored fits of such circuits must be reproducible.
-        return False
-    copies = sum(1 for gates in trained if gates)
-    if copies * state_size * STRIDE * np.dtype(np.float64).itemsize > _MOST_KEPT_BYTES:
-        return False
-    # A run of permutations loses the phase that it gives |0…0⟩. If it also moves that state, its
-    # inverse loses another phase, which is harmless only if the state and the adjoint share it.
-    permutations = [gate for batch in batches for gate in batch if gate.kind is Kind.MONOMIAL]
-    return all(abs(gate.matrix[0, 0]) > 0.5 for gate in permutations)
 
 
 def _gate_table(gates: Sequence[Operation], tape: Tape) -> GateTable:
@@ -221,8 +305,8 @@ def _gate_table(gates: Sequence[Operation], tape: Tape) -> GateTable:
     generators = [_generator(piece.factors[0]) for piece in pieces]
     return GateTable(
         gates=ordered,
-        first_row_factor=len(shared),
-        first_row_gate=len(shared) + len(row_factors),
+        shared_gates=len(shared),
+        row_factors=len(row_factors),
         spans=np.array(spans, np.int64).reshape(-1, SPAN_SIZE),
         pieces=np.array(piece_entries, np.int64).reshape(-1, PIECE_SIZE),
         generators=np.array(generators, np.float64).reshape(-1, GENERATOR_SIZE),

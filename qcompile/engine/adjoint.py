@@ -4,17 +4,16 @@ The circuit may take data and weights in any order, and in one angle too.
 """
 
 from collections.abc import Sequence
-from itertools import accumulate
-from typing import NamedTuple
+from functools import cached_property, partial
 
 import numpy as np
 from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter
 
 from qcompile.engine import adjoint_kernels
-from qcompile.engine.adjoint_kernels import GRADIENT, HEADER_SIZE, LOSS, SCORES, Places, Sizes
-from qcompile.engine.adjoint_program import lower_with_adjoint
-from qcompile.engine.adjoint_steps import MOST_TURNS_A_LAYER
-from qcompile.engine.amplitudes import STRIDE
+from qcompile.engine.adjoint_kernels import GRADIENT, LOSS, SCORES
+from qcompile.engine.adjoint_packing import pack
+from qcompile.engine.adjoint_program import AdjointProgram, lower_with_adjoint
 from qcompile.engine.angles import AngleColumns
 from qcompile.engine.encoding_stage import Stages, encoded_states, split_stages, tile_rows
 from qcompile.engine.fusion import NO_COLUMN, Operation, affecting, fuse
@@ -29,9 +28,9 @@ from qcompile.machine import aligned_empty, require_memory, slices, thread_map
 # does the rounding.
 _SHARE_WORK = 1 << 17
 _MOST_SHARES = 16
+_FACTOR_WORK = 16  # that of a rotation by an angle which differs from row to row
 _STATES_A_SHARE = 4  # for the estimate of memory
 _AMPLITUDE_BYTES = 16
-_MOST_QUBITS = 56  # Beyond this, places in the work array overflow 64 bits.
 
 
 class TrainableCircuit:
@@ -52,6 +51,12 @@ class TrainableCircuit:
         The numbers of inputs and weights.
     outcome_count
         The number of outcomes.
+    qubit_count
+        The number of qubits that are simulated: not those that are idle and unmeasured.
+    encoding
+        The gates whose states are computed once and kept, or None if no states are kept.
+    tape
+        The arithmetic of the angles in the other gates.
 
     Raises
     ------
@@ -69,17 +74,15 @@ class TrainableCircuit:
         self.input_count = int(input_count)
         self.weight_count = circuit.num_parameters - self.input_count
 
+        if not circuit.num_qubits:
+            raise InputError("the circuit has no qubits")
+
         stages = split_stages(circuit, self.input_count)
         self.qubit_count = stages.trained.num_qubits
-        if not 0 < self.qubit_count <= _MOST_QUBITS:
-            raise InputError(
-                f"the states of {self.qubit_count} qubits cannot be trained: use fewer qubits"
-            )
-        from_zero = self._is_quicker_from_zero(stages, circuit)
-        # The gates whose states are computed once and kept, if there are any such.
-        self.encoding = None if from_zero else stages.encoding
+        self.encoding: QuantumCircuit | None = stages.encoding
         trained = stages.trained
-        if from_zero:
+        if _is_quicker_from_zero(stages, circuit.parameters[: self.input_count]):
+            self.encoding = None
             trained = trained.compose(stages.encoding, front=True)
         try:
             _require_unitary(stages.encoding)
@@ -93,27 +96,16 @@ class TrainableCircuit:
         self.outcome_count = 1 << gates.bits
 
         columns = AngleColumns(circuit.parameters)
-        operations = affecting(fuse(gates.gates, columns), gates.measured.values())
-        needed = {factor.column for operation in operations for factor in operation.factors}
+        self._operations = affecting(fuse(gates.gates, columns), gates.measured.values())
+        needed = {factor.column for operation in self._operations for factor in operation.factors}
         self.tape = write_tape(columns, self.input_count, needed - {NO_COLUMN})
-        self.lowered = lower_with_adjoint(
-            operations, self.qubit_count, self.tape, from_zero=from_zero
-        )
 
-    def _is_quicker_from_zero(self, stages: Stages, circuit: QuantumCircuit) -> bool:
-        """Whether to make the first state anew in each call, because that saves a layer of gates.
-
-        If the encoding entangles nothing, then it and the first turns with weights make a product
-        state, which costs about one gate. Circuits that take all data first are left as they are,
-        since stored fits of those must be reproducible.
-        """
-        inputs = set(circuit.parameters[: self.input_count])
-        takes_data_again = not inputs.isdisjoint(stages.trained.parameters)
-        is_product = all(
-            instruction.is_standard_gate() and len(instruction.qubits) == 1
-            for instruction in stages.encoding.data
+    @cached_property
+    def lowered(self) -> AdjointProgram:
+        """The steps. They are written on first use, once the states are known to fit in memory."""
+        return lower_with_adjoint(
+            self._operations, self.qubit_count, self.tape, from_zero=self.encoding is None
         )
-        return takes_data_again and is_product and self.qubit_count > 1
 
     def outcomes(self) -> np.ndarray:
         """Return the outcome that each amplitude of the final state belongs to."""
@@ -124,6 +116,21 @@ class TrainableCircuit:
         for bit, qubit in self._measured.items():
             outcomes |= (basis_states >> qubit & 1) << bit
         return outcomes
+
+
+def _is_quicker_from_zero(stages: Stages, inputs: Sequence[Parameter]) -> bool:
+    """Whether to make the first state anew in each call, because that saves a layer of gates.
+
+    If the encoding entangles nothing, then it and the first turns with weights make a product
+    state, which costs about one gate. Circuits that take all data first are left as they are, since
+    their stored fits must be reproducible.
+    """
+    takes_data_again = not set(inputs).isdisjoint(stages.trained.parameters)
+    is_product = all(
+        instruction.is_standard_gate() and len(instruction.qubits) == 1
+        for instruction in stages.encoding.data
+    )
+    return takes_data_again and is_product and stages.trained.num_qubits > 1
 
 
 def _require_unitary(encoding: QuantumCircuit) -> None:
@@ -191,9 +198,8 @@ class CrossEntropy:
 
         states = _first_states(circuit, inputs)
         data = _in_tiles(circuit.tape.data(inputs))
-        packed = _packed(circuit, classes)
-        tile_work = (circuit.lowered.cost + classes) << circuit.qubit_count
-        tiles_a_share = max(-(-len(states) // _MOST_SHARES), _SHARE_WORK // tile_work)
+        packed = pack(circuit.lowered, circuit.tape, circuit.outcomes(), classes)
+        tiles_a_share = _tiles_a_share(circuit, len(states), classes)
         self._shares = []  # the kernel's arguments after `out`
         for tiles in slices(len(states), tiles_a_share):
             share_labels = labels[tiles.start * LANES : tiles.stop * LANES]
@@ -246,13 +252,9 @@ class CrossEntropy:
                 f"the weights and the table must have the shapes {self._weights_shape} and "
                 f"{self._table_shape}, not {weights.shape} and {table.shape}"
             )
-
-        def run(share: Sequence[object]) -> tuple[float, np.ndarray]:
-            out = np.zeros(out_size)
-            return adjoint_kernels.evaluate(wanted, weights, table, out, *share), out
-
         if len(self._shares) == 1:
-            return [run(self._shares[0])]
+            return [_run_share(wanted, weights, table, out_size, self._shares[0])]
+        run = partial(_run_share, wanted, weights, table, out_size)
         return list(thread_map(run, self._shares))
 
     def _require_finite(self, result: np.ndarray | float, weights: np.ndarray) -> None:
@@ -265,6 +267,13 @@ class CrossEntropy:
             "an angle has no finite slope at these weights, as √w has none at 0: "
             "write the angle so that it has one for all weights"
         )
+
+
+def _run_share(
+    wanted: int, weights: np.ndarray, table: np.ndarray, out_size: int, share: Sequence[object]
+) -> tuple[float, np.ndarray]:
+    out = np.zeros(out_size)
+    return adjoint_kernels.evaluate(wanted, weights, table, out, *share), out
 
 
 def _require_rows_fit(
@@ -298,6 +307,20 @@ def _first_states(circuit: TrainableCircuit, inputs: np.ndarray) -> np.ndarray:
     return encoded_states(circuit.encoding, parameters, inputs)
 
 
+def _tiles_a_share(circuit: TrainableCircuit, tiles: int, classes: int) -> int:
+    """Return how many tiles of rows a thread takes at a time."""
+    tile_work = (circuit.lowered.cost + classes) << circuit.qubit_count
+    if not circuit.lowered.table.row_factors:
+        return max(-(-tiles // _MOST_SHARES), _SHARE_WORK // tile_work)
+    # Equal shares, in a number that divides among threads. The shares of other circuits cannot be
+    # so, because they decide the rounding of stored fits.
+    tile_work += _FACTOR_WORK * len(circuit.lowered.table.pieces)
+    shares = 1
+    while shares < _MOST_SHARES and 2 * shares * _SHARE_WORK <= tiles * tile_work:
+        shares *= 2
+    return -(-tiles // shares)
+
+
 def _in_tiles(columns: np.ndarray) -> np.ndarray:
     """Return a (rows, columns) array as (tiles, columns, lanes)."""
     return _aligned(columns[tile_rows(len(columns))].transpose(0, 2, 1))
@@ -308,76 +331,3 @@ def _aligned(array: np.ndarray) -> np.ndarray:
     copy = aligned_empty(array.shape, np.float64)
     copy[...] = array
     return copy
-
-
-class _Packed(NamedTuple):
-    """A circuit as the kernel takes it."""
-
-    integers: np.ndarray
-    floats: np.ndarray
-    room: np.ndarray  # as each share's begins
-
-
-def _packed(circuit: TrainableCircuit, classes: int) -> _Packed:
-    program = circuit.lowered.program
-    gates = circuit.lowered.table
-    tape = circuit.tape
-    sizes = Sizes(
-        classes=classes,
-        amplitudes=1 << circuit.qubit_count,
-        forward_steps=circuit.lowered.forward_steps,
-        steps=len(program.steps),
-        inputs=circuit.input_count,
-        data_slots=len(tape.data_slots),
-        slots=tape.slot_count,
-        shared_nodes=tape.shared_nodes,
-        nodes=len(tape.nodes),
-        shared_gates=gates.shared_gates,
-        row_factors=gates.row_factors,
-        gates=len(gates.gates),
-    )
-    integer_tables = {
-        "steps": program.steps,
-        "integers": program.integers,
-        "bounds": program.bounds,
-        "spans": gates.spans,
-        "pieces": gates.pieces,
-        "nodes": tape.nodes,
-        "data_slots": np.array(tape.data_slots, np.int64),
-        "outcomes": circuit.outcomes(),
-    }
-    float_tables = {
-        "numbers": program.numbers,
-        "factors": program.factors,
-        "generators": gates.generators,
-    }
-    room_parts = {
-        "spare": (sizes.amplitudes + MOST_TURNS_A_LAYER) * STRIDE,
-        "sums": 2 * sizes.gates * STRIDE,
-        "slots": sizes.slots * LANES,
-        "by_slot": sizes.slots * LANES,
-        "scores": classes * LANES,
-        "half_angles": 2 * len(program.factors),
-    }
-    work_size = program.work_size * STRIDE
-    places = Places(
-        state=circuit.lowered.state_start * STRIDE,
-        **_starts({name: table.size for name, table in integer_tables.items()}, HEADER_SIZE),
-        **_starts({name: table.size for name, table in float_tables.items()}, 0),
-        **_starts(room_parts, work_size),
-    )
-
-    room = np.zeros(work_size + sum(room_parts.values()))
-    for slot, value in tape.constants.items():
-        start = places.slots + slot * LANES
-        room[start : start + LANES] = value
-    return _Packed(
-        integers=np.concatenate([sizes, places, *integer_tables.values()], axis=None),
-        floats=np.concatenate(list(float_tables.values()), axis=None),
-        room=room,
-    )
-
-
-def _starts(lengths: dict[str, int], first: int) -> dict[str, int]:
-    """Return where each part starts, when they are laid end to end from `first` on."""
-    return dict(zip(lengths, accumulate(lengths.values(), initial=first), strict=False))

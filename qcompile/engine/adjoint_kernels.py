@@ -24,6 +24,7 @@ from qcompile.engine.lanes import (
     LANES,
     Pointer,
     advance,
+    inlined,
     kernel,
     load,
     pointer,
@@ -90,18 +91,28 @@ _PLACES = len(Places._fields)
 HEADER_SIZE = _SIZES + _PLACES
 
 
-@step
+@inlined
 def _score(
     state: Pointer, size: int, outcomes: Pointer, table: Pointer, classes: int, scores: Pointer
 ) -> None:
-    """Write probabilities @ table, a vector for each class. `outcomes` has each amplitude's row."""
-    for label in range(classes):
-        score = spread(0.0)
+    """Write probabilities @ table, a vector for each class. `outcomes` has each amplitude's row.
+
+    Three classes share a trip through the state. Any that are lacking repeat the last.
+    """
+    for first in range(0, classes, 3):
+        second = min(first + 1, classes - 1)
+        third = min(first + 2, classes - 1)
+        first_score = second_score = third_score = spread(0.0)
         for index in range(size):
             real, imaginary = get(state, index)
             probability = real * real + imaginary * imaginary
-            score += probability * table[outcomes[index] * classes + label]
-        store(scores, label * LANES, score)
+            row = advance(table, outcomes[index] * classes)
+            first_score += probability * row[first]
+            second_score += probability * row[second]
+            third_score += probability * row[third]
+        store(scores, first * LANES, first_score)
+        store(scores, second * LANES, second_score)
+        store(scores, third * LANES, third_score)
 
 
 @step
@@ -111,7 +122,7 @@ def _write_scores(scores: Pointer, classes: int, rows: int, out: Pointer) -> Non
             out[lane * classes + label] = scores[label * LANES + lane]
 
 
-@step
+@inlined
 def _softmax_loss(scores: Pointer, classes: int, labels: Pointer, rows: int) -> float:
     """Return the rows' loss, for scores that are logits. Each becomes the loss's slope by it."""
     loss = 0.0
@@ -133,7 +144,7 @@ def _softmax_loss(scores: Pointer, classes: int, labels: Pointer, rows: int) -> 
     return loss - math.log(product)
 
 
-@step
+@inlined
 def _probability_loss(scores: Pointer, classes: int, labels: Pointer, rows: int) -> float:
     """The same for scores that are the classes' probabilities."""
     product = 1.0
@@ -148,7 +159,7 @@ def _probability_loss(scores: Pointer, classes: int, labels: Pointer, rows: int)
     return -math.log(product)
 
 
-@step
+@inlined
 def _clear_spare_lanes(slopes: Pointer, classes: int, rows: int) -> None:
     """Keep the lanes that hold no row out of the gradient."""
     for lane in range(rows, LANES):
@@ -181,7 +192,7 @@ def _start_adjoint(
         put(state, size + index, (real * slope, imaginary * slope))
 
 
-@step
+@inlined
 def _clear(start: Pointer, floats: int) -> None:
     for index in range(floats):
         start[index] = 0

@@ -25,6 +25,8 @@ Batch = list[Operation]
 
 # Beyond this many bytes, copies of the state fall out of cache, and it is undone instead.
 _MOST_KEPT_BYTES = 1 << 22
+# Fewer turns than this do not repay a layer's pass for the diagonals.
+_LEAST_TURNS_A_LAYER = 6
 
 
 @dataclass(frozen=True)
@@ -194,7 +196,9 @@ class _AdjointWriter:
             if not left:
                 return
             self._apply([self._inverse(gate) for gate in reversed(self._batches[index])], undone)
-        if trained_first_turns:
+        if not keeps_copies:
+            self._observe(trained_first_turns, self._state, self._adjoint)
+        elif trained_first_turns:
             self._observe_halves(trained_first_turns)
 
     def _observe_halves(self, turns: Batch) -> None:
@@ -214,7 +218,8 @@ class _AdjointWriter:
         return replace(gate, matrix=gate.matrix.conj().T)
 
     def _apply(self, batch: Batch, register: Register) -> None:
-        if not (self._in_layers and batch[0].kind is Kind.TURN and len(batch) > 1):
+        is_layer = batch[0].kind is Kind.TURN and len(batch) >= _LEAST_TURNS_A_LAYER
+        if not (is_layer and self._in_layers):
             self._writer.apply(batch, register)
             return
         for part in slices(len(batch), adjoint_steps.MOST_TURNS_A_LAYER):
@@ -263,8 +268,8 @@ def _batches(pending: list[Operation], qubit_count: int) -> list[Batch]:
     while taken := take_batch(pending, lambda operation: True, qubit_count):
         batches.append([])
         for operation in taken:
-            is_repeated = any(other.qubits == operation.qubits for other in batches[-1])
-            if operation.kind is Kind.TURN and is_repeated:
+            earlier = (other.qubits for other in batches[-1])
+            if operation.kind is Kind.TURN and operation.qubits in earlier:
                 batches.append([])
             batches[-1].append(operation)
     return batches

@@ -10,7 +10,16 @@ start, register's size, mask of the gate's qubits, gate).
 
 import numpy as np
 
-from qcompile.engine.amplitudes import STRIDE, Amplitude, add_times, conjugate, get, put, times
+from qcompile.engine.amplitudes import (
+    STRIDE,
+    Amplitude,
+    Pair,
+    add_times,
+    conjugate,
+    get,
+    put,
+    times,
+)
 from qcompile.engine.kernels import STEP_SIZE, is_odd, next_without, run_steps
 from qcompile.engine.lanes import (
     LANES,
@@ -24,6 +33,8 @@ from qcompile.engine.lanes import (
     step,
     store,
 )
+
+_CODE, _START, _SIZE, _MASK, _GATE = range(5)
 
 # The codes are negative, to tell them from those of `kernels`.
 MEMBER = -1
@@ -50,15 +61,15 @@ def _member(head: Pointer, index: int) -> Pointer:
 
 @inlined
 def _register(work: Pointer, fields: Pointer) -> Pointer:
-    return advance(work, fields[1] * STRIDE)
+    return advance(work, fields[_START] * STRIDE)
 
 
 @inlined
 def _sums_of(sums: Pointer, fields: Pointer) -> Pointer:
-    return advance(sums, 2 * fields[4] * STRIDE)
+    return advance(sums, 2 * fields[_GATE] * STRIDE)
 
 
-@step
+@inlined
 def copy_state(source: Pointer, target: Pointer, size: int) -> None:
     """Copy `size` amplitudes."""
     for index in range(size):
@@ -101,9 +112,9 @@ def _fold_by_bit(terms: Pointer, size: int) -> None:
     while bit:
         difference = spread(0.0)
         for index in range(bit):
-            clear, set_ = load(terms, index * LANES), load(terms, (index + bit) * LANES)
-            difference += clear - set_
-            store(terms, index * LANES, clear + set_)
+            zero, one = load(terms, index * LANES), load(terms, (index + bit) * LANES)
+            difference += zero - one
+            store(terms, index * LANES, zero + one)
         store(terms, bit * LANES, difference)
         bit //= 2
 
@@ -133,32 +144,56 @@ def _observe_layer(
     """Observe turns at about half the cost: Re A moves no angle, and all Im A share their terms."""
     adjoint = _register(work, head)
     state = _register(work, _member(head, 0))
-    size = head[2]
+    size = head[_SIZE]
     block = min(size, _BLOCK)
     for first in range(0, size, block):
         for index in range(first, first + block):
-            store(spare, index * LANES, times(conjugate(get(adjoint, index)), get(state, index))[1])
+            _, term = times(conjugate(get(adjoint, index)), get(state, index))
+            store(spare, index * LANES, term)
         for member in range(members):
             turn = _member(head, member)
-            if not first & turn[3]:
-                _add_b(state, adjoint, first, first + block, turn[3], _sums_of(sums, turn))
+            if not first & turn[_MASK]:
+                _add_b(state, adjoint, first, first + block, turn[_MASK], _sums_of(sums, turn))
     _fold_by_bit(spare, size)
     for member in range(members):
         turn = _member(head, member)
-        a = _sums_of(sums, turn)
-        store(a, LANES, load(a, LANES) + load(spare, turn[3] * LANES))
+        real, imaginary = get(_sums_of(sums, turn), 0)
+        put(_sums_of(sums, turn), 0, (real, imaginary + load(spare, turn[_MASK] * LANES)))
+
+
+@inlined
+def _sheared(tangent: Amplitude, zero: Amplitude, one: Amplitude) -> Pair:
+    """Apply [[1, −t*], [t, 1]] for the complex tangent t."""
+    opposite = negated(tangent[0]), tangent[1]
+    return add_times(zero, opposite, one), add_times(one, tangent, zero)
 
 
 @inlined
 def _shear(state: Pointer, size: int, bit: int, tangent: Amplitude) -> None:
-    """Apply [[1, −t*], [t, 1]] for the complex tangent t."""
-    opposite = negated(tangent[0]), tangent[1]
     index = 0
     while index < size:
-        zero, one = get(state, index), get(state, index + bit)
-        put(state, index, add_times(zero, opposite, one))
-        put(state, index + bit, add_times(one, tangent, zero))
+        zero, one = _sheared(tangent, get(state, index), get(state, index + bit))
+        put(state, index, zero)
+        put(state, index + bit, one)
         index = next_without(index, bit)
+
+
+@inlined
+def _shear_two(state: Pointer, size: int, bit: int, other_bit: int, tangents: Pointer) -> None:
+    """Two shears for one trip through the cache."""
+    tangent, other_tangent = get(tangents, 0), get(tangents, 1)
+    index = 0
+    while index < size:
+        other = index + other_bit
+        a, b = _sheared(tangent, get(state, index), get(state, index + bit))
+        c, d = _sheared(tangent, get(state, other), get(state, other + bit))
+        a, c = _sheared(other_tangent, a, c)
+        put(state, index, a)
+        put(state, other, c)
+        b, d = _sheared(other_tangent, b, d)
+        put(state, index + bit, b)
+        put(state, other + bit, d)
+        index = next_without(index, bit | other_bit)
 
 
 @inlined
@@ -176,7 +211,7 @@ def _turn_layer(head: Pointer, members: int, work: Pointer, spare: Pointer) -> N
     of two short tables, for its low and its high bits, and its complement's is the conjugate.
     """
     state = _register(work, head)
-    size = head[2]
+    size = head[_SIZE]
     low_size = 1
     while 4 * low_size * low_size <= size:
         low_size *= 2
@@ -189,27 +224,22 @@ def _turn_layer(head: Pointer, members: int, work: Pointer, spare: Pointer) -> N
         put(low, index, (spread(1.0), spread(0.0)))
     for member in range(members):
         turn = _member(head, member)
-        a, b = get(work, 2 * turn[4]), get(work, 2 * turn[4] + 1)
-        is_too_small = below(a[0] * a[0] + a[1] * a[1], _LEAST_ENTRY**2)
-        a = a[0] + is_too_small * (2 * _LEAST_ENTRY), a[1]
+        a, b = get(work, 2 * turn[_GATE]), get(work, 2 * turn[_GATE] + 1)
+        nudge = below(a[0] * a[0] + a[1] * a[1], _LEAST_ENTRY**2) * (2 * _LEAST_ENTRY)
+        a = a[0] + nudge, a[1]
         scale = 1.0 / (a[0] * a[0] + a[1] * a[1])
         real, imaginary = times(a, b)
         put(tangents, member, (real * scale, imaginary * scale))
-        if turn[3] < low_size:
-            _multiply_by_bit(low, low_size, turn[3], a)
+        if turn[_MASK] < low_size:
+            _multiply_by_bit(low, low_size, turn[_MASK], a)
         else:
-            _multiply_by_bit(high, high_size, turn[3] // low_size, a)
+            _multiply_by_bit(high, high_size, turn[_MASK] // low_size, a)
 
-    block = min(size, 2 * _BLOCK)
-    for first in range(0, size, block):
-        for member in range(members):
-            bit = _member(head, member)[3]
-            if bit < block:
-                _shear(advance(state, first * STRIDE), block, bit, get(tangents, member))
-    for member in range(members):
-        bit = _member(head, member)[3]
-        if bit >= block:
-            _shear(state, size, bit, get(tangents, member))
+    for member in range(0, members - 1, 2):
+        bit, other_bit = _member(head, member)[_MASK], _member(head, member + 1)[_MASK]
+        _shear_two(state, size, bit, other_bit, advance(tangents, member * STRIDE))
+    if members % 2:
+        _shear(state, size, _member(head, members - 1)[_MASK], get(tangents, members - 1))
 
     for upper in range(high_size):
         for lower in range(low_size):
@@ -224,9 +254,12 @@ def _turn_layer(head: Pointer, members: int, work: Pointer, spare: Pointer) -> N
 def _split_adjoint(head: Pointer, work: Pointer) -> None:
     """Write the adjoints of the two halves of a product state, from that of the whole."""
     adjoint = _register(work, head)
-    low, high = _register(work, _member(head, 0)), _register(work, _member(head, 1))
-    low_adjoint, high_adjoint = _register(work, _member(head, 2)), _register(work, _member(head, 3))
-    low_size, high_size = _member(head, 0)[2], _member(head, 1)[2]
+    low = _register(work, _member(head, 0))
+    high = _register(work, _member(head, 1))
+    low_adjoint = _register(work, _member(head, 2))
+    high_adjoint = _register(work, _member(head, 3))
+    low_size = _member(head, 0)[_SIZE]
+    high_size = _member(head, 1)[_SIZE]
     zero = spread(0.0), spread(0.0)
     for lower in range(low_size):
         put(low_adjoint, lower, zero)
@@ -244,9 +277,9 @@ def _split_adjoint(head: Pointer, work: Pointer) -> None:
 def _run_own_step(
     head: Pointer, members: int, work: Pointer, spare: Pointer, sums: Pointer
 ) -> None:
-    code = head[0]
+    code = head[_CODE]
     register = _register(work, head)
-    size = head[2]
+    size = head[_SIZE]
     if code == TURN_LAYER:
         _turn_layer(head, members, work, spare)
     elif code == OBSERVE_LAYER:
@@ -260,9 +293,9 @@ def _run_own_step(
             gate = _member(head, member)
             state = _register(work, gate)
             if code == OBSERVE_TURNS:
-                _observe_turn(state, register, size, gate[3], _sums_of(sums, gate))
+                _observe_turn(state, register, size, gate[_MASK], _sums_of(sums, gate))
             else:
-                _observe_parity(state, register, size, gate[3], _sums_of(sums, gate))
+                _observe_parity(state, register, size, gate[_MASK], _sums_of(sums, gate))
 
 
 @step
@@ -285,7 +318,7 @@ def run_adjoint_steps(
     while position < last:
         head = advance(steps, position * STEP_SIZE)
         end = position + 1
-        if head[0] >= 0:
+        if head[_CODE] >= 0:
             while end < last and steps[end * STEP_SIZE] >= 0:
                 end += 1
             run_steps(steps, position, end, integers, numbers, work, spare, whole_tile)

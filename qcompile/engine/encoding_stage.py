@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import CircuitInstruction, Parameter
+from qiskit.circuit import CircuitInstruction, Parameter, Qubit
 
 from qcompile.engine.angles import values_for
 from qcompile.engine.gates import measures
@@ -45,7 +45,7 @@ def split_stages(circuit: QuantumCircuit, input_count: int) -> Stages:
 
     encoding = QuantumCircuit(qubits)
     trained = QuantumCircuit(qubits, list(circuit.clbits))
-    past_encoding = set()  # qubits on which the trained part has begun
+    past_encoding: set[Qubit] = set()  # qubits on which the trained part has begun
     for instruction in instructions:
         if past_encoding.isdisjoint(instruction.qubits) and _can_encode(instruction, weights):
             encoding._append(instruction)

@@ -4,7 +4,7 @@ import pytest
 from helpers import STANDARD_GATES, randomly_measured, statevector_outcomes
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
-from qiskit.circuit.library import PauliEvolutionGate, UnitaryGate, zz_feature_map
+from qiskit.circuit.library import PauliEvolutionGate, RVGate, UnitaryGate, zz_feature_map
 from qiskit.quantum_info import SparsePauliOp, random_unitary
 from scipy.special import log_softmax
 
@@ -129,7 +129,9 @@ def test_each_form_of_angle_in_each_kind_of_rotation(name):
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_random_circuits_with_random_measurements(seed):
+def test_random_circuits_with_random_measurements(seed, monkeypatch):
+    if seed % 2:
+        monkeypatch.setattr(adjoint_program, "_LEAST_TURNS_A_LAYER", 2)
     circuit = random_circuit(seed, qubits=1 + seed % 5, length=20)
     if seed % 3:
         circuit = randomly_measured(circuit, seed)
@@ -142,10 +144,24 @@ def test_rows_need_not_fill_the_lanes(qubits, rows):
     check(reuploading(qubits), rows=rows, softmax=rows != LANES - 1)
 
 
-def test_undoing_the_state_gives_what_its_copies_give(monkeypatch):
-    with_copies = check(reuploading(4))
-    monkeypatch.setattr(adjoint_program, "_MOST_KEPT_BYTES", 0)
-    np.testing.assert_allclose(check(reuploading(4)), with_copies, atol=1e-13)
+@pytest.mark.parametrize("qubits", [2, 5, 6, 7, 9])
+@pytest.mark.parametrize("setting", [("_MOST_KEPT_BYTES", 0), ("_LEAST_TURNS_A_LAYER", 2)])
+def test_every_way_to_run_a_circuit_gives_the_same_gradient(qubits, setting, monkeypatch):
+    circuit = reuploading(qubits, layers=3)
+    usual = check(circuit, rows=2)
+    monkeypatch.setattr(adjoint_program, *setting)
+    np.testing.assert_allclose(check(circuit, rows=2), usual, atol=1e-13)
+
+
+def test_a_layer_of_turns_may_flip_its_qubits():
+    """A layer divides by the turns' diagonal entries, which are 0 or nearly so here."""
+    circuit = reuploading(7, layers=1)
+    circuit.x(range(0, 7, 2))
+    circuit.ry(np.pi, range(1, 7, 2))
+    circuit.rz(W[1] * X[0], range(7))
+    circuit.ry(1e-12 * W[1] * X[0], 0)
+    circuit.cx(range(6), range(1, 7))
+    check(circuit.compose(reuploading(7, layers=1)), rows=2)
 
 
 def test_permutations_with_phases_between_the_layers_and_at_the_end():
@@ -157,6 +173,14 @@ def test_permutations_with_phases_between_the_layers_and_at_the_end():
         circuit.cswap(1, 0, 2)
         circuit.iswap(0, 1)
     check(circuit)
+
+
+def test_an_encoding_with_no_gates_until_it_is_bound():
+    encoding = QuantumCircuit(3)
+    encoding.append(RVGate(*X), [1])
+    check(encoding.compose(reuploading(3)))
+    with pytest.raises(InputError, match="no definition until its parameters have values"):
+        TrainableCircuit(reuploading(3).compose(encoding), 3)
 
 
 def test_evolutions_and_blocks():
@@ -252,6 +276,8 @@ def branch(circuit):
         (measure_then_turn, "a gate after a measurement"),
         (lambda circuit: circuit.reset(0), "a reset"),
         (branch, "control flow"),
+        (lambda circuit: circuit.add_var("flag", True), "control flow"),
+        (lambda circuit: circuit.for_loop(range(2), None, reuploading(1), [0], []), "control flow"),
     ],
 )
 def test_what_cannot_be_trained_is_refused(spoil, cause, angle):
@@ -278,8 +304,8 @@ def test_arrays_that_do_not_fit_are_refused():
     engine = CrossEntropy(circuit, np.zeros((2, 3)), [0, 1], 2, True)
     with pytest.raises(InputError, match=r"\(4,\) and \(16,\), not \(3,\) and \(16,\)"):
         engine.loss(np.zeros(3), np.zeros(16))
-    with pytest.raises(InputError, match=r"2 rows on 40 qubits would need.*fewer qubits"):
-        CrossEntropy(TrainableCircuit(reuploading(40), 3), np.zeros((2, 3)), [0, 1], 2, True)
+    with pytest.raises(InputError, match=r"2 rows on 80 qubits would need.*fewer qubits"):
+        CrossEntropy(TrainableCircuit(reuploading(80), 3), np.zeros((2, 3)), [0, 1], 2, True)
 
 
 @pytest.mark.parametrize("softmax", [False, True])

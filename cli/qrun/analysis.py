@@ -191,7 +191,7 @@ def predict(
         written = predictions if ids else predictions._replace(ids={})
         write_csv(written.rows(), output)
     if as_json:
-        _print_labels_as_json(point.record.id, predictions)
+        _print_labels_as_json(point.run_id, predictions)
     elif not output:
         _print_labels(predictions)
 

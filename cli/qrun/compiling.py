@@ -123,7 +123,7 @@ def _write_outputs(
     draw: Path | None,
 ) -> None:
     """Write each layout's circuit and picture or, with no layout, the circuit as it is written."""
-    from qcompile.runner.compiling import circuit_bytes
+    from qcompile.circuits.files import circuit_bytes
 
     def path_for(compiled: "Compiled", path: Path) -> Path:
         if len(compilations) == 1:

@@ -37,10 +37,10 @@ def backends(context: Context, parameter: Parameter, typed: str) -> list[Complet
 
 def spec_keys(context: Context, parameter: Parameter, typed: str) -> list[CompletionItem]:
     """Offer the dotted keys of a spec, also after "sweep."."""
-    from qcompile.spec.tables import Spec
+    from qcompile.spec.tables import known_keys
 
     prefix = "sweep." if typed.startswith("sweep.") else ""
-    settings = [f"{prefix}{key}=" for key in Spec.dotted_keys() if key != "sweep"]
+    settings = [f"{prefix}{key}=" for key in known_keys()]
     return _matching(settings, typed)
 
 

@@ -184,6 +184,6 @@ def spec_options(command: Command) -> Command:
 
 def parse_settings(settings: tuple[str, ...]) -> dict[str, Any]:
     """Return the value of each dotted key, from the KEY=VALUE texts that --set was given."""
-    from qcompile.spec.tables import parse_setting
+    from qcompile.spec.loading import parse_setting
 
     return dict(parse_setting(setting) for setting in settings)

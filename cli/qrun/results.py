@@ -69,12 +69,11 @@ def _suggest_next_step(record: "Record") -> None:
         )
         return
 
-    results = record.results
-    is_one_reservoir = len(results) == 1 and record.summary()["model"] == "reservoir"
-    oqmd_fit_count = sum(result.get("starts", 0) for result in results)
-    if is_one_reservoir and "controls" not in results[0]:
+    points = record.points
+    could_have_controls = len(points) == 1 and points[0].kind.has_controls
+    if could_have_controls and "controls" not in points[0].result:
         say(
             "\nAdd --controls to a submit to see what the reservoir earned over classical features."
         )
-    elif oqmd_fit_count > 1:
+    elif record.studied_fit_count > 1:
         say(f"\nFor the paper's statistics: qrun stats {record.id}")

@@ -27,8 +27,8 @@ from qrun.results import finish
 
 if TYPE_CHECKING:
     from qcompile.backends.pricing import Price
+    from qcompile.runner.budget import Approve
     from qcompile.runner.prepared_run import PreparedRun
-    from qcompile.runner.submit import Approve
 
 _CONTROL_SETTINGS = {"controls.pca": True, "controls.fourier": True}
 
@@ -59,12 +59,12 @@ def submit(
     Example:
       qrun submit --data mnist --set model.links=boundary:1 --controls
     """
-    from qcompile.spec.tables import load_spec
+    from qcompile.spec.loading import load_spec
 
     if controls:
         overrides = _CONTROL_SETTINGS | overrides
     spec = load_spec(spec_file, overrides)
-    if controls and spec.model.kind != "reservoir" and not spec.sweep:
+    if controls and not spec.kind.has_controls and not spec.sweep:
         raise InputError("--controls is for reservoirs: remove it, or set model.kind=reservoir")
     with showing_progress():
         record = qcompile.submit(spec, approve=_approval(), **run_options)
@@ -153,7 +153,7 @@ def search(
     Example:
       qrun search --layout heavyhex:3 --max-two-qubit 30 -o best.toml
     """
-    from qcompile.spec.tables import load_spec
+    from qcompile.spec.loading import load_spec
 
     spec = load_spec(spec_file, overrides)
     refuse_overwriting(output, spec_file)

@@ -14,8 +14,8 @@ from qcompile.analysis import statistics
 from qcompile.circuits.oqmd import CONTROL
 from qcompile.errors import InputError, unknown
 from qcompile.phrases import value_text
-from qcompile.runner.record import Record, StoredPoint
-from qcompile.spec.tables import dotted
+from qcompile.runner.record import Record
+from qcompile.runner.stored_point import StoredPoint
 
 # A fit's measures, with its point's settings. Any of these keys can group fits, so they are open.
 Fit = dict[str, Any]
@@ -70,15 +70,15 @@ class Study(TypedDict):
 
 def _fits_of_point(point: StoredPoint) -> list[Fit]:
     """Return a point's fits, each with the point's settings and its circuit's size."""
-    shared = dict(dotted(point.record.spec)) | point.changes
+    shared = point.settings
     code = shared[CODE]
     shared[CODE] = CONTROL if code.lower() == CONTROL else code.upper()
 
     cost = point.result["written_cost"]
     shared[CNOTS] = cost["two_qubit"]
     shared["one_qubit"] = cost["one_qubit"]
-    shared["weights"] = point.result["weights"]
-    return [shared | fit for fit in point.details["fits"]]
+    shared["weights"] = point.analysis["result"]["weights"]
+    return [{**shared, **fit} for fit in point.starts]
 
 
 def fits_of(records: Sequence[Record]) -> list[Fit]:
@@ -93,7 +93,7 @@ def fits_of(records: Sequence[Record]) -> list[Fit]:
     seen_keys = set()
     for record in records:
         for point in record.points:
-            if "fits" in point.details and point.key not in seen_keys:
+            if point.kind.has_fit_study and point.key not in seen_keys:
                 seen_keys.add(point.key)
                 fits += _fits_of_point(point)
     if not fits:

@@ -10,7 +10,8 @@ from typing import TypedDict
 import numpy as np
 from scipy import stats
 
-_CONFIDENCE = 0.95
+from qcompile.learn.classification import CONFIDENCE
+
 _FEWEST_FOR_SHAPIRO = 3
 _MOST_FOR_SHAPIRO = 5000  # SciPy's p is not accurate for more.
 _DIGITS = 12  # Accuracies that differ only after this many decimals are the same.
@@ -61,20 +62,7 @@ def _clipped(interval: Sequence[float], lowest: float) -> list[float]:
 
 def _student_interval(values: np.ndarray) -> Sequence[float]:
     """Return Student's interval for the mean of values that vary."""
-    return stats.ttest_1samp(values, popmean=0).confidence_interval(_CONFIDENCE)
-
-
-def wilson(accuracy: float, rows: int) -> list[float]:
-    """Wilson's interval for an accuracy on that many rows."""
-    interval = stats.binomtest(round(accuracy * rows), rows).proportion_ci(
-        _CONFIDENCE, method="wilson"
-    )
-    return [float(interval.low), float(interval.high)]
-
-
-def wilson_interval(right: np.ndarray) -> list[float]:
-    """The same, from whether each row was right."""
-    return wilson(float(right.mean()), len(right))
+    return stats.ttest_1samp(values, popmean=0).confidence_interval(CONFIDENCE)
 
 
 def mean_interval(accuracies: Sequence[float]) -> list[float] | None:
@@ -125,7 +113,7 @@ def _welch_interval(control: np.ndarray, treated: np.ndarray) -> list[float] | N
         interval = _student_interval(treated.mean() - control)
     else:
         welch = stats.ttest_ind(treated, control, equal_var=False)
-        interval = welch.confidence_interval(_CONFIDENCE)
+        interval = welch.confidence_interval(CONFIDENCE)
     return _clipped(interval, lowest=-1.0)
 
 

@@ -217,8 +217,8 @@ class NetworkTrainer:
     ----------
     features : Features
         All rows. The stream is read twice.
-    labels : Labels
-        Their labels. The directions are found from training rows alone.
+    task : Classification
+        Their targets. The directions are found from training rows alone.
     """
 
     def __init__(self, features: Features, task: Classification) -> None:
@@ -238,7 +238,9 @@ class NetworkTrainer:
         self._subspace = subspace
         self._inputs = inputs
 
-    def fit(self, task: Classification, schedule: Schedule) -> tuple[NetworkReadout, Evaluation | None]:
+    def fit(
+        self, task: Classification, schedule: Schedule
+    ) -> tuple[NetworkReadout, Evaluation | None]:
         """Train the network, and return the first run's readout and the evaluation of all runs.
 
         Many rows take fewer epochs than the schedule's, and its window shrinks with them. Further
@@ -255,7 +257,7 @@ class NetworkTrainer:
             for generator in schedule.generators(run_count)
         ]
         with one_blas_thread():
-            evaluation = train(runs, self._inputs, labels, schedule)
+            evaluation = train(runs, self._inputs, task, schedule)
 
         readout = NetworkReadout(
             centre=self._subspace.centre,

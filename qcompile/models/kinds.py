@@ -20,6 +20,7 @@ class ModelKind:
     """One kind of model, and the classes of its three tables of a spec.
 
     `load` gives its `Model`. That is a function, so that a spec is read before Qiskit is imported.
+    A kind that `has_fit_study` is reported by the OQMD paper's statistics, and not as a sweep.
     """
 
     name: str
@@ -27,11 +28,17 @@ class ModelKind:
     model: type[ModelSettings]
     train: type[Settings] = NoKeys
     controls: type[Settings] = NoKeys
+    has_fit_study: bool = False
 
     @property
     def tables(self) -> dict[str, type[Settings]]:
         """Its tables by name."""
         return {"model": self.model, "train": self.train, "controls": self.controls}
+
+    @property
+    def has_controls(self) -> bool:
+        """Whether it can be scored beside classical controls."""
+        return self.controls is not NoKeys
 
     @cached_property
     def keys(self) -> list[str]:

@@ -76,8 +76,10 @@ def _loss_steps_table(loss: Mapping[str, Any]) -> Table:
         }
         for step in loss["steps"]
     ]
-    if loss["model"] == "oqmd":
+    if loss["keeps_weights"]:
         method = "Every step scores this run's trained weights."
+    elif not loss["readout"]:
+        method = "Every step trains this run's model again."
     else:
         method = (
             f"Every step trains this run's kind of readout, {loss['readout']}, "

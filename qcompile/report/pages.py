@@ -14,11 +14,12 @@ from qcompile.report.data_tables import data_tables
 from qcompile.report.oqmd_tables import statistics_tables
 from qcompile.report.page import Listing, Page, Part
 from qcompile.report.plots import Plot
-from qcompile.report.run_plots import confusion_counts, confusion_plot, front_plot, learning_plot
+from qcompile.report.run_plots import confusion_counts, confusion_plot, front_plot, learning_plots
 from qcompile.report.submit_command import submit_command
 from qcompile.report.table import Table, minute_text, nonempty, setting_cells
 from qcompile.report.tables import record_tables
-from qcompile.runner.record import Record, StoredPoint
+from qcompile.runner.record import Record
+from qcompile.runner.stored_point import StoredPoint
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -48,7 +49,7 @@ def run_page(record: Record, index: int | None = None) -> Page:
         point, reason = _point_to_detail(record, index)
         parts += _overview_parts(record)
         if summary["points"] > 1:
-            parts.append(_point_heading(point, reason))
+            parts.append(_point_heading(record, point, reason))
         parts += _point_parts(point)
         downloads.append(_confusion_table(point))
         subtitle += f". {_versions_text(point)}"
@@ -82,14 +83,13 @@ def _overview_parts(record: Record) -> list[Part]:
         return [front_plot(record)]
 
     parts: list[Part] = []
-    has_reservoirs = any("links" in result for result in record.results)
-    if has_reservoirs and len(record.points) > 1:
+    outside_the_study = [point for point in record.points if not point.kind.has_fit_study]
+    if outside_the_study and len(record.points) > 1:
         from qcompile.report.sweep_plots import sweep_plots
 
-        parts += sweep_plots(record)
+        parts += sweep_plots(outside_the_study, list(record.swept_defaults))
 
-    oqmd_fit_count = sum(result.get("starts", 0) for result in record.results)
-    if oqmd_fit_count > 1:
+    if record.studied_fit_count > 1:
         from qcompile.analysis.fit_study import fits_of, study_of
         from qcompile.report.oqmd_plots import oqmd_study_parts
 
@@ -106,19 +106,23 @@ def _point_to_detail(record: Record, index: int | None) -> tuple[StoredPoint, st
         return record.point(index), "This is the point that was asked for."
     if _is_search(record):
         return record.points[0], "This is the finalist that did best on validation rows."
-    if all("loss" in result for result in record.results):
+    if all(point.starts for point in record.points):
         reason = (
             "This is the point with the lowest training loss; test rows play no part in the choice."
         )
-        return min(record.points, key=lambda point: point.result["loss"]), reason
+        return min(record.points, key=_lowest_training_loss), reason
     reason = "This is the first point with a result, not the best: test rows never choose a model."
     return record.points[0], reason
 
 
-def _point_heading(point: StoredPoint, reason: str) -> Listing:
-    settings = setting_cells(point.record.swept_defaults | point.changes)
+def _lowest_training_loss(point: StoredPoint) -> float:
+    return min(start["loss"] for start in point.starts)
+
+
+def _point_heading(record: Record, point: StoredPoint, reason: str) -> Listing:
+    settings = setting_cells(record.swept_defaults | point.changes)
     text = ", ".join(f"{key}={value}" for key, value in settings.items())
-    note = f"{reason} For point K: qrun report {point.record.id}:K"
+    note = f"{reason} For point K: qrun report {record.id}:K"
     return Listing(f"Point {point.index}, in detail", text, note)
 
 
@@ -126,7 +130,7 @@ def _point_parts(point: StoredPoint) -> list[Part]:
     """Return how one point trained and scored, its place on any chip, its costs and its circuit."""
     circuit = point.acquisition.circuit()
     prepared = point.acquisition.prepared()
-    parts: list[Part] = [learning_plot(point), confusion_plot(point)]
+    parts: list[Part] = [*learning_plots(point), confusion_plot(point)]
     cost_rows = [cost_row("as written", point.result["written_cost"])]
     if prepared.device:
         cost_rows.append(cost_row(f"on {prepared.device.name}", point.result["cost"]))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from qcompile.models.results import StartReport
 from qcompile.report.plots import (
     COLOURS,
     GREY,
@@ -16,7 +17,8 @@ from qcompile.report.plots import (
     legend_above,
     whole_ticks,
 )
-from qcompile.runner.record import Record, StoredPoint
+from qcompile.runner.record import Record
+from qcompile.runner.stored_point import StoredPoint
 
 _MOST_CURVES = 50
 _MOST_NAMED_CURVES = 6
@@ -25,13 +27,18 @@ _LEAST_OPACITY = 0.4
 _FEWEST_STEPS_FOR_A_LINE = 6
 
 
-def learning_plot(point: StoredPoint) -> Plot:
-    """Plot how a point's training went: each start of a circuit, or each run of a readout."""
-    fits = point.details.get("fits")
-    if not fits:
+def learning_plots(point: StoredPoint) -> list[Plot]:
+    """Plot whatever curves a point's training left: of a circuit's starts, or a readout's runs."""
+    plots = []
+    if point.starts:
+        plots.append(_starts_plot(point.starts))
+    if "curves" in point.details:
         note = "The first run is the stored model, and η is the accuracy in the results."
-        return Plot("Learning curves", partial(_draw_readout_curves, point), note)
+        plots.append(Plot("Learning curves", partial(_draw_readout_curves, point), note))
+    return plots
 
+
+def _starts_plot(fits: Sequence[StartReport]) -> Plot:
     if len(fits) <= _MOST_CURVES:
         drawn = "each start"
     else:

@@ -6,15 +6,12 @@ from typing import Any
 
 import tomli_w
 
-from qcompile.spec.tables import Spec, dotted
+from qcompile.spec.tables import Spec
 
 
 def submit_command(spec: dict[str, Any]) -> str:
     """Return a shell command for a stored spec, with a line for each key that is not a default."""
-    defaults = dict(dotted(Spec().model_dump()))
-    settings = {
-        key: value for key, value in dotted(spec) if key != "sweep" and value != defaults.get(key)
-    }
+    settings = Spec.from_document(spec).changed_keys()
     for key, values in spec["sweep"].items():
         settings[f"sweep.{key}"] = values
 

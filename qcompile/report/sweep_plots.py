@@ -27,8 +27,7 @@ from qcompile.report.sweep_curves import (
     is_mostly_numeric,
     settings_label,
 )
-from qcompile.runner.record import Record
-from qcompile.spec.tables import dotted
+from qcompile.runner.stored_point import StoredPoint
 
 # The paper's accuracies in %, on the whole data sets, under the start of each data set's name.
 _PAPER_ACCURACIES = {
@@ -49,15 +48,9 @@ _ENTROPY_LABEL = "entropy, bits"
 _SIZE = (7.2, 3.8)
 
 
-def sweep_plots(record: Record) -> list[Plot]:
-    """Return the plots that suit a sweep's reservoirs, a set for each source of data."""
-    base_settings = dict(dotted(record.spec))
-    swept = list(record.swept_defaults)
-    all_results = [
-        base_settings | point.changes | point.result
-        for point in record.points
-        if "links" in point.result
-    ]
+def sweep_plots(points: list[StoredPoint], swept: list[str]) -> list[Plot]:
+    """Return the plots that suit these points of a sweep, a set for each source of data."""
+    all_results = [{**point.settings, **point.result} for point in points]
     by_source = grouped(all_results, lambda result: result["data.source"])
 
     plots = []
@@ -75,8 +68,9 @@ def _plots_of_one_source(results: list[Result], swept: list[str]) -> Iterator[Pl
         draw = partial(_draw_accuracy_against_key, results, key, varied)
         yield Plot(f"Accuracy against {key}", draw, _accuracy_note(results), _SIZE)
 
-    if len({result["links"] for result in results}) > 1:
-        draw = partial(_draw_accuracy_against_links, results, swept)
+    with_links = [result for result in results if "links" in result]
+    if len({result["links"] for result in with_links}) > 1:
+        draw = partial(_draw_accuracy_against_links, with_links, swept)
         note = (
             "The best setting is picked on test rows, as in the paper, by its mean over any seeds."
         )

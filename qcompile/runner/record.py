@@ -166,6 +166,11 @@ class Record:
         keys = (ending.get("acquisition") for ending in self._endings.values())
         return list(dict.fromkeys(filter(None, keys)))
 
+    @property
+    def studied_fit_count(self) -> int:
+        """How many fits it has for the OQMD paper's statistics."""
+        return sum(len(point.starts) for point in self.points if point.kind.has_fit_study)
+
     @cached_property
     def swept_defaults(self) -> Changes:
         """Each key that any point sets, with its value at the points that leave it alone."""

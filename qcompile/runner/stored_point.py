@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from qcompile.backends.base import Backend
     from qcompile.data.ranges import Ranges
     from qcompile.data.rows import Schema
+    from qcompile.models.kinds import ModelKind
     from qcompile.runner.workspace import Workspace
     from qcompile.spec.tables import Spec
 
@@ -70,10 +71,24 @@ class StoredPoint:
 
     @cached_property
     def spec(self) -> "Spec":
-        """Its settings."""
+        """Its settings, as tables."""
         from qcompile.spec.tables import Spec
 
         return Spec.from_document(self._manifest["spec"]).at(self.changes)
+
+    @property
+    def settings(self) -> Changes:
+        """Its settings as dotted keys, without checking them again."""
+        from qcompile.spec.tables import dotted
+
+        return dict(dotted(self._manifest["spec"])) | self.changes
+
+    @property
+    def kind(self) -> "ModelKind":
+        """Its kind of model."""
+        from qcompile.spec.tables import kind_named
+
+        return kind_named(self.changes.get("model.kind", self._manifest["spec"]["model"]["kind"]))
 
     @cached_property
     def analysis(self) -> dict[str, Any]:

@@ -89,8 +89,7 @@ def _cases(given: Any) -> list[Changes]:
     is_list_of_tables = isinstance(given, list) and all(isinstance(case, Mapping) for case in given)
     if not given or not is_list_of_tables:
         raise InputError(
-            "the sweep's cases must be a list of one or more tables, such as "
-            '[{"run.shots" = 100}]'
+            'the sweep\'s cases must be a list of one or more tables, such as [{"run.shots" = 100}]'
         )
     return [dict(dotted(case)) for case in given]
 

@@ -45,7 +45,7 @@ class Spec(PointSettings[Any, Any, Any]):
         InputError
             If a key is unknown, or has a value that it cannot take.
         """
-        kind = _kind_named(settings.get("model.kind", _DEFAULT_KIND))
+        kind = kind_named(settings.get("model.kind", _DEFAULT_KIND))
         table_classes = _COMMON_TABLES | kind.tables
         given: dict[str, dict[str, Any]] = {name: {} for name in TABLE_NAMES}
         other_keys = {}
@@ -111,7 +111,7 @@ class Spec(PointSettings[Any, Any, Any]):
     def _swept_kinds(self) -> list[ModelKind]:
         in_cases = [case.get("model.kind") for case in self.sweep.get("cases", ())]
         names = [*self.sweep.get("model.kind", ()), *filter(None, in_cases)]
-        return [_kind_named(name) for name in dict.fromkeys(names)]
+        return [kind_named(name) for name in dict.fromkeys(names)]
 
 
 def known_keys() -> list[str]:
@@ -165,7 +165,8 @@ def by_table(settings: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     return tables
 
 
-def _kind_named(name: object) -> ModelKind:
+def kind_named(name: object) -> ModelKind:
+    """The kind of model that a value of `model.kind` names, in any case."""
     kinds = model_kinds()
     if isinstance(name, str) and name.lower() in kinds:
         return kinds[name.lower()]

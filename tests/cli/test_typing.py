@@ -7,7 +7,7 @@ from click.shell_completion import ShellComplete
 from helpers import QUICK
 
 from qcompile import get_backend
-from qcompile.spec.tables import load_spec
+from qcompile.spec.loading import load_spec
 from qrun.commands import qrun as command
 
 

@@ -117,9 +117,7 @@ def test_gradients_agree_with_finite_differences_and_parameter_shift(seed):
     parts = oqmd_parts(qubits, "zz", 1, random_circuit(seed, qubits, 25), 0, "XZY")
     values, labels = rng.random((21, qubits)), rng.integers(3, size=21)
     decoder = Decoder(bool(seed % 2), 2**qubits, 3, parts.trainable.num_parameters, 0.3)
-    exact = ExactObjective(
-        TrainableCircuit(parts.circuit, qubits), values, labels, decoder
-    )
+    exact = ExactObjective(TrainableCircuit(parts.circuit, qubits), values, labels, decoder)
     point = 0.4 + 0.5 * rng.random(len(decoder.start(0)))
     loss, gradient = exact.with_gradient(point)
     np.testing.assert_allclose(gradient, approx_fprime(point, exact.loss, 1e-7), atol=2e-5)
@@ -139,9 +137,9 @@ def test_many_rows_in_several_shares_add_up():
     )
     decoder = Decoder(False, 128, 2, parts.trainable.num_parameters, 0)
     whole, *thirds = (
-        ExactObjective(
-            circuit, values[rows], labels[rows], decoder
-        ).with_gradient(decoder.start(0))[1]
+        ExactObjective(circuit, values[rows], labels[rows], decoder).with_gradient(
+            decoder.start(0)
+        )[1]
         for rows in (slice(None), slice(1000), slice(1000, 2000), slice(2000, None))
     )
     np.testing.assert_allclose(whole, np.mean(thirds, axis=0), atol=1e-12)

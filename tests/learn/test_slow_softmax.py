@@ -1,8 +1,8 @@
 import numpy as np
 
 from qcompile.learn.choice import train_readout
-from qcompile.learn.controls import without_reservoir
 from qcompile.learn.classification import Classification
+from qcompile.learn.controls import without_reservoir
 from qcompile.learn.training import Schedule
 
 

@@ -17,8 +17,8 @@ from qcompile import RunError, load_run, submit
 from qcompile.runner import cluster
 from qcompile.runner.prepared_run import PreparedRun
 from qcompile.runner.reservoir_experiment import ReservoirExperiment
+from qcompile.spec.loading import load_spec
 from qcompile.spec.sweep import points_of
-from qcompile.spec.tables import load_spec
 from qcompile.store.files import Store
 
 SWEEP = """

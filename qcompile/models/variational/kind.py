@@ -21,6 +21,6 @@ def _own_circuit_model() -> type:
 
 
 KINDS = [
-    ModelKind("oqmd", _oqmd_model, OQMDSettings, OptimizerSettings),
+    ModelKind("oqmd", _oqmd_model, OQMDSettings, OptimizerSettings, has_fit_study=True),
     ModelKind("variational", _own_circuit_model, VariationalSettings, OptimizerSettings),
 ]

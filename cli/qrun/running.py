@@ -146,8 +146,8 @@ def search(
 ) -> None:
     """Find the most accurate model for its gates on a layout.
 
-    For a reservoir it searches links and θ_c, and for OQMD rungs and codes. A spec's own sweep
-    replaces those.
+    For a reservoir it searches links and θ_c, for OQMD rungs and codes, and for your own circuit
+    layers and the input range. A spec's own sweep replaces those.
 
     \b
     Example:

@@ -171,7 +171,7 @@ class CircuitClassifier(Classifier):
 
 
 class ReportsEta:
-    """The reservoir paper's figures, after a fit that had rows to score. Otherwise they are None."""
+    """The reservoir paper's figures after a fit that had rows to score, and otherwise None."""
 
     evaluation_: Evaluation | None
 

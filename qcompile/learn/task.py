@@ -95,7 +95,7 @@ class Task(ABC):
         return replace(self, training=training, held_out=held_out)
 
     def of_rows(self, training: np.ndarray, held_out: np.ndarray) -> Self:
-        """The task of only these rows, numbered afresh: first the training rows, then the others."""
+        """The task of only these rows, numbered afresh with the training rows first."""
         rows = np.concatenate([training, held_out])
         numbers = np.arange(len(rows))
         return replace(
@@ -107,7 +107,7 @@ class Task(ABC):
         )
 
     def followed_by(self, other: Self) -> Self:
-        """With the other task's training rows numbered after these rows, and in neither part yet."""
+        """With the other task's training rows numbered after these rows, in neither part yet."""
         targets = np.concatenate([self.targets, other.targets[other.training]])
         if self.copies is None or other.copies is None:
             return replace(self, targets=targets, copies=None)

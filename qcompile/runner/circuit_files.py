@@ -30,7 +30,7 @@ def save_circuit(store: Store, file: CircuitFile) -> None:
 
 
 def stored_circuit(store: Store, key: str, path: str) -> CircuitFile:
-    """The circuit that a run read from `path`. The file serves only if the stored copy is damaged."""
+    """The circuit that a run read from `path`. The file serves only if its copy is damaged."""
     try:
         return CircuitFile(key, store.read_circuit(*circuit_file(key)))
     except DamagedFileError as damage:

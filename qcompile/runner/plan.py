@@ -75,7 +75,7 @@ def plan_of(prepared: PreparedRun, timed: bool = True) -> Plan:
 
 
 def _points_to_price(prepared: PreparedRun, waiting: set[int]) -> list[int]:
-    """Those with shots still to take. A simulated device is priced as the real one, even if stored."""
+    """Those with shots still to take. A simulated device is priced even if its run is stored."""
     indices = []
     for index in prepared.distinct():
         model = prepared.model(index)

@@ -109,7 +109,7 @@ class PreparedRun:
 
     @property
     def notes(self) -> list[str]:
-        """Those on the data, and then those on the models, with their points unless all have them."""
+        """Those on the data, and then those on the models, which name their points in a sweep."""
         data_notes = [note for facts in self.facts.values() for note in facts.description["notes"]]
         notes = list(dict.fromkeys(data_notes))
         points_of_note: dict[str, list[int]] = {}

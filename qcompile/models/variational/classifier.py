@@ -253,7 +253,7 @@ class VariationalClassifier(CircuitClassifier):
         return self._keep_point(circuit, input_map, classes, arrays["point"], float(arrays["loss"]))
 
     def _trainable_circuit(self, columns: int, classes: int) -> QuantumCircuit:
-        """A measured circuit with the inputs x and then the weights, and none in its first stage."""
+        """A measured circuit with the inputs x and then weights, of which stage one has none."""
         if self.circuit is None:
             raise InputError(
                 "a variational model trains a circuit of yours: pass it as circuit (model.circuit, "

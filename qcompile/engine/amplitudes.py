@@ -1,6 +1,8 @@
-"""Complex arithmetic on vectors, for the kernels. An amplitude is a pair of vectors: real parts, imaginary parts.
+"""Complex arithmetic on vectors, for the kernels.
 
-A one-qubit gate is the pair of amplitudes (a, b) of the matrix [[a, −b*], [b, a*]]: global phases are never kept.
+An amplitude is a pair of vectors, the real parts and then the imaginary parts, so it holds one
+complex number in each lane. A one-qubit gate is the pair of amplitudes (a, b) of the matrix
+[[a, −b*], [b, a*]]: global phases are never kept.
 """
 
 import math
@@ -22,69 +24,98 @@ Pair = tuple[Amplitude, Amplitude]
 
 STRIDE = 2 * LANES  # floats from one amplitude to the next
 
+# In place of a lane's number, this says that each lane belongs to a row of its own.
+ALL_LANES = -1
+
 _PI_REMAINDER = 1.2246467991473532e-16  # π − math.pi
+
 # Taylor coefficients, highest first. On ±π/2 the first term left out is below 1e-17.
-_COSINE = tuple((-1) ** k / math.factorial(2 * k) for k in reversed(range(11)))
-_SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in reversed(range(11)))
+_TERMS = 11
+_COSINE = tuple((-1) ** k / math.factorial(2 * k) for k in reversed(range(_TERMS)))
+_SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in reversed(range(_TERMS)))
 
 
 @inlined
 def get(state: Pointer, index: int) -> Amplitude:
-    return load(state, index * STRIDE), load(state, index * STRIDE + LANES)
+    """Return the amplitude `index` of a state."""
+    real = load(state, index * STRIDE)
+    imaginary = load(state, index * STRIDE + LANES)
+    return real, imaginary
 
 
 @inlined
 def put(state: Pointer, index: int, value: Amplitude) -> None:
-    store(state, index * STRIDE, value[0])
-    store(state, index * STRIDE + LANES, value[1])
+    """Write the amplitude `index` of a state."""
+    real, imaginary = value
+    store(state, index * STRIDE, real)
+    store(state, index * STRIDE + LANES, imaginary)
 
 
 @inlined
 def get_number(numbers: Pointer, index: int) -> Amplitude:
-    """The complex number `index` of an array of floats, in every lane."""
-    return spread(numbers[2 * index]), spread(numbers[2 * index + 1])
+    """Return the complex number `index` of an array of floats, in every lane."""
+    real = spread(numbers[2 * index])
+    imaginary = spread(numbers[2 * index + 1])
+    return real, imaginary
 
 
 @inlined
 def get_for(state: Pointer, index: int, lane: int) -> Amplitude:
-    """An amplitude as it lies, or, if `lane` is not negative, that lane's value in every lane."""
+    """Return one lane of an amplitude in every lane or, for ALL_LANES, the amplitude itself."""
     if lane < 0:
         return get(state, index)
-    return spread(state[index * STRIDE + lane]), spread(state[index * STRIDE + LANES + lane])
+    real = spread(state[index * STRIDE + lane])
+    imaginary = spread(state[index * STRIDE + LANES + lane])
+    return real, imaginary
 
 
 @inlined
 def times(x: Amplitude, y: Amplitude) -> Amplitude:
-    return x[0] * y[0] - x[1] * y[1], x[0] * y[1] + x[1] * y[0]
+    """Return x·y."""
+    real = x[0] * y[0] - x[1] * y[1]
+    imaginary = x[0] * y[1] + x[1] * y[0]
+    return real, imaginary
 
 
 @inlined
 def add_times(start: Amplitude, x: Amplitude, y: Amplitude) -> Amplitude:
-    return start[0] + x[0] * y[0] - x[1] * y[1], start[1] + x[0] * y[1] + x[1] * y[0]
+    """Return start + x·y, in an order that makes four fused multiply-adds."""
+    real = start[0] + x[0] * y[0] - x[1] * y[1]
+    imaginary = start[1] + x[0] * y[1] + x[1] * y[0]
+    return real, imaginary
 
 
 @inlined
 def conjugate(x: Amplitude) -> Amplitude:
+    """Return the complex conjugate of x."""
     return x[0], negated(x[1])
 
 
 @inlined
 def turned(gate: Pair, zero: Amplitude, one: Amplitude) -> Pair:
-    """A one-qubit gate applied to the amplitudes of 0 and 1. Applied to another gate, it gives their product."""
+    """Return the amplitudes of |0⟩ and |1⟩ after a one-qubit gate.
+
+    Given the pair of an earlier gate in place of those amplitudes, it returns the gates' product.
+    """
     a, b = gate
-    return add_times(times(a, zero), (negated(b[0]), b[1]), one), add_times(
-        times(b, zero), conjugate(a), one
-    )
+    a_times_zero = times(a, zero)
+    minus_b_conjugate = negated(b[0]), b[1]
+    new_zero = add_times(a_times_zero, minus_b_conjugate, one)
+    new_one = add_times(times(b, zero), conjugate(a), one)
+    return new_zero, new_one
 
 
 @inlined
 def cosine_and_sine(angle: Vector) -> tuple[Vector, Vector]:
-    """Both in float64, up to a sign they share, which is a global phase in a rotation."""
-    half_turns = rounded(angle * (1 / math.pi))
-    rest = angle - half_turns * math.pi - half_turns * _PI_REMAINDER
-    square = rest * rest
+    """Return an angle's cosine and sine in float64, up to a sign that they share.
+
+    In a rotation that sign is a global phase.
+    """
+    multiples_of_pi = rounded(angle * (1 / math.pi))
+    reduced = angle - multiples_of_pi * math.pi - multiples_of_pi * _PI_REMAINDER
+    square = reduced * reduced
     cosine = sine = spread(0.0)
-    for term in range(len(_SINE)):
+    for term in range(_TERMS):
         cosine = cosine * square + _COSINE[term]
         sine = sine * square + _SINE[term]
-    return cosine, sine * rest
+    return cosine, sine * reduced

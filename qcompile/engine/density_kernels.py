@@ -1,13 +1,19 @@
-"""Runs the steps of `Densities` on tiles of rows, one in each lane."""
+"""The kernel that runs the steps of `densities.Densities` on tiles of rows, one in each lane.
+
+A state is a vector for each Pauli string. Its index has a base-4 digit for each qubit, and a
+qubit's `stride` is the place value of that digit.
+"""
 
 import numpy as np
 
 from qcompile.engine.amplitudes import cosine_and_sine
-from qcompile.engine.kernels import next_without
+from qcompile.engine.gate_kernels import next_without
 from qcompile.engine.lanes import (
     LANES,
     Pointer,
+    Vector,
     advance,
+    inlined,
     kernel,
     like,
     load,
@@ -17,84 +23,150 @@ from qcompile.engine.lanes import (
     store,
 )
 
+# The fields of a step. One on a pair applies the matrix INDEX. One on a single qubit has
+# NO_STRIDE for the other, and applies the product of FACTOR_COUNT factors, from INDEX on.
+_STRIDE, _OTHER_STRIDE, _INDEX, _FACTOR_COUNT = range(4)
+NO_STRIDE = 0
+
+_QUBIT_MATRIX_SIZE = 4 * 4
+_PAIR_MATRIX_SIZE = 16 * 16
+SPARE_VECTORS = 2 * _QUBIT_MATRIX_SIZE
+
+# A factor is the matrix A + cos θ·B + sin θ·C, and is stored as A, B and C.
+_CONSTANT_PART = 0
+_COSINE_PART = _QUBIT_MATRIX_SIZE
+_SINE_PART = 2 * _QUBIT_MATRIX_SIZE
+_FACTOR_SIZE = 3 * _QUBIT_MATRIX_SIZE
+
 
 @step
-def _turn(state: Pointer, size: int, stride: int, matrix: Pointer) -> None:
-    """Each lane's own 4 × 4 matrix, on one digit."""
+def _apply_to_qubit(state: Pointer, size: int, stride: int, matrix: Pointer) -> None:
+    """Apply each lane's own 4 × 4 matrix to one digit."""
+    apart = stride * LANES
     base = 0
     while base < size:
-        at, apart = advance(state, base * LANES), stride * LANES
-        old = load(at, 0), load(at, apart), load(at, 2 * apart), load(at, 3 * apart)
+        group = advance(state, base * LANES)
+        old = load(group, 0), load(group, apart), load(group, 2 * apart), load(group, 3 * apart)
         for row in range(4):
             value = old[0] * load(matrix, 4 * row * LANES)
             for column in range(1, 4):
                 value += old[column] * load(matrix, (4 * row + column) * LANES)
-            store(at, row * apart, value)
+            store(group, row * apart, value)
         base = next_without(base, 3 * stride)
 
 
 @step
-def _turn_pair(
-    state: Pointer, size: int, low: int, high: int, matrix: Pointer, old: Pointer
+def _apply_to_pair(
+    state: Pointer, size: int, low_stride: int, high_stride: int, matrix: Pointer, old: Pointer
 ) -> None:
-    """One 16 × 16 matrix for all lanes, on two digits. Four rows at a time share each load, and fit any registers."""
-    low_apart, high_apart = low * LANES, high * LANES
+    """Apply one 16 × 16 matrix to two digits, in all lanes. `old` is room for 16 vectors.
+
+    Four rows at a time share each load, and fit any processor's registers.
+    """
+    low_apart = low_stride * LANES
+    high_apart = high_stride * LANES
     base = 0
     while base < size:
-        at = advance(state, base * LANES)
-        for entry in range(16):
-            store(old, entry * LANES, load(at, entry % 4 * low_apart + entry // 4 * high_apart))
+        group = advance(state, base * LANES)
+        for column in range(16):
+            position = (column % 4) * low_apart + (column // 4) * high_apart
+            store(old, column * LANES, load(group, position))
         for high_digit in range(4):
-            rows = advance(matrix, 64 * high_digit)
-            a = b = c = d = like(state, 0.0)
-            for entry in range(16):
-                value = load(old, entry * LANES)
-                a += value * rows[entry]
-                b += value * rows[16 + entry]
-                c += value * rows[32 + entry]
-                d += value * rows[48 + entry]
-            out = advance(at, high_digit * high_apart)
-            store(out, 0, a)
-            store(out, low_apart, b)
-            store(out, 2 * low_apart, c)
-            store(out, 3 * low_apart, d)
-        base = next_without(base, 3 * low + 3 * high)
+            rows = advance(matrix, 4 * 16 * high_digit)
+            sum0 = sum1 = sum2 = sum3 = like(state, 0.0)
+            for column in range(16):
+                value = load(old, column * LANES)
+                sum0 += value * rows[column]
+                sum1 += value * rows[16 + column]
+                sum2 += value * rows[2 * 16 + column]
+                sum3 += value * rows[3 * 16 + column]
+            out = advance(group, high_digit * high_apart)
+            store(out, 0, sum0)
+            store(out, low_apart, sum1)
+            store(out, 2 * low_apart, sum2)
+            store(out, 3 * low_apart, sum3)
+        base = next_without(base, 3 * low_stride + 3 * high_stride)
+
+
+@inlined
+def _write_identity(matrix: Pointer) -> None:
+    """Write the 4 × 4 identity in each lane."""
+    for entry in range(_QUBIT_MATRIX_SIZE):
+        on_diagonal = entry % 5 == 0
+        store(matrix, entry * LANES, spread(1.0 if on_diagonal else 0.0))
+
+
+@inlined
+def _write_factor(matrix: Pointer, factor: Pointer, angle: Vector) -> None:
+    """Write a factor's 4 × 4 matrix for each lane's angle."""
+    # The half angle's cosine and sine share an unknown sign, which doubling cancels.
+    half_cosine, half_sine = cosine_and_sine(angle * 0.5)
+    cosine = half_cosine * half_cosine - half_sine * half_sine
+    sine = 2 * half_cosine * half_sine
+    for entry in range(_QUBIT_MATRIX_SIZE):
+        parts = advance(factor, entry)
+        value = cosine * parts[_COSINE_PART] + sine * parts[_SINE_PART] + parts[_CONSTANT_PART]
+        store(matrix, entry * LANES, value)
 
 
 @kernel
 def run_rows(
-    steps: np.ndarray, pairs: np.ndarray, factors: np.ndarray, starts: np.ndarray, sources: np.ndarray,
-    angles: np.ndarray, first: int, last: int, room: np.ndarray, spare: np.ndarray, out: np.ndarray,
-) -> None:  # fmt: skip
-    """`angles` is (factors, rows), and `out` is (outcomes, rows)."""
-    state, size = pointer(room), len(room) // LANES
+    steps: np.ndarray,
+    pair_matrices: np.ndarray,
+    factors: np.ndarray,
+    initial_ones: np.ndarray,
+    sources: np.ndarray,
+    angles: np.ndarray,
+    first_row: int,
+    end_row: int,
+    work: np.ndarray,
+    spare: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Write the outcome probabilities of the rows from `first_row` up to `end_row`.
+
+    Parameters
+    ----------
+    steps, pair_matrices, factors
+        The steps, and the two tables that they point into.
+    initial_ones
+        The entries of the state that start as 1. The others start as 0.
+    sources
+        The entry of the final state that holds each outcome's probability.
+    angles
+        The (factors, rows) angles, padded to whole tiles of rows.
+    work, spare
+        Room for a state, and for SPARE_VECTORS vectors.
+    out
+        The (outcomes, rows) result, padded like the angles.
+    """
+    state = pointer(work)
+    size = len(work) // LANES
     product = pointer(spare)
-    factor = advance(product, 16 * LANES)
-    for start in range(first, last, LANES):
+    factor_matrix = advance(product, _QUBIT_MATRIX_SIZE * LANES)
+    for row in range(first_row, end_row, LANES):
         for index in range(size):
             store(state, index * LANES, spread(0.0))
-        for index in starts:
+        for index in initial_ones:
             store(state, index * LANES, spread(1.0))
+
         for position in range(len(steps)):
-            stride, other, index = steps[position, 0], steps[position, 1], steps[position, 2]
-            if other:
-                _turn_pair(
-                    state, size, stride, other, advance(pointer(pairs), 256 * index), product
-                )
+            stride = steps[position, _STRIDE]
+            other_stride = steps[position, _OTHER_STRIDE]
+            index = steps[position, _INDEX]
+            if other_stride != NO_STRIDE:
+                matrix = advance(pointer(pair_matrices), index * _PAIR_MATRIX_SIZE)
+                _apply_to_pair(state, size, stride, other_stride, matrix, pointer(spare))
                 continue
-            for entry in range(16):
-                store(product, entry * LANES, spread(1.0 * (entry % 5 == 0)))
-            for number in range(index, index + steps[position, 3]):
-                cosine, sine = cosine_and_sine(
-                    load(pointer(angles), number * angles.shape[1] + start) * 0.5
-                )
-                cosine, sine = cosine * cosine - sine * sine, 2 * cosine * sine
-                for entry in range(16):
-                    parts = advance(pointer(factors), 48 * number + entry)
-                    store(factor, entry * LANES, cosine * parts[16] + sine * parts[32] + parts[0])
-                _turn(product, 16, 4, factor)
-            _turn(state, size, stride, product)
+            _write_identity(product)
+            for number in range(index, index + steps[position, _FACTOR_COUNT]):
+                angle = load(pointer(angles), number * angles.shape[1] + row)
+                factor = advance(pointer(factors), number * _FACTOR_SIZE)
+                _write_factor(factor_matrix, factor, angle)
+                # A matrix is a state of two digits, and a product acts on the higher one.
+                _apply_to_qubit(product, _QUBIT_MATRIX_SIZE, 4, factor_matrix)
+            _apply_to_qubit(state, size, stride, product)
+
         for outcome in range(len(sources)):
-            store(
-                pointer(out), outcome * out.shape[1] + start, load(state, sources[outcome] * LANES)
-            )
+            probability = load(state, sources[outcome] * LANES)
+            store(pointer(out), outcome * out.shape[1] + row, probability)

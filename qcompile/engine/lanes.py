@@ -1,10 +1,14 @@
-"""A numba type for the floats of one vector register, with the few operations that the kernels need.
+"""What kernels are written with: three decorators, raw pointers, and vectors of floats.
 
-A vector has as many lanes as a register holds of float32, so one of float64 takes two registers. Spelling the vectors
-out keeps speed independent of the auto-vectoriser's choices, and compiles sooner.
+A vector has as many lanes as one of the processor's registers holds of float32, so a vector of
+float64 takes two registers. Vectors take +, −, * and /, with each other and with numbers. Spelling
+them out keeps speed independent of the auto-vectoriser's choices, and compiles sooner.
+
+An `@intrinsic` runs while a kernel compiles. It receives the types of its arguments, and returns
+its signature and a function that writes its LLVM code. A kernel calls it without the first
+argument, as in `load(start, index)`.
 """
 
-import operator
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -12,10 +16,21 @@ from typing import Any
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic
 
-from qcompile.engine.halves import emit_from_halves, emit_to_halves
 from qcompile.engine.processor import REGISTERS
+from qcompile.engine.vector_type import (
+    FAST_MATH,
+    INT32,
+    VectorType,
+    define_binary,
+    emit_as_vector,
+    emit_llvm_function,
+    emit_load,
+    emit_shuffle,
+    emit_store,
+    loaded_type,
+)
 
 LANES = REGISTERS.lanes
 LANE_BITS = LANES.bit_length() - 1
@@ -23,160 +38,96 @@ LANE_BITS = LANES.bit_length() - 1
 # Inside a kernel these are numba's own types, which mypy cannot see.
 Vector = Any
 Pointer = Any
-Lowering = tuple[Any, Callable[..., Any]]
+Lowering = tuple[Any, Callable[..., Any]]  # what an intrinsic returns
 
-_INT32 = ir.IntType(32)
-_FUSABLE = ("contract", "nsz")
+_FLOAT32_BIAS = 127
+_FLOAT32_FRACTION_BITS = 23
+
+# Kernels raise no errors and allocate nothing, so they do without numba's runtime.
+_BARE = {"error_model": "numpy", "_nrt": False}
+_NOT_FROM_PYTHON = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compiled on first use, and cached if numba finds a folder that it can write."""
-    compiled = njit(nogil=True, error_model="numpy", _nrt=False)(
-        function
-    )  # Kernels allocate nothing.
+    """Decorate a function that Python calls, and that runs without the interpreter's lock.
+
+    It is compiled on first use, and cached if numba finds a folder that it can write.
+    """
+    compiled = njit(nogil=True, **_BARE)(function)
     with suppress(RuntimeError):
         compiled.enable_caching()
     return compiled
 
 
-step = njit(error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-inlined = njit(
-    error_model="numpy",
-    _nrt=False,
-    no_cpython_wrapper=True,
-    no_cfunc_wrapper=True,
-    forceinline=True,
-)
-
-
-class VectorType(types.Type):
-    def __init__(self, dtype: Any, lanes: int = LANES) -> None:
-        self.dtype = dtype
-        self.lanes = lanes
-        super().__init__(name=f"Vector({dtype}, {lanes})")
-
-
-@register_model(VectorType)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: VectorType) -> None:
-        element = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
-
-
-def emit_shuffle(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
-    """The chosen lanes of two vectors. Those of the second are numbered after those of the first."""
-    return builder.shuffle_vector(
-        first, second, ir.Constant(ir.VectorType(_INT32, len(lanes)), list(lanes))
-    )
-
-
-def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: VectorType) -> Any:
-    target = context.get_value_type(wanted)
-    if not isinstance(given, VectorType):
-        scalar = context.cast(builder, value, given, wanted.dtype)
-        single = builder.insert_element(ir.Constant(target, ir.Undefined), scalar, _INT32(0))
-        return emit_shuffle(builder, single, single, [0] * wanted.lanes)
-    if given == wanted:
-        return value
-    return (builder.fpext if wanted.dtype.bitwidth > given.dtype.bitwidth else builder.fptrunc)(
-        value, target
-    )
-
-
-def _call_llvm(builder: Any, name: str, arguments: list[Any], flags: tuple[str, ...] = ()) -> Any:
-    vector = arguments[0].type
-    suffix = f"v{vector.count}f{32 if isinstance(vector.element, ir.FloatType) else 64}"
-    signature = ir.FunctionType(vector, [vector] * len(arguments))
-    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
-    return builder.call(function, arguments, fastmath=flags)
-
-
-def _define_binary(function: Any, emit: Callable[[Any, Any, Any], Any]) -> None:
-    """Let `function` take two vectors, or a vector and a number. The result has the first vector's precision."""
-
-    @type_callable(function)
-    def _type(context: Any) -> Any:
-        return lambda left, right: next(
-            (side for side in (left, right) if isinstance(side, VectorType)), None
-        )
-
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pairs = zip(arguments, signature.args, strict=True)
-        return emit(
-            builder, *(_as_vector(context, builder, *pair, signature.return_type) for pair in pairs)
-        )
-
-    for sides in (VectorType, VectorType), (VectorType, types.Number), (types.Number, VectorType):
-        lower_builtin(function, *sides)(lower)
+# These decorate functions that only compiled code calls. An inlined one is copied into each caller.
+step = njit(**_BARE, **_NOT_FROM_PYTHON)
+inlined = njit(**_BARE, **_NOT_FROM_PYTHON, forceinline=True)
 
 
 def larger(left: Vector, right: Vector) -> Vector:
+    """Return the larger of two values in each lane."""
     raise TypeError("only kernels can call this")
 
 
 def smaller(left: Vector, right: Vector) -> Vector:
+    """Return the smaller of two values in each lane."""
     raise TypeError("only kernels can call this")
 
 
 def below(left: Vector, right: Vector) -> Vector:
-    """1 in the lanes where left < right, and 0 in the others."""
+    """Return 1 in the lanes where left < right, and 0 in the others."""
     raise TypeError("only kernels can call this")
 
 
-for _functions, _instruction in (
-    ((operator.add, operator.iadd), "fadd"),
-    ((operator.sub, operator.isub), "fsub"),
-    ((operator.mul, operator.imul), "fmul"),
-    ((operator.truediv,), "fdiv"),
-):
-    for _function in _functions:
-        _define_binary(
-            _function, lambda b, x, y, name=_instruction: getattr(b, name)(x, y, flags=_FUSABLE)
-        )  # type: ignore[misc]
-_define_binary(larger, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
-_define_binary(below, lambda b, x, y: b.uitofp(b.fcmp_ordered("<", x, y), x.type))
-_define_binary(smaller, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
+def _emit_larger(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+
+def _emit_smaller(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", left, right), left, right)
+
+
+def _emit_below(builder: Any, left: Any, right: Any) -> Any:
+    return builder.uitofp(builder.fcmp_ordered("<", left, right), left.type)
+
+
+define_binary(larger, _emit_larger)
+define_binary(smaller, _emit_smaller)
+define_binary(below, _emit_below)
 
 
 @intrinsic
 def pointer(typing: Any, array: Any) -> Lowering:
-    """The address of an array's first element. Indices into it are neither checked nor wrapped."""
-    return types.CPointer(array.dtype)(
-        array
-    ), lambda c, b, s, a: c.make_array(array)(c, b, a[0]).data
+    """Return the address of an array's first element. Its indices are not checked or wrapped."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array_structure = context.make_array(array)
+        return array_structure(context, builder, arguments[0]).data
+
+    result = types.CPointer(array.dtype)
+    return result(array), lower
 
 
 @intrinsic
 def advance(typing: Any, start: Any, count: Any) -> Lowering:
-    return start(start, types.intp), lambda c, b, s, a: b.gep(a[0], [a[1]])
+    """Return the address `count` elements after `start`."""
 
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        base, offset = arguments
+        return builder.gep(base, [offset])
 
-def loaded_type(start: Any, lanes: int) -> VectorType:
-    """What loading from an array gives. numba has no float16, so uint16 stands for it, and loads as float32."""
-    return VectorType(types.float32 if start.dtype == types.uint16 else start.dtype, lanes)
-
-
-def emit_load(builder: Any, address: Any, lanes: int) -> Any:
-    """The vector that begins at an element's address."""
-    stored = ir.VectorType(address.type.pointee, lanes)
-    vector = builder.load(builder.bitcast(address, stored.as_pointer()), align=2)
-    return emit_from_halves(builder, vector) if isinstance(stored.element, ir.IntType) else vector
-
-
-def _emit_store(builder: Any, address: Any, vector: Any) -> None:
-    if isinstance(address.type.pointee, ir.IntType):
-        vector = emit_to_halves(builder, vector)
-    builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), align=2)
+    return start(start, types.intp), lower
 
 
 @intrinsic
 def load(typing: Any, start: Any, index: Any) -> Lowering:
-    """A vector of the elements from `start[index]` on."""
-    result = loaded_type(start, LANES)
+    """Return a vector of the elements from `start[index]` on."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return emit_load(builder, builder.gep(arguments[0], [arguments[1]]), LANES)
+        base, offset = arguments
+        return emit_load(builder, builder.gep(base, [offset]), LANES)
 
+    result = loaded_type(start, LANES)
     return result(start, types.intp), lower
 
 
@@ -185,105 +136,138 @@ def store(typing: Any, start: Any, index: Any, value: Any) -> Lowering:
     """Write a vector from `start[index]` on, rounded to the array's precision."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = _as_vector(context, builder, arguments[2], value, loaded_type(start, value.lanes))
-        _emit_store(builder, builder.gep(arguments[0], [arguments[1]]), vector)
+        base, offset, vector = arguments
+        wanted = loaded_type(start, value.lanes)
+        converted = emit_as_vector(context, builder, vector, value, wanted)
+        emit_store(builder, builder.gep(base, [offset]), converted)
 
     return types.none(start, types.intp, value), lower
 
 
 @intrinsic
 def spread(typing: Any, value: Any) -> Lowering:
-    """One float in every lane."""
-    result = VectorType(value)
-    return result(value), lambda c, b, s, a: _as_vector(c, b, a[0], value, result)
+    """Return a vector with one float in every lane."""
+    result = VectorType(value, LANES)
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return emit_as_vector(context, builder, arguments[0], value, result)
+
+    return result(value), lower
 
 
 @intrinsic
 def like(typing: Any, start: Any, value: Any) -> Lowering:
-    """A number or a vector, as a vector with the precision of the array at `start`."""
-    result = VectorType(start.dtype)
-    return result(start, value), lambda c, b, s, a: _as_vector(c, b, a[1], value, result)
+    """Return a number or a vector as a vector with the precision of the array at `start`."""
+    result = VectorType(start.dtype, LANES)
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return emit_as_vector(context, builder, arguments[1], value, result)
+
+    return result(start, value), lower
 
 
 @intrinsic
 def negated(typing: Any, value: Any) -> Lowering:
-    return value(value), lambda c, b, s, a: b.fneg(a[0], flags=_FUSABLE)
+    """Return a vector with the sign of each lane changed."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fneg(arguments[0], flags=FAST_MATH)
+
+    return value(value), lower
 
 
 @intrinsic
 def rounded(typing: Any, value: Any) -> Lowering:
-    return value(value), lambda c, b, s, a: _call_llvm(b, "rint", a)
+    """Return a vector with each lane rounded to the nearest whole number."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return emit_llvm_function(builder, "rint", arguments[0])
+
+    return value(value), lower
 
 
 @intrinsic
 def over_root(typing: Any, value: Any, square: Any) -> Lowering:
-    """value / √square."""
-    return value(value, square), lambda c, b, s, a: b.fdiv(a[0], _call_llvm(b, "sqrt", [a[1]]))
+    """Return value / √square in each lane."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        numerator, radicand = arguments
+        return builder.fdiv(numerator, emit_llvm_function(builder, "sqrt", radicand))
+
+    return value(value, square), lower
 
 
 @intrinsic
 def total(typing: Any, value: Any) -> Lowering:
-    """The sum of the lanes."""
+    """Return the sum of a vector's lanes."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = arguments[0]
-        while half := vector.type.count // 2:
-            parts = (
-                emit_shuffle(builder, vector, vector, range(first, first + half))
-                for first in (0, half)
-            )
-            vector = builder.fadd(*parts)
-        return builder.extract_element(vector, _INT32(0))
+        sums = arguments[0]
+        while sums.type.count > 1:
+            half = sums.type.count // 2
+            lower_half = emit_shuffle(builder, sums, sums, range(half))
+            upper_half = emit_shuffle(builder, sums, sums, range(half, 2 * half))
+            sums = builder.fadd(lower_half, upper_half)
+        return builder.extract_element(sums, INT32(0))
 
     return value.dtype(value), lower
 
 
 @intrinsic
 def power_of_two(typing: Any, exponent: Any) -> Lowering:
-    """2^exponent for whole float32 exponents from −126 to 127, by writing them into a float's exponent field."""
+    """Return 2^exponent in each lane, for whole float32 exponents from −126 to 127."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        integers = ir.VectorType(_INT32, LANES)
-        biased = builder.add(
-            builder.fptosi(arguments[0], integers), ir.Constant(integers, [127] * LANES)
-        )
-        return builder.bitcast(
-            builder.shl(biased, ir.Constant(integers, [23] * LANES)), arguments[0].type
-        )
+        # The exponent is written straight into the exponent field of a float with no fraction.
+        floats = arguments[0]
+        integers_type = ir.VectorType(INT32, LANES)
+        bias = ir.Constant(integers_type, [_FLOAT32_BIAS] * LANES)
+        shift = ir.Constant(integers_type, [_FLOAT32_FRACTION_BITS] * LANES)
+        biased = builder.add(builder.fptosi(floats, integers_type), bias)
+        return builder.bitcast(builder.shl(biased, shift), floats.type)
 
     return exponent(exponent), lower
 
 
-def _traded(bit: int, side: int) -> list[int]:
-    """The shuffle that trades one bit of the lane number for that bit of the row number, for row `side` of a pair.
+def _transposing_shuffle(bit: int, side: int) -> list[int]:
+    """Return the lanes that make row `side` (0 or 1) of a pair, in one round of a transposition.
 
-    Within four lanes it takes every other one, and beyond them it moves whole groups. Each is one instruction.
+    A round trades one bit of the lane's number for that bit of the row's number. Within a group
+    of four lanes it takes every other one, and beyond that it moves whole groups. Either shuffle
+    is a single instruction.
     """
+    chosen = []
     if bit < 2:
-        return [
-            row + group + lane
-            for group in range(0, LANES, 4)
-            for row in (0, LANES)
-            for lane in (side, side + 2)
-        ]
-    return [(lane >> bit & 1) * LANES + (lane & ~(1 << bit) | side << bit) for lane in range(LANES)]
+        for group in range(0, LANES, 4):
+            for row_start in (0, LANES):
+                first = row_start + group + side
+                chosen += [first, first + 2]
+        return chosen
+    for lane in range(LANES):
+        source_row = (lane >> bit) & 1
+        source_lane = (lane & ~(1 << bit)) | (side << bit)
+        chosen.append(source_row * LANES + source_lane)
+    return chosen
 
 
 @intrinsic
 def transpose(typing: Any, start: Any) -> Lowering:
-    """Transpose, in place, the square of as many vectors as lanes at `start`."""
+    """Transpose, in place, the square of LANES vectors at `start`."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        places = [builder.gep(arguments[0], [_INT32(row * LANES)]) for row in range(LANES)]
-        rows = [emit_load(builder, place, LANES) for place in places]
+        addresses = [builder.gep(arguments[0], [INT32(row * LANES)]) for row in range(LANES)]
+        rows = [emit_load(builder, address, LANES) for address in addresses]
         for bit in range(LANE_BITS):
-            for low in (row for row in range(LANES) if not row >> bit & 1):
-                pair = rows[low], rows[low | 1 << bit]
-                rows[low], rows[low | 1 << bit] = (
-                    emit_shuffle(builder, *pair, _traded(bit, side)) for side in (0, 1)
-                )
-        for row, place in zip(rows, places, strict=True):
-            _emit_store(builder, place, row)
+            distance = 1 << bit
+            for low in range(LANES):
+                if low & distance:
+                    continue
+                high = low + distance
+                pair = rows[low], rows[high]
+                rows[low] = emit_shuffle(builder, *pair, _transposing_shuffle(bit, side=0))
+                rows[high] = emit_shuffle(builder, *pair, _transposing_shuffle(bit, side=1))
+        for address, row in zip(addresses, rows, strict=True):
+            emit_store(builder, address, row)
 
     return types.none(start), lower
 
@@ -293,9 +277,13 @@ def prefetch(typing: Any, start: Any, index: Any) -> Lowering:
     """Ask for the cache line of `start[index]` to be brought to the second-level cache."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = builder.bitcast(builder.gep(arguments[0], [arguments[1]]), cgutils.voidptr_t)
-        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
-        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        builder.call(function, [address, _INT32(0), _INT32(2), _INT32(1)])
+        base, offset = arguments
+        address = builder.bitcast(builder.gep(base, [offset]), cgutils.voidptr_t)
+        function_type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INT32, INT32, INT32])
+        function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
+        for_reading = INT32(0)
+        second_level = INT32(2)
+        data_cache = INT32(1)
+        builder.call(function, [address, for_reading, second_level, data_cache])
 
     return types.none(start, types.intp), lower

@@ -1,32 +1,52 @@
-"""Remembers recently lowered circuits, since training repeats its circuit."""
+"""Remembers recently lowered circuits, since training runs the same circuit again and again."""
 
 from collections import deque
+from typing import NamedTuple
 
 from qiskit import QuantumCircuit
-from qiskit.circuit import Gate, Instruction
+from qiskit.circuit import Clbit, Gate, Instruction, Parameter, Qubit
 
 from qcompile.engine.meaning import NeedsValuesError, Role, role_of
 from qcompile.engine.row_by_row import RowByRowSimulation
 from qcompile.engine.simulate import Simulation
 
-_WIDEST_REMEMBERED = (
-    16  # A wider circuit has large tables, and takes far longer to run than to lower.
-)
-_recent = deque[tuple[object, QuantumCircuit, Simulation]](maxlen=8)
+# A wider circuit has large tables, and takes far longer to run than to lower.
+_WIDEST_REMEMBERED = 16
+_CIRCUITS_REMEMBERED = 8
+_EXACT_ROLES = (Role.STANDARD, Role.IDENTITY, Role.MEASURE, Role.BARRIER, Role.RESET)
+
+
+class _Frame(NamedTuple):
+    """All that a simulation depends on besides its circuit's instructions."""
+
+    precision: type | None
+    qubits: list[Qubit]
+    clbits: list[Clbit]
+    parameters: list[Parameter]
+
+
+class _Remembered(NamedTuple):
+    frame: _Frame
+    circuit: QuantumCircuit  # a copy, because the caller may change the original
+    simulation: Simulation
+
+
+_recent: deque[_Remembered] = deque(maxlen=_CIRCUITS_REMEMBERED)
 
 
 def _compares_exactly(circuit: QuantumCircuit) -> bool:
-    """Qiskit takes matrices for equal within 1e-5, so only standard gates, and what is built of them, will do."""
+    """Return whether a circuit that Qiskit finds equal to this one really is the same.
+
+    Qiskit takes matrices for equal within 1e-5, so only standard gates, and what is built of
+    them, will do.
+    """
     for instruction in circuit.data:
-        role = role_of(instruction)
-        if role in (Role.STANDARD, Role.IDENTITY, Role.MEASURE, Role.BARRIER, Role.RESET):
+        if role_of(instruction) in _EXACT_ROLES:
             continue
         gate = instruction.operation
-        if (
-            type(gate) not in (Gate, Instruction)
-            or not gate.definition
-            or not _compares_exactly(gate.definition)
-        ):
+        if type(gate) not in (Gate, Instruction) or not gate.definition:
+            return False
+        if not _compares_exactly(gate.definition):
             return False
     return True
 
@@ -34,15 +54,18 @@ def _compares_exactly(circuit: QuantumCircuit) -> bool:
 def simulation_of(
     circuit: QuantumCircuit, precision: type | None
 ) -> Simulation | RowByRowSimulation:
-    """A copy is kept and compared, because circuits can be changed."""
-    form = precision, list(circuit.qubits), list(circuit.clbits), list(circuit.parameters)
-    for known_form, known, simulation in _recent.copy():
-        if known_form == form and known.data == circuit.data:
-            return simulation
+    """Return a simulation of a circuit, which is a recent one if that circuit was the same.
+
+    A circuit with a gate that means nothing until it is bound gets a `RowByRowSimulation`.
+    """
+    frame = _Frame(precision, list(circuit.qubits), list(circuit.clbits), list(circuit.parameters))
+    for known in _recent.copy():  # Another thread may add to it meanwhile.
+        if known.frame == frame and known.circuit.data == circuit.data:
+            return known.simulation
     try:
         simulation = Simulation(circuit, precision)
     except NeedsValuesError:
         return RowByRowSimulation(circuit, precision)
     if simulation.width <= _WIDEST_REMEMBERED and _compares_exactly(circuit):
-        _recent.appendleft((form, circuit.copy(), simulation))
+        _recent.appendleft(_Remembered(frame, circuit.copy(), simulation))
     return simulation

@@ -1,4 +1,7 @@
-"""Runs circuits with a gate that has a definition only once it is bound, such as that of `raw_feature_vector`."""
+"""Runs circuits with a gate that has a definition only once its parameters are bound.
+
+Qiskit's `raw_feature_vector` is one. Such a circuit is bound and lowered anew for each row.
+"""
 
 from collections.abc import Callable, Iterator
 
@@ -13,39 +16,46 @@ NO_VALUES = np.zeros((1, 0))  # the one row of a circuit that is bound
 
 
 def bound_rows(circuit: QuantumCircuit, values: np.ndarray) -> Iterator[QuantumCircuit]:
-    """The circuit with each row of values in turn."""
+    """Yield the circuit with its parameters bound to each row of values in turn."""
     for row in values:
         yield circuit.assign_parameters(row.tolist())
 
 
 class RowByRowSimulation:
-    """Stands in for a `Simulation`, and lowers the circuit anew for each row."""
+    """Stands in for a `Simulation`, with the same arguments, and lowers the circuit for each row.
+
+    It has the attributes `measured`, `bits` and `kept` of a `Simulation`.
+    """
 
     def __init__(self, circuit: QuantumCircuit, precision: DTypeLike | None = None) -> None:
         self._circuit = circuit.copy()
         self._precision = precision
         # What is measured does not depend on the values.
-        example = Simulation(circuit.assign_parameters([1.0] * circuit.num_parameters), precision)
+        any_row = [1.0] * circuit.num_parameters
+        example = Simulation(circuit.assign_parameters(any_row), precision)
         self.measured = example.measured
         self.bits = example.bits
         self.kept = example.kept
 
     def kept_probabilities(self, values: np.ndarray) -> np.ndarray:
-        """Over the measured qubits, `kept`."""
+        """Return each row's probabilities of the outcomes of the qubits `kept`."""
         result = np.empty((len(values), 1 << len(self.kept)), self._precision or np.float32)
         for index, bound in enumerate(bound_rows(self._circuit, values)):
-            result[index] = Simulation(bound, self._precision).kept_probabilities(NO_VALUES)[0]
+            simulation = Simulation(bound, self._precision)
+            result[index] = simulation.kept_probabilities(NO_VALUES)[0]
         return result
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
-        """Over the classical bits."""
-        return spread_over_bits(
-            self.kept_probabilities(values), self.kept, self.measured, self.bits
-        )
+        """Return each row's probabilities of the outcomes of the classical bits."""
+        by_qubits = self.kept_probabilities(values)
+        return spread_over_bits(by_qubits, self.kept, self.measured, self.bits)
 
 
 def state_function(circuit: QuantumCircuit) -> Callable[[np.ndarray], np.ndarray]:
-    """A function from rows of values to the circuit's states in float64, for a circuit of either kind."""
+    """Return a function from rows of values to the circuit's states, in double precision.
+
+    The circuit is lowered once if it can be, and otherwise once for each row.
+    """
 
     def row_by_row(values: np.ndarray) -> np.ndarray:
         states = [

@@ -1,19 +1,15 @@
-"""Shots under noise, one trajectory in each lane.
+"""The kernel that draws shots of a noisy circuit, each from its own trajectory.
 
-A circuit is a list of operations: runs of one-qubit gates, and controlled phases. Noise acts at numbered sites, each
-with a chance that does not depend on the state. Shots that meet no event share one state. The others are sorted by
-their first event and start, a vector at a time, from that shared state as it stands just before it.
-
-Damping does depend on the state, so its site marks a candidate, with the chance γ. A candidate decays with the qubit's
-chance of being 1; every other shot takes the no-decay operator. That is exactly the damping channel.
+Shots that meet no event of the noise share one state. The others are sorted by the site of their
+first event, and start, a tile at a time, from that shared state as it stands just before it.
+`trajectory_steps` takes a tile from there to the end of the circuit.
 """
 
-import math
+from typing import NamedTuple
 
 import numpy as np
 
-from qcompile.engine.amplitudes import STRIDE, add_times, conjugate, get, get_number, put, times
-from qcompile.engine.kernels import next_without
+from qcompile.engine.amplitudes import STRIDE, get, put
 from qcompile.engine.lanes import (
     LANES,
     Pointer,
@@ -21,351 +17,286 @@ from qcompile.engine.lanes import (
     below,
     inlined,
     kernel,
-    like,
     load,
     pointer,
     spread,
     step,
     store,
 )
-from qcompile.engine.noise import DAMPING, DEPHASING
 from qcompile.engine.sampling import mixed, uniform
+from qcompile.engine.small_matrices import (
+    MATRIX_SIZE,
+    PAULI_I,
+    matrix_product,
+    pauli,
+    read_matrix,
+    rotation,
+    write_matrix,
+)
+from qcompile.engine.trajectory_steps import (
+    FIRST_ITEM,
+    ITEMS_END,
+    OPERATION_SIZE,
+    SITES_END,
+    Circuit,
+    Tile,
+    advance_tile,
+    advance_without_events,
+    draw,
+    first_above,
+    next_site,
+)
 
-# An operation is (first item, item after its last, qubit, other qubit or −1, site after its last).
-OPERATION_SIZE = 5
-# An item is (kind, site or −1), with a matrix. A symbolic rotation's matrix is made for each row.
-MATRIX_SIZE = 8
-
-Matrix = tuple[complex, complex, complex, complex]
-
-
-@inlined
-def _read_matrix(numbers: Pointer, index: int) -> Matrix:
-    at = advance(numbers, index * MATRIX_SIZE)
-    return (
-        complex(at[0], at[1]),
-        complex(at[2], at[3]),
-        complex(at[4], at[5]),
-        complex(at[6], at[7]),
-    )
-
-
-@inlined
-def _write_matrix(numbers: Pointer, stride: int, matrix: Matrix) -> None:
-    for entry in range(4):
-        numbers[2 * entry * stride], numbers[(2 * entry + 1) * stride] = (
-            matrix[entry].real,
-            matrix[entry].imag,
-        )
+_NO_SHOT = -1
 
 
-@step
-def _product(x: Matrix, y: Matrix) -> Matrix:
-    return (
-        x[0] * y[0] + x[1] * y[2],
-        x[0] * y[1] + x[1] * y[3],
-        x[2] * y[0] + x[3] * y[2],
-        x[2] * y[1] + x[3] * y[3],
-    )
+class _Shots(NamedTuple):
+    """Some consecutive shots of one row, in a linked list for each site of a first event."""
+
+    row_stream: np.uint64
+    first: int  # the number, among all of the row's shots, of shot 0 here
+    number: int
+    heads: Pointer  # each site's first shot. The last list is of the shots with no event.
+    links: Pointer  # the shot that follows each one in its list
 
 
-@step
-def _pauli(code: int) -> Matrix:
-    """X if the code's low bit is set, times Z if its high bit is."""
-    sign = complex(1 - (code & 2))
-    return (0j, sign, 1 + 0j, 0j) if code & 1 else (1 + 0j, 0j, 0j, sign)
+class _Tally(NamedTuple):
+    """The circuit's measurements, and one row's counts of their outcomes."""
 
-
-@inlined
-def _first_above(values: Pointer, count: int, limit: float) -> int:
-    """The first index whose value exceeds the limit, or `count`."""
-    low = 0
-    while count > 1:
-        half = count // 2
-        low += half if values[low + half - 1] <= limit else 0
-        count -= half
-    return low + (count == 1 and values[low] <= limit)
+    qubits_and_bits: Pointer  # a pair for each measurement
+    error_hazards: Pointer  # of readout errors, with a site for each measurement
+    measurements: int
+    counts: Pointer
 
 
 @inlined
-def _draw(streams: Pointer, lane: int) -> float:
-    streams[lane] = mixed(streams[lane] + np.uint64(0x9E3779B97F4A7C15))
-    return np.int64(streams[lane] >> np.uint64(11)) * 2.0**-53
+def _bind_row(circuit: Circuit, rotations: np.ndarray, angles: Pointer) -> None:
+    """Write the matrices of a row's symbolic rotations, and then each operation's product."""
+    for index in range(len(rotations)):
+        item = rotations[index, 0]
+        axis = rotations[index, 1]
+        matrix = rotation(axis, angles[index])
+        write_matrix(advance(circuit.matrices, item * MATRIX_SIZE), 1, matrix)
+    for operation in range(circuit.operation_count):
+        fields = advance(circuit.operations, operation * OPERATION_SIZE)
+        product = pauli(PAULI_I)
+        for item in range(fields[FIRST_ITEM], fields[ITEMS_END]):
+            product = matrix_product(read_matrix(circuit.matrices, item), product)
+        write_matrix(advance(circuit.fused, operation * MATRIX_SIZE), 1, product)
 
 
 @inlined
-def _next_site(hazards: Pointer, sites: int, passed: int, chance: float) -> int:
-    """The first site after the first `passed` that has an event. `hazards` sums −ln(1 − chance) over the sites."""
-    if (
-        hazards[passed] + chance >= hazards[sites]
-    ):  # −ln(1 − x) ≥ x, so most shots need no logarithm.
-        return sites
-    return _first_above(advance(hazards, 1), sites, hazards[passed] - math.log(1 - chance))
+def _sort_by_first_event(circuit: Circuit, shots: _Shots) -> None:
+    """Draw the site of each shot's first event, and put the shot in that site's list."""
+    for site in range(circuit.sites + 1):
+        shots.heads[site] = _NO_SHOT
+    for shot in range(shots.number):
+        first_draw = uniform(shots.row_stream, 2 * (shots.first + shot))
+        site = next_site(circuit.hazards, circuit.sites, 0, first_draw)
+        shots.links[shot] = shots.heads[site]
+        shots.heads[site] = shot
+
+
+@inlined
+def _stream_of(shots: _Shots, shot: int) -> np.uint64:
+    """Return the random stream for all of a shot's draws after the first."""
+    return mixed(shots.row_stream ^ mixed(np.uint64(2 * (shots.first + shot) + 1)))
+
+
+@inlined
+def _operation_with(circuit: Circuit, site: int, first: int) -> int:
+    """Return the operation that holds a site, searching from the operation `first` on."""
+    operation = first
+    while circuit.operations[operation * OPERATION_SIZE + SITES_END] <= site:
+        operation += 1
+    return operation
 
 
 @step
-def _apply_run(state: Pointer, size: int, bit: int, matrix: Pointer) -> None:
-    a, b, c, d = get(matrix, 0), get(matrix, 1), get(matrix, 2), get(matrix, 3)
-    index = 0
-    while index < size:
-        zero, one = get(state, index), get(state, index + bit)
-        put(state, index, add_times(times(a, zero), b, one))
-        put(state, index + bit, add_times(times(c, zero), d, one))
-        index = next_without(index, bit)
-
-
-@step
-def _apply_phase(state: Pointer, size: int, mask: int, phase: Pointer) -> None:
-    real, imaginary = get_number(phase, 0)
-    factor, index = (like(state, real), like(state, imaginary)), 0
-    while index < size:
-        put(state, index + mask, times(factor, get(state, index + mask)))
-        index = next_without(index, mask)
-
-
-@step
-def _reduce(state: Pointer, size: int, bit: int, density: Pointer) -> None:
-    """One qubit's density matrix in each lane: ρ00, ρ11, and the two parts of ρ01."""
-    low = high = real = imaginary = like(state, 0.0)
-    index = 0
-    while index < size:
-        zero, one = get(state, index), get(state, index + bit)
-        low += zero[0] * zero[0] + zero[1] * zero[1]
-        high += one[0] * one[0] + one[1] * one[1]
-        real, imaginary = add_times((real, imaginary), zero, conjugate(one))
-        index = next_without(index, bit)
-    put(density, 0, (low, high))
-    put(density, 1, (real, imaginary))
-
-
-@step
-def _weight(left: complex, right: complex, density: Pointer) -> float:
-    """The squared norm of one row of a matrix, applied to a lane's state."""
-    cross = left * right.conjugate() * complex(density[2 * LANES], density[3 * LANES])
-    return abs(left) ** 2 * density[0] + abs(right) ** 2 * density[LANES] + 2 * cross.real
-
-
-@step
-def _spread_matrix(lanes: Pointer, fused: Pointer, operation: int) -> None:
-    for part in range(MATRIX_SIZE):
-        store(lanes, part * LANES, spread(fused[operation * MATRIX_SIZE + part]))
-
-
-@step
-def _advance_shared(
-    state: Pointer,
-    size: int,
-    operations: Pointer,
-    first: int,
-    last: int,
-    fused: Pointer,
-    lanes: Pointer,
-) -> None:
-    for operation in range(first, last):
-        fields = advance(operations, operation * OPERATION_SIZE)
-        if fields[3] < 0:
-            _spread_matrix(lanes, fused, operation)
-            _apply_run(state, size, 1 << fields[2], lanes)
-        else:
-            _apply_phase(
-                state,
-                size,
-                1 << fields[2] | 1 << fields[3],
-                advance(fused, operation * MATRIX_SIZE),
-            )
-
-
-@step
-def _advance_tile(
-    state: Pointer, size: int, operations: Pointer, first: int, last: int, items: Pointer, matrices: Pointer,
-    fused: Pointer, hazards: Pointer, sites: int, upcoming: Pointer, streams: Pointer, paulis: Pointer, lanes: Pointer,
-) -> None:  # fmt: skip
-    """`upcoming` is each lane's next site with an event. `paulis` holds errors until their qubit's next run."""
-    density = advance(lanes, MATRIX_SIZE * LANES)
-    for operation in range(first, last):
-        fields = advance(operations, operation * OPERATION_SIZE)
-        qubit, other, reduced = fields[2], fields[3], False
-        if other >= 0:
-            _advance_shared(state, size, operations, operation, operation + 1, fused, lanes)
-            for lane in range(LANES):
-                if upcoming[lane] < fields[4]:
-                    error = 1 + int(15 * _draw(streams, lane))
-                    paulis[qubit * LANES + lane] ^= error & 3
-                    paulis[other * LANES + lane] ^= error >> 2
-                    upcoming[lane] = _next_site(hazards, sites, fields[4], _draw(streams, lane))
-            continue
-        _spread_matrix(lanes, fused, operation)
-        for lane in range(LANES):
-            if upcoming[lane] >= fields[4] and not paulis[qubit * LANES + lane]:
-                continue
-            matrix = _pauli(paulis[qubit * LANES + lane])
-            paulis[qubit * LANES + lane] = 0
-            for item in range(fields[0], fields[1]):
-                kind, site, factor = (
-                    items[2 * item],
-                    items[2 * item + 1],
-                    _read_matrix(matrices, item),
-                )
-                if site == upcoming[lane]:
-                    chance = _draw(streams, lane)
-                    upcoming[lane] = _next_site(hazards, sites, site + 1, _draw(streams, lane))
-                    if kind != DAMPING:
-                        factor = _pauli(2 if kind == DEPHASING else 1 + int(3 * chance))
-                    else:
-                        if not reduced:
-                            _reduce(state, size, 1 << qubit, density)
-                            reduced = True
-                        low = _weight(matrix[0], matrix[1], advance(density, lane))
-                        high = _weight(matrix[2], matrix[3], advance(density, lane))
-                        if chance * (low + high) < high:
-                            factor = 0j, complex(1 / math.sqrt(high)), 0j, 0j
-                        else:  # Normalising here keeps long, lossy circuits from underflowing.
-                            scale = 1 / math.sqrt(low + high * abs(factor[3]) ** 2)
-                            factor = factor[0] * scale, 0j, 0j, factor[3] * scale
-                matrix = _product(factor, matrix)
-            _write_matrix(advance(lanes, lane), LANES, matrix)
-        _apply_run(state, size, 1 << qubit, lanes)
-
-
-@step
-def _measure_tile(state: Pointer, size: int, limits: Pointer) -> None:
-    """Turn each lane's uniform number into its outcome: how many partial sums lie at or below it."""
+def _measure_tile(state: Pointer, size: int, draws: Pointer) -> None:
+    """Replace each lane's random number by its outcome: how many partial sums are not above it."""
     running = outcome = norm = spread(0.0)
     for index in range(size):
         real, imaginary = get(state, index)
-        norm = norm + (real * real + imaginary * imaginary)
-    limit = norm * load(limits, 0)
+        norm += real * real + imaginary * imaginary
+    limit = norm * load(draws, 0)
     for index in range(size - 1):
         real, imaginary = get(state, index)
-        running = running + (real * real + imaginary * imaginary)
+        running += real * real + imaginary * imaginary
         outcome += 1.0 - below(limit, running)
-    store(limits, 0, outcome)
+    store(draws, 0, outcome)
 
 
 @inlined
-def _record(
-    outcome: int,
-    streams: Pointer,
-    lane: int,
-    read: Pointer,
-    flips: Pointer,
-    count: int,
-    counts: Pointer,
-) -> None:
-    """`read` has each measurement's qubit and bit, and `flips` the hazards of misreading them."""
-    result, flipped = 0, _next_site(flips, count, 0, _draw(streams, lane))
-    for index in range(count):
-        result |= (outcome >> read[2 * index] & 1) << read[2 * index + 1]
-    while flipped < count:
-        result ^= 1 << read[2 * flipped + 1]
-        flipped = _next_site(flips, count, flipped + 1, _draw(streams, lane))
+def _count_shot(tally: _Tally, outcome: int, streams: Pointer, lane: int) -> None:
+    """Count an outcome of the qubits as one of the classical bits, with its readout errors."""
+    pairs, hazards, measurements, counts = tally
+    misread = next_site(hazards, measurements, 0, draw(streams, lane))
+    result = 0
+    for measurement in range(measurements):
+        qubit = pairs[2 * measurement]
+        bit = pairs[2 * measurement + 1]
+        result |= ((outcome >> qubit) & 1) << bit
+    while misread < measurements:
+        bit = pairs[2 * misread + 1]
+        result ^= 1 << bit
+        misread = next_site(hazards, measurements, misread + 1, draw(streams, lane))
     counts[result] += 1
+
+
+@inlined
+def _finish_tile(
+    circuit: Circuit,
+    tile: Tile,
+    filled: int,
+    shared: Pointer,
+    reached: int,
+    draws: Pointer,
+    tally: _Tally,
+) -> None:
+    """Run and count the shots in the first `filled` lanes.
+
+    They start from the shared state, which stands just before the operation `reached`.
+    """
+    for lane in range(filled, LANES):
+        tile.next_sites[lane] = circuit.sites
+    for index in range(circuit.size):
+        put(tile.state, index, get(shared, index))
+    advance_tile(circuit, tile, reached)
+    for lane in range(LANES):
+        draws[lane] = draw(tile.streams, lane)
+    _measure_tile(tile.state, circuit.size, draws)
+    for lane in range(filled):
+        _count_shot(tally, int(draws[lane]), tile.streams, lane)
+
+
+@inlined
+def _count_shots_with_events(
+    circuit: Circuit, shots: _Shots, tile: Tile, shared: Pointer, draws: Pointer, tally: _Tally
+) -> None:
+    """Take the shared state from |0…0⟩ to the end, and branch the shots with events off it."""
+    for index in range(circuit.size * STRIDE):
+        shared[index] = 1 if index < LANES else 0
+    reached = 0  # the operation that the shared state stands just before
+    site = 0
+    shot = shots.heads[site]
+    while site < circuit.sites:
+        filled = 0  # lanes of the tile
+        while filled < LANES and site < circuit.sites:
+            if shot == _NO_SHOT:
+                site += 1
+                shot = shots.heads[site]
+                continue
+            if filled == 0:  # A tile branches off before the earliest of its events.
+                operation = _operation_with(circuit, site, reached)
+                advance_without_events(circuit, shared, reached, operation, tile.matrices)
+                reached = operation
+            tile.next_sites[filled] = site
+            tile.streams[filled] = _stream_of(shots, shot)
+            filled += 1
+            shot = shots.links[shot]
+        if filled:
+            _finish_tile(circuit, tile, filled, shared, reached, draws, tally)
+    advance_without_events(circuit, shared, reached, circuit.operation_count, tile.matrices)
+
+
+@inlined
+def _count_shots_without_events(
+    circuit: Circuit,
+    shots: _Shots,
+    shared: Pointer,
+    cumulative: Pointer,
+    streams: Pointer,
+    tally: _Tally,
+) -> None:
+    """Sample the shots that met no event from the shared state, which has reached the end."""
+    norm = 0.0
+    for index in range(circuit.size):
+        real = np.float64(shared[index * STRIDE])
+        imaginary = np.float64(shared[index * STRIDE + LANES])
+        norm += real**2 + imaginary**2
+        cumulative[index] = norm
+    shot = shots.heads[circuit.sites]
+    while shot != _NO_SHOT:
+        streams[0] = _stream_of(shots, shot)
+        outcome = first_above(cumulative, circuit.size - 1, draw(streams, 0) * norm)
+        _count_shot(tally, outcome, streams, 0)
+        shot = shots.links[shot]
 
 
 @kernel
 def run_shots(
-    operations: np.ndarray, items: np.ndarray, rotations: np.ndarray, hazards: np.ndarray, read: np.ndarray,
-    flips: np.ndarray, angles: np.ndarray, row_streams: np.ndarray, first_shot: int, counts: np.ndarray,
-    matrices: np.ndarray, fused: np.ndarray, states: np.ndarray, lanes: np.ndarray, cumulative: np.ndarray,
-    waiting: np.ndarray, heads: np.ndarray, tile: np.ndarray, streams: np.ndarray, limits: np.ndarray,
-) -> None:  # fmt: skip
-    """Add len(waiting) shots of each row to `counts`. `rotations` has the item and the axis of each angle."""
-    size, sites, total, program = (
-        len(cumulative),
-        len(hazards) - 1,
-        len(operations),
-        pointer(operations),
+    operations: np.ndarray,
+    items: np.ndarray,
+    rotations: np.ndarray,
+    hazards: np.ndarray,
+    measurements: np.ndarray,
+    error_hazards: np.ndarray,
+    angles: np.ndarray,
+    row_streams: np.ndarray,
+    first_shot: int,
+    counts: np.ndarray,
+    matrices: np.ndarray,
+    fused: np.ndarray,
+    states: np.ndarray,
+    lane_matrices: np.ndarray,
+    cumulative: np.ndarray,
+    links: np.ndarray,
+    heads: np.ndarray,
+    lane_events: np.ndarray,
+    lane_streams: np.ndarray,
+    lane_draws: np.ndarray,
+) -> None:
+    """Add `len(links)` shots of each row to `counts`.
+
+    Parameters
+    ----------
+    operations, items, hazards
+        The circuit's tables, as `trajectory_steps` describes them.
+    rotations
+        The item and the axis of each symbolic rotation.
+    measurements, error_hazards
+        The qubit and the bit of each measurement, and the hazards of their readout errors.
+    angles, row_streams
+        Each row's angles of the rotations, and its random stream.
+    first_shot
+        The number of the first shot, which decides the random draws.
+    counts
+        The (rows, outcomes) result.
+    matrices
+        Each item's matrix. Those of the rotations are overwritten for each row.
+    fused, states, cumulative, links, heads
+        Room for a matrix for each operation, two states, a sum for each amplitude, a link for each
+        shot, and a list for each site and one more.
+    lane_matrices, lane_events, lane_streams, lane_draws
+        Room for each lane's part of a `Tile`, and for a draw. `lane_events` starts as zeros.
+    """
+    size = len(cumulative)
+    circuit = Circuit(
+        size=size,
+        operations=pointer(operations),
+        operation_count=len(operations),
+        items=pointer(items),
+        matrices=pointer(matrices),
+        fused=pointer(fused),
+        hazards=pointer(hazards),
+        sites=len(hazards) - 1,
     )
-    shared, state = pointer(states), advance(pointer(states), size * STRIDE)
-    upcoming, paulis, random = pointer(tile), advance(pointer(tile), LANES), pointer(streams)
+    shared = pointer(states)
+    tile = Tile(
+        state=advance(shared, size * STRIDE),
+        next_sites=pointer(lane_events),
+        streams=pointer(lane_streams),
+        pending_errors=advance(pointer(lane_events), LANES),
+        matrices=pointer(lane_matrices),
+    )
     for row in range(len(angles)):
-        for index in range(len(rotations)):
-            cosine, sine = (
-                complex(math.cos(angles[row, index] / 2)),
-                complex(math.sin(angles[row, index] / 2)),
-            )
-            turn = (cosine - 1j * sine, 0j, 0j, cosine + 1j * sine)
-            if rotations[index, 1] < 2:
-                turn = (
-                    (cosine, -sine, sine, cosine)
-                    if rotations[index, 1]
-                    else (cosine, -1j * sine, -1j * sine, cosine)
-                )
-            _write_matrix(advance(pointer(matrices), rotations[index, 0] * MATRIX_SIZE), 1, turn)
-        for operation in range(total):
-            matrix = _pauli(0)
-            for item in range(operations[operation, 0], operations[operation, 1]):
-                matrix = _product(_read_matrix(pointer(matrices), item), matrix)
-            _write_matrix(advance(pointer(fused), operation * MATRIX_SIZE), 1, matrix)
-        # Chain the shots by the site of their first event. The last chain is of those that have none.
-        for site in range(sites + 1):
-            heads[site] = -1
-        for shot in range(len(waiting)):
-            site = _next_site(
-                pointer(hazards), sites, 0, uniform(row_streams[row], 2 * (first_shot + shot))
-            )
-            waiting[shot], heads[site] = heads[site], shot
-        for index in range(size * STRIDE):
-            shared[index] = index < LANES
-        reached = filled = operation = 0
-        for site in range(sites + 1):
-            while operation < total and operations[operation, 4] <= site:
-                operation += 1
-            shot = heads[site] if site < sites else -1
-            while shot >= 0 or (site == sites and filled):
-                if shot >= 0:
-                    if not filled:
-                        _advance_shared(
-                            shared,
-                            size,
-                            program,
-                            reached,
-                            operation,
-                            pointer(fused),
-                            pointer(lanes),
-                        )
-                        reached = operation
-                    upcoming[filled] = site
-                    streams[filled] = mixed(
-                        row_streams[row] ^ mixed(np.uint64(2 * (first_shot + shot) + 1))
-                    )
-                    filled, shot = filled + 1, waiting[shot]
-                if filled == LANES or site == sites:
-                    for lane in range(filled, LANES):
-                        upcoming[lane] = sites
-                    for index in range(size):
-                        put(state, index, get(shared, index))
-                    _advance_tile(
-                        state, size, program, reached, total, pointer(items), pointer(matrices), pointer(fused),
-                        pointer(hazards), sites, upcoming, random, paulis, pointer(lanes),
-                    )  # fmt: skip
-                    for lane in range(LANES):
-                        limits[lane] = _draw(random, lane)
-                    _measure_tile(state, size, pointer(limits))
-                    for lane in range(filled):
-                        out = advance(pointer(counts), row * counts.shape[1])
-                        _record(
-                            int(limits[lane]),
-                            random,
-                            lane,
-                            pointer(read),
-                            pointer(flips),
-                            len(read),
-                            out,
-                        )
-                    filled = 0
-        _advance_shared(shared, size, program, reached, total, pointer(fused), pointer(lanes))
-        running = 0.0
-        for index in range(size):
-            running += (
-                np.float64(shared[index * STRIDE]) ** 2
-                + np.float64(shared[index * STRIDE + LANES]) ** 2
-            )
-            cumulative[index] = running
-        shot = heads[sites]
-        while shot >= 0:
-            streams[0] = mixed(row_streams[row] ^ mixed(np.uint64(2 * (first_shot + shot) + 1)))
-            outcome = _first_above(pointer(cumulative), size - 1, _draw(random, 0) * running)
-            out = advance(pointer(counts), row * counts.shape[1])
-            _record(outcome, random, 0, pointer(read), pointer(flips), len(read), out)
-            shot = waiting[shot]
+        shots = _Shots(row_streams[row], first_shot, len(links), pointer(heads), pointer(links))
+        row_counts = advance(pointer(counts), row * counts.shape[1])
+        tally = _Tally(pointer(measurements), pointer(error_hazards), len(measurements), row_counts)
+        _bind_row(circuit, rotations, advance(pointer(angles), row * angles.shape[1]))
+        _sort_by_first_event(circuit, shots)
+        _count_shots_with_events(circuit, shots, tile, shared, pointer(lane_draws), tally)
+        _count_shots_without_events(
+            circuit, shots, shared, pointer(cumulative), tile.streams, tally
+        )

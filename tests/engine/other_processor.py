@@ -1,7 +1,8 @@
-"""Runs the kernels' tests with another processor's shapes, then writes what its tiles spend on the stack, as JSON.
+"""Runs the kernels' tests with another processor's shapes, then reports on its tiles.
 
-LLVM can run any shape on any processor, so this checks the results for those that are not at hand. The assembly is
-made for each real target. It needs a process and a NUMBA_CACHE_DIR of its own.
+LLVM can run any shape on any processor, so this checks the results for those that are not at hand.
+The report is JSON, and says what the tiles spend on the stack in the assembly for each real target.
+It needs a process and a NUMBA_CACHE_DIR of its own.
 """
 
 import json

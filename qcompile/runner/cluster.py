@@ -10,7 +10,6 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from copy import copy
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -82,8 +81,7 @@ class _Supplies(distributed.WorkerPlugin):
         for settings, facts, encodings in self.data.values():
             bench.adopt(settings, facts, encodings)
         for key, backend in self.backends.items():
-            own_backend = bench.once(key, partial(copy, backend))
-            own_backend.store = store if backend.store else None
+            bench.once(key, partial(backend.with_store, store if backend.store else None))
         return bench
 
 

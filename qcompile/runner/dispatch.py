@@ -73,7 +73,8 @@ class Dispatch:
         for index in on_device:
             self._refuse_to_pay_twice(index)
         if on_device and not partial:
-            self._send(on_device, wait=not detach)
+            with self._detached(True):
+                self._send(on_device, wait=not detach)
         with (
             progress.task("Running the sweep", len(waiting))
             if len(waiting) > 1
@@ -82,17 +83,24 @@ class Dispatch:
             self._run_simulated(
                 deque(index for index in waiting if index not in prepared.need_account), advance
             )
-            for device in prepared.bench.devices:
-                device.detach = detach or partial
             left = 0
             for index in (index for index in waiting if index in prepared.need_account):
                 try:
-                    self._run_here(index, partial and index in prepared.paid)
+                    with self._detached(detach or partial):
+                        self._run_here(index, partial and index in prepared.paid)
                 except Detached:
                     left += 1
                 advance(1)
             if left:
                 raise Detached(f"{left} points wait for a device")
+
+    @contextmanager
+    def _detached(self, detach: bool) -> Iterator[None]:
+        with ExitStack() as stack:
+            if detach:
+                for device in self._prepared.bench.devices:
+                    stack.enter_context(device.detached())
+            yield
 
     def _mend_and_list_waiting(self) -> list[int]:
         """A simulated point that needs no training is mended here, and a file that many share by the first of them."""
@@ -124,8 +132,6 @@ class Dispatch:
 
     def _send(self, indices: list[int], wait: bool) -> None:
         """Every point's jobs join the queue before any but a pilot is waited for."""
-        for device in self._prepared.bench.devices:
-            device.detach = True
         for index in indices if len(self._prepared.points) > 1 else ():
             try:
                 job = self._prepared.experiment(index).job

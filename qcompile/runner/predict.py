@@ -54,7 +54,8 @@ def predict(
     # A real device keeps its counts in the run's store, so that the same file is never paid for twice.
     chosen = get_backend(backend, budget=budget, store=point.record.store) if backend else None
     if chosen and not chosen.is_paid:
-        chosen.store = None  # A simulator keeps nothing, so the store may be read-only.
+        # A simulator keeps nothing, so the store may be read-only.
+        chosen = chosen.with_store(None)
     ids = {} if rows.names else rows.ids or {"row": list(range(1, len(rows.features) + 1))}
     notes = rows.notes + rows.cautions + point.schema.range_cautions(rows.features)
     return Predictions(point.model_on(chosen).predict(rows.features), rows.names, ids, notes)

@@ -9,7 +9,7 @@ from typing import Any
 from qcompile import __version__, progress
 from qcompile.backends.acquisition import Acquisition
 from qcompile.backends.base import Job
-from qcompile.backends.pricing import Price, job_kind
+from qcompile.backends.pricing import Billing, Price, job_kind
 from qcompile.errors import InputError
 from qcompile.phrases import describe, listing
 from qcompile.runner.experiment import Experiment
@@ -198,10 +198,10 @@ class PreparedRun:
         return [(job, price) for job, price in priced if job.backend.is_paid and price.jobs]
 
 
-def billing_of(priced: list[tuple[Job, Price]]) -> list[dict[str, Any]]:
+def billing_of(priced: list[tuple[Job, Price]]) -> list[Billing]:
     """Who pays for these jobs, once for each real device. Raises `InputError` if nobody may."""
     first_jobs: dict[tuple[str | None, str], Job] = {}
     for job, price in priced:
         if job.backend.is_paid and price.jobs and job.prepared.device:
             first_jobs.setdefault((job.backend.options.instance, job.prepared.device.name), job)
-    return [job.backend.billing(job) for job in first_jobs.values()]  # type: ignore[attr-defined]
+    return [job.backend.billing(job) for job in first_jobs.values()]

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from qcompile import __version__
-from qcompile.backends.pricing import Price
+from qcompile.backends.pricing import Billing, Price
 from qcompile.errors import Detached, InputError
 from qcompile.runner.dispatch import Dispatch
 from qcompile.runner.prepared_run import PreparedRun, billing_of
@@ -107,12 +107,13 @@ def _arrange_budget(prepared: PreparedRun, run: str, how: How) -> None:
         ledger.grant(ledger.budget)
 
 
-def _require_instance_time(billing: list[dict[str, Any]], price: Price) -> None:
+def _require_instance_time(billing: list[Billing], price: Price) -> None:
     limits = {payer["instance"]: payer["seconds_left"] for payer in billing}
-    if None not in limits.values() and sum(limits.values()) < price.least_budget:
+    seconds = [left for left in limits.values() if left is not None]
+    if len(seconds) == len(limits) and sum(seconds) < price.least_budget:
         raise InputError(
             f"this needs room for {price.least_budget} QPU seconds, and your IBM instance has "
-            f"{sum(limits.values()):.0f} left: use fewer rows or shots, or another run.instance"
+            f"{sum(seconds):.0f} left: use fewer rows or shots, or another run.instance"
         )
 
 

@@ -119,10 +119,10 @@ class Workbench:
         def make() -> Backend:
             backend = get_backend(settings.backend, store=self.store, **options)
             if backend.is_paid:
-                backend.ledger = self.ledger  # type: ignore[attr-defined]
+                backend = backend.charged_to(self.ledger)
                 self.devices.append(backend)
             elif not stored:
-                backend.store = None
+                backend = backend.with_store(None)
             return backend
 
         return self.once(("backend", settings.backend, str(options), stored), make)

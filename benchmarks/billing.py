@@ -1,4 +1,7 @@
-"""The plan's price beside the mock's bill, and what is lost when the bill is higher. Nothing here is timed."""
+"""The plan's price beside the mock's bill, and what is lost when the bill is higher.
+
+Nothing here is timed.
+"""
 
 import timing  # isort: skip
 
@@ -7,17 +10,22 @@ import os
 import sys
 import tempfile
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
 from qcompile import InputError, RunError, execute, get_backend, reservoir_circuit
+from qcompile.backends.pricing import Price
 
 sys.path.append(str(timing.ROOT / "tests"))
 import ibm_mock
 
 RUNS = 24
 CIRCUIT = reservoir_circuit([2, 2])
-# Times the likely bill, and seconds more a row.
+SHORTEST_SECONDS = 10
+# Each device, about what a shot takes on it, and how many times the shortest run its longest is.
+DEVICES = [("fez", 260e-6, 60), ("miami", 4e-3, 60), ("phoenix", 1e-5, 10)]
+# How many times the likely bill the mock charges, and how many seconds more for each row.
 BILLS = {
     "as planned": (1.0, 0),
     "1.1 times": (1.1, 0),
@@ -26,60 +34,77 @@ BILLS = {
 }
 
 
+class BilledRun(NamedTuple):
+    """A run's planned price, its budget, and the mock that billed it."""
+
+    price: Price
+    budget: int
+    mock: ibm_mock.Mock
+
+    @property
+    def has_ended(self):
+        return sum(job["executions"] for job in self.mock.jobs) == self.price.executions
+
+    @property
+    def price_over_likely_bill(self):
+        return self.price.qpu_seconds / sum(job["likely"] for job in self.mock.jobs)
+
+    @property
+    def percent_that_bought_counts(self):
+        return 100 * (1 - self.mock.wasted / self.mock.charged)
+
+    @property
+    def seconds_beyond_budget(self):
+        return max(0, self.mock.charged - self.budget)
+
+
 def billed_run(number, overrun, row_seconds):
-    """A run of 10 to 600 planned seconds, with 1 to 1.25 times its least budget. Returns its price, budget and mock."""
+    """Make a run of 10 to 600 planned seconds, with 1 to 1.25 times its least budget."""
     generator = np.random.default_rng(number)
-    device, shot_seconds = [("fez", 260e-6), ("miami", 4e-3), ("phoenix", 1e-5)][number % 3]
-    seconds = 10 * (10 if device == "phoenix" else 60) ** generator.random()
+    device, shot_seconds, span = DEVICES[number % len(DEVICES)]
+    seconds = SHORTEST_SECONDS * span ** generator.random()
     rows = int(100 * 50 ** generator.random())
     shots = math.ceil(seconds / rows / shot_seconds)
     values = generator.random((rows, CIRCUIT.num_parameters))
+
     with ibm_mock.Mock() as mock:
         ibm_mock.only_reach(mock.server_port)
         os.environ |= ibm_mock.environment(mock.server_port, timing.SCRATCH)
-        mock.overrun, mock.row_seconds, mock.late = overrun, row_seconds, 2
+        mock.overrun = overrun
+        mock.row_seconds = row_seconds
+        mock.late = 2
         store = tempfile.mkdtemp(dir=timing.SCRATCH)
-        unpaid = get_backend(f"ibm:{device}", store=store)
-        price = unpaid.price(unpaid.job(CIRCUIT, values, shots, None))
+
+        without_budget = get_backend(f"ibm:{device}", store=store)
+        price = without_budget.price(without_budget.job(CIRCUIT, values, shots, None))
         budget = math.ceil(generator.choice([1, 1.1, 1.25]) * price.least_budget)
-        with suppress(
-            InputError, RunError
-        ):  # A budget that runs out, or a job that is stopped, is what is counted.
-            execute(
-                CIRCUIT,
-                values,
-                get_backend(f"ibm:{device}", budget=budget, store=store),
-                shots=shots,
-            )
+        # A budget that runs out, or a runtime job that is stopped, is what is being counted.
+        with suppress(InputError, RunError):
+            backend = get_backend(f"ibm:{device}", budget=budget, store=store)
+            execute(CIRCUIT, values, backend, shots=shots)
         mock.shutdown()
-    return price, budget, mock
+    return BilledRun(price, budget, mock)
 
 
 def bills():
     ibm_mock.speed_up()
-    for name, bill in BILLS.items():
-        runs = [billed_run(number, *bill) for number in range(RUNS)]
-        finished = sum(
-            sum(job["executions"] for job in mock.jobs) == price.executions
-            for price, _, mock in runs
-        )
-        if bill == (1.0, 0):
-            ratios = [
-                price.qpu_seconds / sum(job["likely"] for job in mock.jobs)
-                for price, _, mock in runs
-            ]
+    for name, (overrun, row_seconds) in BILLS.items():
+        runs = [billed_run(number, overrun, row_seconds) for number in range(RUNS)]
+        if name == "as planned":
+            ratios = [run.price_over_likely_bill for run in runs]
             timing.report("The price over the likely bill, at least", min(ratios), 1.0, 1.0)
             timing.report("And at most", max(ratios), 1.15, 1.05, lower_is_better=True)
-        share = min(100 * (1 - mock.wasted / mock.charged) for _, _, mock in runs)
+
+        ended = [run for run in runs if run.has_ended]
         timing.report(
             f"{name}: the least share that bought counts",
-            share,
+            min(run.percent_that_bought_counts for run in runs),
             90,
             98,
             unit="%",
-            detail=f"{finished} of {RUNS} ended",
+            detail=f"{len(ended)} of {RUNS} ended",
         )
-        beyond = max(max(0, mock.charged - budget) for _, budget, mock in runs)
+        beyond = max(run.seconds_beyond_budget for run in runs)
         timing.report(
             f"{name}: the most beyond the budget", beyond, 8, 0, lower_is_better=True, unit=" s"
         )

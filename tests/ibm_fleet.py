@@ -1,4 +1,4 @@
-"""The mock's devices and instances, and what the service bills for a job, as IBM's docs and users' bills have it."""
+"""The mock's devices and instances, and a runtime job's bill as IBM's docs and users have it."""
 
 import json
 import math
@@ -50,9 +50,8 @@ def _snapshot(name, kind):
 @cache
 def configuration(name):
     document = _snapshot(name, "conf")
-    if (
-        name in _HERONS
-    ):  # The snapshots were taken without fractional gates, and with an older range.
+    if name in _HERONS:
+        # The snapshots were taken without fractional gates, and with an older range.
         document["rep_delay_range"] = [20.0, 2000.0]
         document["basis_gates"] += ["rx", "rzz"]
         document["supported_instructions"] += ["rx", "rzz"]

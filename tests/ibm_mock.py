@@ -1,4 +1,7 @@
-"""IBM Runtime on loopback, for IBM's own client. It decodes real payloads, simulates them, and can be made to fail."""
+"""IBM Runtime on loopback, for IBM's own client.
+
+It decodes real payloads, simulates them, and can be made to fail.
+"""
 
 import base64
 import json
@@ -37,7 +40,7 @@ sys.addaudithook(_guard)
 
 
 def only_reach(*ports):
-    """Refuse every other connection and name look-up in this process. With no port, lift the guard."""
+    """Refuse every other connection and name look-up in this process. No port lifts the guard."""
     _allowed_ports[:] = ports
 
 
@@ -69,29 +72,36 @@ def environment(port, home):
 
 
 class Mock(ThreadingHTTPServer):
-    """`faults[step]` lists what the next requests of that step meet: an HTTP status, "drop" or "hang" before the
-    request takes effect, or ("after", one of those) once it has."""
+    """The service, whose attributes a test sets to make it misbehave.
+
+    `faults[step]` lists what the next requests of that step meet: an HTTP status, "drop" or "hang"
+    before the request takes effect, or ("after", one of those) once it has.
+    """
 
     daemon_threads = True
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.jobs, self.faults, self.sessions, self.too_fast = [], defaultdict(deque), [], 0
-        self.failing, self.hidden, self.held = (
-            set(),
-            set(),
-            False,
-        )  # job numbers; whether the queue stands still
-        self.instances, self.flips, self.enforce_pace = [ibm_fleet.Instance()], {}, True
+        self.jobs = []
+        self.sessions = []
+        self.too_fast = 0  # how many runtime jobs were refused for their pace
+        self.faults = defaultdict(deque)
+        self.failing = set()  # the numbers of the runtime jobs that fail
+        self.hidden = set()  # and of those that are not listed
+        self.held = False  # whether the queue stands still
+        self.instances = [ibm_fleet.Instance()]
+        self.flips = {}  # each classical bit's chance of a readout error
+        self.enforce_pace = True
         self.device_status = {"state": True, "status": "active"}
-        # A job takes `overrun` times its likely bill, and `row_seconds` more a row. It is stopped `late` seconds late.
-        self.overrun, self.row_seconds, self.late, self.billing_pending = 1.0, 0.0, 0, False
+        self.overrun = 1.0  # A runtime job takes this many times its likely bill,
+        self.row_seconds = 0.0  # and this much more a row.
+        self.late = 0  # the seconds past its cap at which it is stopped
+        self.billing_pending = False
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def handle_error(self, request, address):
-        if not isinstance(
-            sys.exception(), ConnectionError
-        ):  # A killed client is part of the tests.
+        # A killed client is part of the tests.
+        if not isinstance(sys.exception(), ConnectionError):
             super().handle_error(request, address)
 
     @property

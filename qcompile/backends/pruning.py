@@ -1,4 +1,4 @@
-"""A compiled circuit on only the qubits that it uses, with its schedule and their part of the layout."""
+"""A compiled circuit on only the qubits that it uses, with its schedule and their calibration."""
 
 from dataclasses import dataclass
 
@@ -14,17 +14,20 @@ from qcompile.layouts.graph import renumbered
 
 @dataclass(frozen=True)
 class Pruned:
-    """What both noise engines simulate. A qubit that only waits, as a scheduler's padding makes it, is left out."""
+    """What both noisy engines simulate: the scheduled gates, on qubits numbered from 0.
 
-    layout: nx.Graph  # on 0…k−1
+    A qubit that only waits, as a scheduler's padding makes it do, is left out.
+    """
+
+    layout: nx.Graph  # of the qubits in use
     gates: list[Timed]  # measurements and resets included
     measured: dict[int, int]  # classical bit → the qubit that it reads last
-    bits: int
-    readings: list[int]  # the classical bit of each measurement among the gates, in order
+    bits: int  # in an outcome
+    clbits: list[int]  # the classical bit of each measurement among the gates, in order
 
     @classmethod
     def of(cls, circuit: QuantumCircuit, layout: nx.Graph) -> "Pruned":
-        """`circuit` is in the layout's gates. One with no measurement is measured whole."""
+        """Prune a circuit that is in the layout's gates. With no measurement, all is measured."""
         if circuit.has_control_flow_op():
             raise InputError(
                 "device noise is not simulated for control flow: use backend='aer' with shots"
@@ -33,42 +36,47 @@ class Pruned:
         if not measures(circuit):
             circuit = QuantumCircuit(bits, max(bits, circuit.num_clbits)).compose(circuit)
             circuit.measure(range(bits), range(bits))
-        gates = schedule(circuit, layout)[0]
-        active = sorted({qubit for gate in gates for qubit in gate.qubits})
-        number = {qubit: index for index, qubit in enumerate(active)}
-        kept = [
-            gate._replace(qubits=tuple(number[qubit] for qubit in gate.qubits)) for gate in gates
-        ]
-        measurements = [gate for gate in kept if gate.instruction.name == "measure"]
-        readings = [circuit.find_bit(gate.instruction.clbits[0]).index for gate in measurements]
-        measured = {bit: gate.qubits[0] for bit, gate in zip(readings, measurements, strict=True)}
-        return cls(renumbered(layout, active), kept, measured, bits, readings)
+
+        scheduled, _ = schedule(circuit, layout)
+        in_use = sorted({qubit for gate in scheduled for qubit in gate.qubits})
+        new_number = {qubit: index for index, qubit in enumerate(in_use)}
+        gates = []
+        clbits = []
+        measured = {}
+        for gate in scheduled:
+            qubits = tuple(new_number[qubit] for qubit in gate.qubits)
+            gates.append(gate._replace(qubits=qubits))
+            if gate.instruction.name == "measure":
+                clbit = circuit.find_bit(gate.instruction.clbits[0]).index
+                clbits.append(clbit)
+                measured[clbit] = qubits[0]
+        return cls(renumbered(layout, in_use), gates, measured, bits, clbits)
 
     @property
     def measures_midway(self) -> bool:
-        """Whether a qubit is used again after it was measured, so that no one final state holds the outcomes."""
-        finished: set[int] = set()
+        """Whether a measured qubit is used again, so that no one final state holds the outcomes."""
+        already_measured: set[int] = set()
         for gate in self.gates:
             is_measurement = gate.instruction.name == "measure"
-            # Reading a qubit again at once gives the same value, whereas it may decay during a wait.
+            # Reading a qubit again at once gives the same value, but it may decay during a wait.
             may_change = not is_measurement or gate.waits[0] > 0
-            if may_change and not finished.isdisjoint(gate.qubits):
+            if may_change and not already_measured.isdisjoint(gate.qubits):
                 return True
             if is_measurement:
-                finished.update(gate.qubits)
+                already_measured.update(gate.qubits)
         return False
 
     @property
     def flip_rates(self) -> list[float]:
-        """Each qubit's chance of being misread."""
-        return [
-            self.layout.nodes[qubit].get("readout_error", 0.0) for qubit in range(len(self.layout))
-        ]
+        """Each qubit's chance of a readout error."""
+        calibrations = self.layout.nodes
+        return [calibrations[qubit].get("readout_error", 0.0) for qubit in range(len(self.layout))]
 
     @property
     def bit_flip_rates(self) -> np.ndarray:
-        """Each classical bit's chance of being wrong."""
+        """Each classical bit's chance of a readout error."""
+        qubit_rates = self.flip_rates
         rates = np.zeros(self.bits)
         for bit, qubit in self.measured.items():
-            rates[bit] = self.flip_rates[qubit]
+            rates[bit] = qubit_rates[qubit]
         return rates

@@ -1,4 +1,4 @@
-"""Every gate and circuit of Qiskit's library means the same on every route, or is refused by its name."""
+"""All of Qiskit's circuit library means the same on every route, or is refused by its name."""
 
 import numpy as np
 import pytest
@@ -16,9 +16,11 @@ pytestmark = pytest.mark.filterwarnings(
 
 WIDEST = 6
 SHOTS = 4000
-# Statevector takes the exact exponential of these. They mean their product formula, which decomposing gives.
+# Statevector takes the exact exponential of these. They mean their product formula, which
+# decomposing gives.
 EVOLUTIONS = {"PauliEvolutionGate", "EvolvedOperatorAnsatz", "evolved_operator_ansatz"}
-# These act on qubits that are in use, so they have no one final state. Each has the words of its refusal.
+# These act on qubits that are in use, so they have no one final state. Each has the words of its
+# refusal.
 NOT_UNITARY = {
     "Initialize": "a reset in 'initialize'",
     "Reset": "a reset",
@@ -26,7 +28,8 @@ NOT_UNITARY = {
     "PauliProductMeasurement": "'pauli_product_measurement'",
 }
 COMPILED_ONLY_WHEN_BOUND = {"HamiltonianGate": "'hamiltonian'", "RVGate": "'rv'"}
-# It has no definition, so Statevector cannot run it either. Qiskit's transpiler needs spare qubits for it.
+# It has no definition, so Statevector cannot run it either. Qiskit's transpiler needs spare qubits
+# for it.
 UNDEFINED = "WeightedSumGate"
 
 

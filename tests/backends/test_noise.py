@@ -29,7 +29,7 @@ def misfit(frequencies, probabilities, shots=SHOTS):
 
 
 def aer_alone(device, circuit, values):
-    """Aer's own model of the device, Qiskit's own schedule, and a density matrix. Nothing of ours."""
+    """Aer's model of the device, Qiskit's schedule, and a density matrix. Nothing of ours."""
     backend, rows = fake_backend(device), []
     schedule = PassManager(
         [ALAPScheduleAnalysis(target=backend.target), PadDelay(target=backend.target)]

@@ -1,4 +1,4 @@
-"""Delays, resets and fractional gates under a device's noise, against closed forms and Aer's own model."""
+"""Delays, resets and fractional gates under noise, against closed forms and Aer's own model."""
 
 import json
 
@@ -17,7 +17,7 @@ T1, T2, DT = 100e-6, 60e-6, 4e-9
 
 @pytest.fixture(params=["native", "native by shots", "aer", "aer by shots"])
 def run(request, monkeypatch):
-    """Gives a circuit's frequencies on a device, and four standard errors of one, for each way of simulating."""
+    """Gives a circuit's frequencies on a device with four standard errors, by each method."""
     engine = request.param.split()[0]
     shots = 5_000 if request.param == "aer by shots" else 100_000
     if request.param.endswith("by shots"):
@@ -35,7 +35,7 @@ def run(request, monkeypatch):
 
 @pytest.fixture
 def chip(tmp_path):
-    """Writes the profile of two qubits that only relax, with any other attributes, and gives its name."""
+    """Writes a profile of two qubits that only relax, with any other attributes, and names it."""
 
     def write(coupler=None, qubit=None, **graph):
         nodes = [{"id": number, "t1": T1, "t2": T2, **(qubit or {})} for number in range(2)]
@@ -81,7 +81,7 @@ def test_a_layout_with_no_dt_says_so(run, chip):
 
 @pytest.fixture(scope="module")
 def scheduled_on_manila():
-    """A circuit with a delay and a reset, padded by Qiskit's scheduler, and its outcomes by Aer's own model."""
+    """A circuit with a delay and a reset, padded by Qiskit, and its outcomes by Aer's own model."""
     circuit = QuantumCircuit(2, 2)
     circuit.ry(2.2, 0)
     circuit.cx(0, 1)

@@ -1,4 +1,4 @@
-"""Submits a run for each moment given, kills it there with SIGKILL, and then ends it. Run as a script."""
+"""A script that submits a run for each moment given, kills it there with SIGKILL, then ends it."""
 
 import itertools
 import os
@@ -20,7 +20,7 @@ SETTINGS |= {"run.backend": "ibm:manila", "run.shots": 20, "run.rows_per_job": 5
 
 
 def die_at(moment):
-    """The moments are those just before each file is opened or takes its name, and before each request."""
+    """The moments are just before each file is opened or takes its name, and each request."""
     moments = itertools.count()
 
     def hook(event, arguments):

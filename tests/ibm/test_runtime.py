@@ -375,7 +375,7 @@ def test_jobs_keep_the_services_limits():
     prepared = get_backend("native:fez").prepare(reservoir_circuit([2, 2]))
     for shots, delay in (1024, None), (100_000, 2e-3), (1, 20e-6), (1024, 20e-6):
         tariff = Tariff(prepared, shots, Options(rep_delay=delay))
-        sizes = tariff.job_sizes(700_000, 700_000)
+        sizes = tariff.planned_sizes(700_000, 700_000)
         assert sum(sizes) == 700_000
         assert max(sizes) * shots <= 10_000_000 and tariff.seconds(max(sizes)) < 3 * 3600
         rows = tariff.rows_within(600)

@@ -7,20 +7,19 @@ from qcompile.backends.ibm.finding import LiveChip
 from qcompile.store.ledger import Ledger
 
 
-@dataclass
+@dataclass(frozen=True)
 class DeviceAccount:
-    """A device, the options that it runs with, and the budget that pays for it."""
+    """A device, the options that it runs with, and the ledger whose budget pays for it."""
 
     live: LiveChip
     options: Options
     ledger: Ledger
-    sent_tags: set[str] = field(
-        default_factory=set
-    )  # of this process's jobs, until a failure has been reported
+    # The attempts that this process sent, until a failure among them has been reported.
+    watched_tags: set[str] = field(default_factory=set)
     _warned_of: set[str] = field(default_factory=set)
 
     def new_warning(self, device: str) -> str | None:
-        """The service's warning about the device, the first time that it is asked for."""
+        """Return the service's warning about the device, but only the first time it is asked."""
         if device in self._warned_of:
             return None
         self._warned_of.add(device)

@@ -1,4 +1,4 @@
-"""IBM's client, with its unsafe habits turned off: no resent POST, no endless read, no token in a message."""
+"""IBM's client, made safe: no POST is sent again, no read is endless, and no token is shown."""
 
 import logging
 import os
@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
+from http import HTTPStatus
 from typing import Any, NamedTuple, TypeVar
 
 from qiskit.providers.exceptions import QiskitBackendNotFoundError
@@ -18,24 +19,32 @@ from qcompile.errors import InputError, RunError
 
 Answer = TypeVar("Answer")
 
-TIMEOUTS = 10, 300  # seconds to connect, and between bytes
-SECONDS_A_UNIT = 60  # A resource unit is a minute of standard QPU time.
+TIMEOUTS = (10, 300)  # seconds to connect, and between bytes
+_SECONDS_A_UNIT = 60  # A resource unit is a minute of standard QPU time.
 _TRIES = 6
 _NO_ANSWER = -1
 _NOT_AUTHORISED = (
     "it did not accept your API key (401). Save a valid one with QiskitRuntimeService.save_account"
 )
+_FREE_PRICING = ("free", "trial")
+
+# What follows "Bearer" or "apikey", and any JSON web token.
+_TOKEN = re.compile(r"(?i)(bearer\s+|apikey[=:\s\"']+)[\w.~+/=-]+|eyJ[\w-]+\.[\w.-]+")
+_LONGEST_QUOTE = 400  # characters
 
 
 class Clock:
-    """All waiting goes through this, so that tests can speed it up."""
+    """The time and all waiting go through this, so that tests can speed them up."""
 
     now = staticmethod(time.time)
     sleep = staticmethod(time.sleep)
 
 
 class ServiceError(RunError):
-    """`status` is the HTTP status, −1 where no answer came, and None where no request failed."""
+    """A call to IBM Runtime failed.
+
+    `status` is the HTTP status, −1 where no answer came, and None where no request failed.
+    """
 
     def __init__(self, message: str, status: int | None) -> None:
         super().__init__(message)
@@ -43,43 +52,63 @@ class ServiceError(RunError):
 
     @property
     def may_pass(self) -> bool:
-        return self.status is not None and (
-            self.status in (_NO_ANSWER, 408, 429) or self.status >= 500
-        )
+        """Whether the same request may succeed later."""
+        if self.status is None:
+            return False
+        if self.status in (_NO_ANSWER, HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS):
+            return True
+        return self.status >= HTTPStatus.INTERNAL_SERVER_ERROR
+
+    @property
+    def is_refusal(self) -> bool:
+        """Whether the service turned the request down, so that it surely had no effect."""
+        if self.status is None or self.status == HTTPStatus.REQUEST_TIMEOUT:
+            return False
+        return HTTPStatus.BAD_REQUEST <= self.status < HTTPStatus.INTERNAL_SERVER_ERROR
 
 
 class NoAccountError(InputError):
-    pass
+    """No IBM Quantum account is saved, or named by the environment."""
 
 
 class Instance(NamedTuple):
     """One of an account's instances. Each has its own devices, plan and bill."""
 
     name: str
-    crn: str
+    crn: str  # IBM Cloud's unique name for it
     plan: str
     is_free: bool
 
     def __str__(self) -> str:
-        return f"{self.name} ({self.plan} plan, {'free' if self.is_free else 'paid'})"
+        pricing = "free" if self.is_free else "paid"
+        return f"{self.name} ({self.plan} plan, {pricing})"
+
+
+def seconds_of_units(units: float, seconds_a_unit: int = _SECONDS_A_UNIT) -> float:
+    """Convert usage to QPU seconds. It is in the service's resource units, unless told."""
+    return round(seconds_a_unit * units, 2)
 
 
 class _Adapter(HTTPAdapter):
-    """Retries nothing: the client's own adapter sends a POST again after a 5xx, which can buy a job twice."""
+    """Sets our timeouts, and retries nothing.
+
+    The client's own adapter sends a POST again after a 5xx, which can buy a runtime job twice.
+    """
 
     def send(self, request: Any, **options: Any) -> Any:
-        return super().send(request, **options | {"timeout": TIMEOUTS})
+        options["timeout"] = TIMEOUTS
+        return super().send(request, **options)
 
 
 def _status(error: BaseException | None) -> int | None:
-    """From the error or its causes. The client's own error for a 401 has no status, but the response behind it has."""
+    """Return a `ServiceError`'s status, from an error of the client's or from its causes."""
     while error:
-        status = getattr(error, "status_code", None) or getattr(
-            getattr(error, "response", None), "status_code", None
-        )
+        # The client's own error for a 401 has no status, but the response behind it has.
+        response = getattr(error, "response", None)
+        status = getattr(error, "status_code", None) or getattr(response, "status_code", None)
         if status:
             return int(status)
-        # Asked for a device that is listed, the client says "not found" when it has swallowed a failed request.
+        # Of a device that is listed, the client says "not found" when it has swallowed a failure.
         if isinstance(error, OSError | QiskitBackendNotFoundError):
             return _NO_ANSWER
         error = error.__cause__ or error.__context__
@@ -87,29 +116,37 @@ def _status(error: BaseException | None) -> int | None:
 
 
 class Service:
-    """The user's saved account, or the one that the QISKIT_IBM_* variables name."""
+    """The user's saved account, or the one that the QISKIT_IBM_* variables name.
+
+    It logs in when it is first used.
+    """
 
     def __init__(self) -> None:
         self._secrets = {os.environ.get("QISKIT_IBM_TOKEN")}
-        self._clients: dict[str, Any] = {}
+        self._clients: dict[str, Any] = {}  # by the instance's CRN
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Service, ()  # A copy logs in anew, so that no token is ever pickled.
 
     def without_secrets(self, text: object) -> str:
-        text = re.sub(
-            r"(?i)(bearer\s+|apikey[=:\s\"']+)[\w.~+/=-]+|eyJ[\w-]+\.[\w.-]+", "[token]", str(text)
-        )
-        for secret in filter(None, self._secrets):
-            text = text.replace(secret, "[token]")
-        return " ".join(text.split())[:400]
+        """Return the text as one short line, with every token taken out."""
+        cleaned = _TOKEN.sub("[token]", str(text))
+        for secret in self._secrets:
+            if secret:
+                cleaned = cleaned.replace(secret, "[token]")
+        one_line = " ".join(cleaned.split())
+        return one_line[:_LONGEST_QUOTE]
 
     @contextmanager
     def guarded(self, doing: str) -> Iterator[None]:
-        """The client's log and errors can quote a request, so the first is silenced and the second cleaned."""
+        """Silence the client inside, and raise its errors as a `ServiceError` without secrets.
+
+        Its log and its errors can quote a request. `doing` completes "failed while ...".
+        """
         log = logging.getLogger("qiskit_ibm_runtime")
-        level, failure = log.level, None
+        level = log.level
         log.setLevel(logging.CRITICAL)
+        failure = None
         try:
             with warnings.catch_warnings(action="ignore"):
                 yield
@@ -117,29 +154,33 @@ class Service:
             raise
         except Exception as error:  # The client has no common error class.
             status = _status(error)
-            cause = _NOT_AUTHORISED if status == 401 else self.without_secrets(error)
+            if status == HTTPStatus.UNAUTHORIZED:
+                cause = _NOT_AUTHORISED
+            else:
+                cause = self.without_secrets(error)
             failure = ServiceError(f"IBM Runtime failed while {doing}: {cause}", status)
         finally:
             log.setLevel(level)
         if failure:
-            failure.__suppress_context__ = True
+            failure.__suppress_context__ = True  # A traceback must not show the client's error.
             raise failure
 
     def ask(self, doing: str, request: Callable[[], Answer]) -> Answer:
-        """For requests that are safe to repeat."""
-        for attempt in range(1, _TRIES):
+        """Make a request that is safe to repeat, and repeat it after a failure that may pass."""
+        for number in range(1, _TRIES):
             try:
                 with self.guarded(doing):
                     return request()
             except ServiceError as error:
                 if not error.may_pass:
                     raise
-            Clock.sleep(2**attempt)
+            Clock.sleep(2**number)
         with self.guarded(doing):
             return request()
 
     @cached_property
     def client(self) -> Any:
+        """IBM's `QiskitRuntimeService`, logged in to the account."""
         with progress.task("Connecting to IBM Runtime"):
             from qiskit_ibm_runtime import QiskitRuntimeService
             from qiskit_ibm_runtime.accounts import AccountManager, AccountNotFoundError
@@ -149,48 +190,58 @@ class Service:
                     self._secrets.add(AccountManager.get().token)
                 except AccountNotFoundError:
                     raise NoAccountError(
-                        "no IBM Quantum account is saved: run QiskitRuntimeService.save_account(token=..., "
-                        "instance=...) once, or rehearse with a backend such as native:fez"
+                        "no IBM Quantum account is saved: run "
+                        "QiskitRuntimeService.save_account(token=..., instance=...) once, or "
+                        "rehearse with a backend such as native:fez"
                     ) from None
             return self.ask("logging in", QiskitRuntimeService)
 
     @cached_property
     def instances(self) -> list[Instance]:
-        """All that the account has."""
-        return [
-            Instance(
-                found["name"],
-                found["crn"],
-                found["plan"],
-                found["pricing_type"] in ("free", "trial"),
-            )
-            for found in self.ask("listing the instances", self.client.instances)
-        ]
+        """All the instances that the account has."""
+        instances = []
+        for entry in self.ask("listing the instances", self.client.instances):
+            is_free = entry["pricing_type"] in _FREE_PRICING
+            instances.append(Instance(entry["name"], entry["crn"], entry["plan"], is_free))
+        return instances
 
     def client_of(self, instance: Instance) -> Any:
-        """A client for that instance alone. Another would send a job through whichever instance it finds first."""
+        """Return a client for that instance alone.
+
+        Any other would send a runtime job through whichever instance it finds first.
+        """
         from qiskit_ibm_runtime import QiskitRuntimeService
 
         if instance.crn not in self._clients:
-            is_saved = self.client._account.instance == instance.crn
-            log_in = partial(QiskitRuntimeService, instance=instance.crn)
-            client = self.client if is_saved else self.ask("opening the instance", log_in)
-            for scheme in "http://", "https://":
-                client._get_api_client(instance.crn)._session.mount(scheme, _Adapter())
+            if self.client._account.instance == instance.crn:
+                client = self.client
+            else:
+                log_in = partial(QiskitRuntimeService, instance=instance.crn)
+                client = self.ask("opening the instance", log_in)
+            session = client._get_api_client(instance.crn)._session
+            for scheme in ("http://", "https://"):
+                session.mount(scheme, _Adapter())
             self._clients[instance.crn] = client
         return self._clients[instance.crn]
 
     def api(self, instance: Instance) -> Any:
-        """The requests beneath an instance's client, whose own methods hide failures and look devices up."""
+        """Return the plain requests beneath an instance's client.
+
+        The client's own methods hide failures, and look devices up.
+        """
         return self.client_of(instance)._get_api_client(instance.crn)
 
     def seconds_left(self, instance: Instance) -> float | None:
-        """Under the instance's limit, if it has one. An allocation is none: it only sets the priority."""
+        """Return the QPU seconds left under the instance's limit, or None if it has no limit.
+
+        An allocation is no limit: it only sets the priority.
+        """
         usage = self.ask("reading the instance's usage", self.api(instance).cloud_usage)
         if usage.get("usage_limit_reached"):
             return 0
-        for unit, seconds in ("ru", SECONDS_A_UNIT), ("seconds", 1):
+        for unit, seconds_a_unit in (("ru", _SECONDS_A_UNIT), ("seconds", 1)):
             limit = usage.get(f"usage_limit_{unit}")
             if limit:
-                return max(0, round(seconds * (limit - usage.get(f"usage_consumed_{unit}", 0)), 2))
+                consumed = usage.get(f"usage_consumed_{unit}", 0)
+                return max(0, seconds_of_units(limit - consumed, seconds_a_unit))
         return None

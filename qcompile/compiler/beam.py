@@ -1,194 +1,301 @@
-"""Searches for a parity network on one small patch of a chip."""
+"""Runs the beam search for a parity network on a patch: a small, connected part of a chip.
 
+Within a patch, wires and logical qubits are both numbered from 0, and the latter are called
+variables. `beam_state` and `beam_scores` describe the tables that are built here.
+"""
+
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from qcompile.compiler import beam_kernels
-from qcompile.compiler.beam_kernels import BUCKETS, DEPTH, PARTS, SLOPE_BLOCK
+from qcompile.compiler import beam_kernels, beam_scores
+from qcompile.compiler.beam_kernels import BUCKETS
+from qcompile.compiler.beam_scores import SLOPE_BLOCK
+from qcompile.compiler.beam_state import (
+    DEPTH,
+    INVERSE,
+    PARITY,
+    PARTS,
+    PENDING,
+    PENDING_CZ,
+    TOTALS,
+    TRACKED,
+    USERS,
+)
 from qcompile.compiler.chip import GATE, Chip
-from qcompile.compiler.network import Demand, Move, Pair
-from qcompile.compiler.weights import Weights, weights_for
+from qcompile.compiler.network import Move, Pair, Terms
+from qcompile.compiler.weights import Weights, column_for, fitted_weights
 from qcompile.machine import aligned_empty
 
-LARGEST_PATCH = 20  # The table of gathering costs has a row for each set of wires.
-_SLOPE_CELLS = 1 << 22
-_JITTER = 0.25
-_VALUE_SCALE, _WEIGHT_SCALE = 64, 256
-_BUCKET_BITS = 7  # Scores that differ only in this many low bits rank alike.
+_MOST_CACHED_SLOPES = 1 << 22
+_SPARE_SLOPE_ROWS = 512  # more than the summands of any one state
+_MOST_HASH_BITS = 18
+_JITTER = 0.25  # the largest share by which one attempt changes a weight
+# Values and weights are scaled by these and rounded, which makes every score a whole number.
+_VALUE_SCALE = 64
+_WEIGHT_SCALE = 1 << beam_scores.WEIGHT_BITS
 
 
-@lru_cache(32)
-def _spans_and_costs(neighbours: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """A set of wires is XORed onto one by a CNOT for each member but one, and two for each wire between them."""
-    spans = np.empty(1 << len(neighbours), np.int8)
-    beam_kernels.fill_spans(np.array(neighbours), spans)
-    return spans, np.maximum(
-        2 * spans - np.bitwise_count(np.arange(len(spans))).astype(np.int8) - 1, 0
-    )
+class Partners(NamedTuple):
+    """A block's `Terms` as the kernels read them: a bit mask of partners for each variable."""
 
+    general: np.ndarray
+    cz: np.ndarray
+    fractional: np.ndarray
 
-def _first_state(debts: np.ndarray, start: np.ndarray) -> np.ndarray:
-    parities = 1 << np.argsort(start)
-    return np.concatenate(
-        [parities, 1 << start, debts[:3].ravel(), parities, np.zeros(len(start) + 2)]
-    ).astype(np.int32)
+    @classmethod
+    def of(cls, terms: Terms, qubits: Sequence[int]) -> "Partners":
+        """Return the masks for a patch whose variables are these logical qubits, in order."""
+        variable_of = {qubit: variable for variable, qubit in enumerate(qubits)}
 
+        def masks(pairs: frozenset[Pair]) -> np.ndarray:
+            partners = np.zeros(len(qubits), np.int32)
+            for low, high in pairs:
+                partners[variable_of[low]] |= 1 << variable_of[high]
+                partners[variable_of[high]] |= 1 << variable_of[low]
+            return partners
 
-def unpacked(masks: np.ndarray) -> np.ndarray:
-    """Bit masks over as many variables, as a square matrix."""
-    return masks[:, None] >> np.arange(len(masks)) & 1
-
-
-class Patch:
-    """A connected set of a chip's qubits, with the tables that every search on it shares. For one thread at a time."""
-
-    def __init__(self, chip: Chip, wires: Sequence[int], dense: bool) -> None:
-        """`dense` picks the score that suits blocks in which most pairs are coupled."""
-        self.wires = list(wires)
-        number = {wire: index for index, wire in enumerate(wires)}
-        couplers = [
-            (low, high)
-            for low in wires
-            for high in sorted(chip.graph[low])
-            if low < high and high in number
-        ]
-        self.weights = weights = weights_for(dense, len(wires), len(couplers))
-        self.moves = [Move(*ends) for pair in couplers for ends in (pair, pair[::-1])]
-        self.moves += [Move(*pair, diagonal=True) for pair in couplers]
-        self.move_costs = np.array([chip.move_cost(move) for move in self.moves])
-        self.idle_cost = sum(chip.idle_costs[wire] for wire in wires)
-        extra = (self.move_costs - self.move_costs.min()) * self._score_of(1) // GATE
-        self._table = np.array(
-            [
-                (number[move[0]], number[move[1]], cost)
-                for move, cost in zip(self.moves, extra, strict=True)
-            ]
-        )
-        self._spans, self._costs = _spans_and_costs(
-            tuple(
-                sum(1 << number[other] for other in chip.graph[wire] if other in number)
-                for wire in wires
-            )
-        )
-        costs = np.arange(2 * len(wires))
-        values = [
-            weights.unpaid + costs**weights.concavity + weights.distance * costs,
-            weights.mixed + costs**weights.mixed_concavity,
-        ]
-        self._values = np.round(
-            _VALUE_SCALE * np.stack(values, axis=1) * (costs > 0)[:, None]
-        ).astype(np.int64)
-        width = -(-(2 * len(couplers) + 1) // SLOPE_BLOCK) * SLOPE_BLOCK
-        self._slots = np.zeros(2 << len(wires), np.int32)
-        self._slopes = aligned_empty(
-            (min(len(self._slots) + 512, _SLOPE_CELLS // width), width), np.float32
-        )
-        self._used = np.zeros(1, np.int64)
-
-    def _score_of(self, gates: float) -> int:
-        return round(gates * self.weights.gate * _VALUE_SCALE * _WEIGHT_SCALE)
-
-    def _drawn_weights(self, generator: np.random.Generator) -> np.ndarray:
-        """Redrawn a little for each attempt, so that attempts differ."""
-        w = Weights(
-            *(
-                np.array(self.weights)
-                * generator.uniform(1 - _JITTER, 1 + _JITTER, len(self.weights))
-            )
-        )
-        debts = np.arange(len(self.wires))
-        pair = np.maximum(debts, 1) ** -w.straggling
-        singles = _VALUE_SCALE * np.array([w.unfinished, w.idle, w.deeper, 0, w.owing])
-        singles[beam_kernels.CZ_BONUS] = w.cz_bonus
-        singles[beam_kernels.DEEPER] += self._score_of(self.idle_cost / GATE) / _WEIGHT_SCALE
-        rows = [pair, w.cz * pair, w.alone + w.alone_finished / (1 + debts) ** w.alone_fading]
-        rows.append(
-            _VALUE_SCALE
-            * (w.clutter * np.minimum(debts, 1) + w.more_clutter * np.maximum(debts - 1, 0))
-        )
-        rows.append(_VALUE_SCALE * w.span * np.minimum(debts, 1))
-        table = np.concatenate([*rows, singles])
-        return np.round(_WEIGHT_SCALE * table).astype(np.int64)
-
-    def unmet_costs(self, start: np.ndarray, path: np.ndarray) -> np.ndarray:
-        """For each two variables whose parity the path never forms, what gathering it after the path would cost."""
-        size, debts = len(start), np.zeros((4, len(start)), np.int32)
-        debts[0] = ((1 << size) - 1) ^ 1 << np.arange(size)
-        beam_kernels.replay(state := _first_state(debts, start), self._table, debts[3], path.copy())
-        inverse = state[size : 2 * size]
-        return self._costs[inverse[:, None] ^ inverse] * unpacked(state[2 * size : 3 * size])
-
-    def search(
-        self,
-        debts: np.ndarray,
-        start: np.ndarray,
-        prefix: np.ndarray,
-        longest: int,
-        beam: int,
-        generator: np.random.Generator,
-    ) -> "Solution | None":
-        """`start` has each variable's wire. `debts` is from `debts_of`."""
-        size, moves = len(self.wires), len(self.moves)
-        states = np.empty((2, beam, PARTS * size + 2), np.int32)
-        first, path = states[0, 0], np.empty(longest, np.int32)
-        first[:], path[: len(prefix)] = _first_state(debts, start), prefix
-        kept = beam_kernels.replay(first, self._table, debts[3], path[: len(prefix)])
-        levels = max(1, longest - len(prefix))
-        length = beam_kernels.search(
-            self._table,
-            self._spans,
-            self._costs,
-            self._values,
-            self._slots,
-            self._slopes,
-            self._used,
-            debts[3],
-            self._drawn_weights(generator),
-            _BUCKET_BITS,
-            path,
-            kept,
-            states,
-            np.empty((longest, beam), np.int32),
-            np.zeros(1 << min(18, (2 * levels * beam).bit_length()), np.int32),
-            np.empty(beam * moves, np.int32),
-            np.empty(beam * moves, np.int32),
-            np.empty(BUCKETS + 1, np.int32),
-            np.empty(size * (size + 1), np.int32),
-            aligned_empty(self._slopes.shape[1:], np.float32),
-        )
-        if length < 0:
-            return None
-        depth = int(first[PARTS * size + DEPTH])
-        cost = int(self.move_costs[path[:length]].sum()) + depth * self.idle_cost
-        return Solution(start, np.argsort(first[:size]), path[:length], cost, depth)
+        return cls(masks(terms.general), masks(terms.cz), masks(terms.fractional))
 
 
 @dataclass(frozen=True)
 class Solution:
-    start: np.ndarray  # each variable's wire, as numbers within the patch
+    """A parity network in a patch's own numbering.
+
+    Attributes
+    ----------
+    start, end
+        Each variable's wire before and after the network.
+    path
+        The moves, as indices into `Patch.moves`.
+    cost
+        The cost of the gates, and of the time for which the qubits wait.
+    depth
+        The number of layers of two-qubit gates.
+    """
+
+    start: np.ndarray
     end: np.ndarray
     path: np.ndarray
     cost: int
     depth: int
 
     def reversed(self) -> "Solution":
+        """Return the network run backwards, which applies the same terms at the same cost."""
         return replace(self, start=self.end, end=self.start, path=self.path[::-1])
 
 
-def debts_of(demand: Demand, qubits: Sequence[int]) -> np.ndarray:
-    """Rows of bit masks, over these logical qubits: angled partners, CZ partners, those not angled, direct ones."""
-    number = {qubit: index for index, qubit in enumerate(qubits)}
+def as_matrix(masks: np.ndarray) -> np.ndarray:
+    """Return n bit masks of n bits each as a square matrix of zeros and ones."""
+    return (masks[:, None] >> np.arange(len(masks))) & 1
 
-    def masks(pairs: frozenset[Pair]) -> np.ndarray:
-        rows = np.zeros(len(qubits), np.int32)
-        for low, high in pairs:
-            rows[number[low]] |= 1 << number[high]
-            rows[number[high]] |= 1 << number[low]
-        return rows
 
-    return np.array(
-        [masks(demand.angled), masks(demand.cz), ~masks(demand.angled), masks(demand.direct)]
-    )
+class Patch:
+    """A connected set of a chip's wires, with the tables that every search on it shares.
+
+    Searches write to its cache of slopes, so it serves one thread at a time.
+
+    Attributes
+    ----------
+    wires
+        The chip's number for each of the patch's wires.
+    moves, move_costs
+        Every move that the patch allows, on the chip's wires, and the cost of each.
+    """
+
+    def __init__(self, chip: Chip, wires: Sequence[int], weights: Weights) -> None:
+        self.wires = list(wires)
+        self._weights = weights
+        self._idle_cost = sum(chip.idle_costs[wire] for wire in wires)
+
+        couplers = chip.couplers_among(wires)
+        self.moves: list[Move] = []
+        for low, high in couplers:
+            self.moves += [Move(low, high), Move(high, low)]
+        self.moves += [Move(low, high, diagonal=True) for low, high in couplers]
+        self.move_costs = np.array([chip.move_cost(move) for move in self.moves])
+
+        index_of = {wire: index for index, wire in enumerate(wires)}
+        self._move_table = self._tabulate_moves(index_of)
+        neighbours = [0] * len(wires)
+        for low, high in couplers:
+            neighbours[index_of[low]] |= 1 << index_of[high]
+            neighbours[index_of[high]] |= 1 << index_of[low]
+        self._spans, self._gathering_costs = _spans_and_costs(tuple(neighbours))
+        self._values = _summand_values(weights, len(wires))
+
+        # A row of slopes has an entry for each CNOT, and then one for the value itself.
+        width = math.ceil((2 * len(couplers) + 1) / SLOPE_BLOCK) * SLOPE_BLOCK
+        keys = 2 << len(wires)  # two kinds of summand for each set of wires
+        rows = min(keys + _SPARE_SLOPE_ROWS, _MOST_CACHED_SLOPES // width)
+        self._slopes = aligned_empty((rows, width), np.float32)
+        self._slope_slots = np.zeros(keys, np.int32)
+        self._slope_rows_used = np.zeros(1, np.int64)
+
+    @classmethod
+    def with_fitted_weights(cls, chip: Chip, wires: Sequence[int], dense: bool) -> "Patch":
+        """Return a patch with the weights that suit its shape, for a `dense` block or not."""
+        column = column_for(dense, len(wires), len(chip.couplers_among(wires)))
+        return cls(chip, wires, fitted_weights(column))
+
+    def _score_of(self, gates: float) -> int:
+        """Return the score that the cost of this many usual gates is worth."""
+        return round(gates * self._weights.gate * _VALUE_SCALE * _WEIGHT_SCALE)
+
+    def _tabulate_moves(self, index_of: dict[int, int]) -> np.ndarray:
+        """Return each move's control, target and extra cost."""
+        extra_costs = (self.move_costs - self.move_costs.min()) * self._score_of(1) // GATE
+        rows = [
+            (index_of[move.control], index_of[move.target], extra_cost)
+            for move, extra_cost in zip(self.moves, extra_costs, strict=True)
+        ]
+        return np.array(rows)
+
+    def _draw_weights(self, generator: np.random.Generator) -> np.ndarray:
+        """Return the kernels' table of weights, each changed a little so that attempts differ."""
+        factors = generator.uniform(1 - _JITTER, 1 + _JITTER, len(self._weights))
+        drawn = Weights(*(np.array(self._weights) * factors))
+
+        counts = np.arange(len(self.wires))
+        first = np.minimum(counts, 1)
+        further = np.maximum(counts - 1, 0)
+        pair = np.maximum(counts, 1) ** -drawn.pending_decay
+        cz = drawn.cz_factor * pair
+        restore = drawn.restore_busy + drawn.restore_done / (1 + counts) ** drawn.restore_decay
+        # The rest multiply no value, so they take the values' scale themselves.
+        width = _VALUE_SCALE * (drawn.second_variable * first + drawn.further_variable * further)
+        span = _VALUE_SCALE * drawn.span * first
+
+        waiting = self._score_of(self._idle_cost / GATE) / _WEIGHT_SCALE
+        scalars = np.empty(beam_scores.SCALAR_COUNT)
+        scalars[beam_scores.UNFINISHED] = _VALUE_SCALE * drawn.unfinished
+        scalars[beam_scores.IDLE] = _VALUE_SCALE * drawn.idle
+        scalars[beam_scores.PER_LAYER] = _VALUE_SCALE * drawn.depth + waiting
+        scalars[beam_scores.CZ_BONUS] = drawn.cz_bonus  # a share, and so not scaled
+        scalars[beam_scores.PENDING_END] = _VALUE_SCALE * drawn.pending_end
+
+        table = np.concatenate([pair, cz, restore, width, span, scalars])
+        return np.round(_WEIGHT_SCALE * table).astype(np.int64)
+
+    def costs_of_missed_pairs(self, start: np.ndarray, path: np.ndarray) -> np.ndarray:
+        """Return each pair's gathering cost after the path, or 0 if the path forms its parity."""
+        size = len(start)
+        nobody = np.zeros(size, np.int32)
+        everyone_else = ((1 << size) - 1) ^ (1 << np.arange(size))
+        state = np.empty(PARTS * size + TOTALS, np.int32)
+        _write_first_state(state, Partners(everyone_else, nobody, nobody), start)
+        beam_kernels.replay(state, self._move_table, nobody, path.copy())
+
+        parts = _parts_of(state)
+        wires_of_pairs = parts[INVERSE][:, None] ^ parts[INVERSE]
+        return self._gathering_costs[wires_of_pairs] * as_matrix(parts[PENDING])
+
+    def search(
+        self,
+        partners: Partners,
+        start: np.ndarray,
+        prefix: np.ndarray,
+        longest: int,
+        beam: int,
+        generator: np.random.Generator,
+    ) -> Solution | None:
+        """Return a network that applies every term, or None if this attempt finds none.
+
+        Parameters
+        ----------
+        partners
+            The terms to apply.
+        start
+            Each variable's wire.
+        prefix
+            The moves to begin with. Any that are of no use are left out.
+        longest
+            The most moves that the network may have.
+        beam
+            How many states are kept at each level.
+        generator
+            The source of this attempt's changes to the weights.
+        """
+        size = len(self.wires)
+        states = np.empty((2, beam, PARTS * size + TOTALS), np.int32)
+        state = states[0, 0]  # the first, and after the search the last
+        _write_first_state(state, partners, start)
+        path = np.empty(longest, np.int32)
+        path[: len(prefix)] = prefix
+        kept = beam_kernels.replay(
+            state, self._move_table, partners.fractional, path[: len(prefix)]
+        )
+
+        levels = max(1, longest - len(prefix))
+        hash_bits = min(_MOST_HASH_BITS, (2 * levels * beam).bit_length())
+        length = beam_kernels.search(
+            moves=self._move_table,
+            spans=self._spans,
+            costs=self._gathering_costs,
+            values=self._values,
+            slopes=self._slopes,
+            slope_slots=self._slope_slots,
+            slope_rows_used=self._slope_rows_used,
+            fractional=partners.fractional,
+            weights=self._draw_weights(generator),
+            path=path,
+            length=kept,
+            states=states,
+            history=np.empty((longest, beam), np.int32),
+            seen=np.zeros(1 << hash_bits, np.int32),
+            scores=np.empty(beam * len(self.moves), np.int32),
+            order=np.empty(beam * len(self.moves), np.int32),
+            scratch=np.empty(BUCKETS + 1, np.int32),
+            summands=np.empty(size * (size + 1), np.int32),
+            sums=aligned_empty(self._slopes.shape[1:], np.float32),
+        )
+        if length < 0:
+            return None
+
+        path = path[:length]
+        end = np.argsort(_parts_of(state)[PARITY])
+        depth = int(state[PARTS * size + DEPTH])
+        cost = int(self.move_costs[path].sum()) + depth * self._idle_cost
+        return Solution(start, end, path, cost, depth)
+
+
+@lru_cache(32)
+def _spans_and_costs(neighbours: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the span and the gathering cost of each set of wires, given each wire's neighbours.
+
+    A set is XORed onto one wire by a CNOT for each member but one, and two for each wire between.
+    """
+    spans = np.empty(1 << len(neighbours), np.int8)
+    beam_kernels.fill_spans(np.array(neighbours), spans)
+    members = np.bitwise_count(np.arange(len(spans))).astype(np.int8)
+    return spans, np.maximum(2 * spans - members - 1, 0)
+
+
+def _summand_values(weights: Weights, size: int) -> np.ndarray:
+    """Return a row for each gathering cost, with the value of a pair and of a variable."""
+    costs = np.arange(2 * size)
+    pair = weights.pair_base + costs**weights.pair_exponent + weights.pair_slope * costs
+    restore = weights.restore_base + costs**weights.restore_exponent
+    values = np.stack([pair, restore], axis=1)
+    values[0] = 0  # What is already on one wire leaves no work.
+    return np.round(_VALUE_SCALE * values).astype(np.int64)
+
+
+def _parts_of(state: np.ndarray) -> np.ndarray:
+    """Return a view of the state with a row for each of its parts."""
+    return state[:-TOTALS].reshape(PARTS, -1)
+
+
+def _write_first_state(state: np.ndarray, partners: Partners, start: np.ndarray) -> None:
+    """Make `state` the one before any move, with variable v on the wire `start[v]`."""
+    state[:] = 0
+    parts = _parts_of(state)
+    parts[PARITY] = parts[USERS] = 1 << np.argsort(start)
+    parts[INVERSE] = 1 << start
+    parts[PENDING] = partners.general
+    parts[PENDING_CZ] = partners.cz
+    parts[TRACKED] = ~partners.general

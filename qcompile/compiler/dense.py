@@ -1,179 +1,225 @@
-"""Synthesises a dense unitary on a line of qubits: a brick pattern of CZs, its angles fitted by Levenberg–Marquardt."""
+"""Synthesises a dense unitary, one given only by its matrix, on a line of qubits.
 
+The circuit is a brick pattern of CZs between neighbours, with one-qubit gates between them whose
+angles are fitted by Levenberg–Marquardt.
+"""
+
+import math
 from functools import lru_cache
-from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
 from qiskit.circuit.library import CZGate, UnitaryGate
 
 from qcompile import progress
-from qcompile.compiler.steps import Other, Step, Steps, is_dense
+from qcompile.compiler.steps import OtherStep, Step, Steps, is_dense
 from qcompile.engine.meaning import definition_of
 from qcompile.machine import one_blas_thread, thread_map
 
 WIDEST_FITTED = 5
+_GATES_PER_SPARE = 32
+_ATTEMPTS_PER_PATTERN = 3  # Then it gets another CZ for each qubit.
 _TOLERANCE = 1e-9  # of the matrix's root-mean-square error
 _MOST_ITERATIONS = 150
+_LEAST_DAMPING = 1e-10
+_MOST_DAMPING = 1e9
 _PAULIS = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
+_Z = 2  # the index of that Pauli
 
 
 def fewest_gates(qubits: int) -> int:
-    """Each CZ brings four angles, and a general unitary has 4^n − 1."""
-    return -(-(4**qubits - 3 * qubits - 1) // 4)
+    """Return the fewest CZs that can make a general unitary.
+
+    It has 4^n − 1 angles. Each qubit's first gate brings three, and each CZ four more.
+    """
+    angles_left = 4**qubits - 1 - 3 * qubits
+    return (angles_left + 3) // 4
 
 
 def brick_gates(qubits: int) -> int:
-    """The few spare angles make the fit converge."""
-    return fewest_gates(qubits) + -(-fewest_gates(qubits) // 32)
+    """Return the CZs of the pattern that is fitted. A few spare ones make the fit converge."""
+    fewest = fewest_gates(qubits)
+    return fewest + math.ceil(fewest / _GATES_PER_SPARE)
 
 
-def _bricks(qubits: int, gates: int) -> list[int]:
-    """The lower qubit of each CZ."""
-    layers = [*range(0, qubits - 1, 2), *range(1, qubits - 1, 2)]
-    return [layers[index % len(layers)] for index in range(gates)]
+def without_dense(steps: Steps) -> Steps:
+    """Return the steps with each dense unitary replaced by gates on one and two qubits."""
+    dense = [step for step in steps.items if is_dense(step)]
+    if not dense:
+        return steps
+    items = []
+    global_phase = steps.global_phase
+    with progress.task("Synthesising dense unitaries", len(dense)) as advance, one_blas_thread():
+        replacements = thread_map(_synthesised, dense)
+        for step in steps.items:
+            if not is_dense(step):
+                items.append(step)
+                continue
+            replacement = next(replacements)
+            global_phase += replacement.global_phase
+            items += [_moved_to(step.qubits, item) for item in replacement.items]
+            advance(1)
+    return Steps(steps.width, items, global_phase)
 
 
-def _turns(angles: np.ndarray) -> np.ndarray:
-    """exp(i·a·σ) for each row a."""
-    size = np.linalg.norm(angles, axis=1)[:, None, None]
-    return np.cos(size) * np.eye(2) + 1j * np.sinc(size / np.pi) * np.einsum(
-        "ga,aij->gij", angles, _PAULIS
-    )
+def _moved_to(qubits: tuple[int, ...], step: Step) -> Step:
+    """Return the step with each of its qubits q replaced by `qubits[q]`."""
+    on = [qubits[qubit] for qubit in step.qubits]
+    if not isinstance(step, OtherStep):
+        on.sort()
+    return step._replace(qubits=tuple(on))
+
+
+def _synthesised(step: Step) -> Steps:
+    assert isinstance(step, OtherStep)
+    width = len(step.qubits)
+    by_qiskit = Steps.of(definition_of(step.operation))
+    two_qubit = [item for item in by_qiskit.items if len(item.qubits) > 1]
+    # Qiskit's decomposition is short for a unitary with structure, and the only way for a wide one.
+    if width > WIDEST_FITTED or len(two_qubit) < brick_gates(width):
+        return by_qiskit
+    matrix = np.asarray(step.operation.to_matrix(), complex)
+    return _fitted(matrix.tobytes(), width)
 
 
 class _Pattern:
-    """A one-qubit gate on each qubit, then two after each CZ. The Z turn of those is left to the ones after them."""
+    """A one-qubit gate on each qubit, and then bricks: a CZ and a gate on each of its two qubits.
 
-    def __init__(self, qubits: int, gates: int) -> None:
-        self._size, self.bricks = 1 << qubits, _bricks(qubits, gates)
-        self.wires = [*range(qubits), *(low + step for low in self.bricks for step in (0, 1))]
-        self._opening = qubits
-        last = {wire: index for index, wire in enumerate(self.wires)}
-        self.free = np.ones((len(self.wires), 3), bool)
-        self.free[:, 2] = np.isin(np.arange(len(self.wires)), list(last.values()))
-        self._signs = [
-            1 - 2.0 * ((np.arange(self._size) >> low & 3) == 3)[:, None]
-            for low in range(qubits - 1)
-        ]
+    Attributes
+    ----------
+    wires
+        The qubit of each one-qubit gate, in order.
+    free
+        Which of each gate's X, Y and Z angles are fitted. A Z rotation commutes with a CZ, so it is
+        left to the last gate on its qubit.
+    """
 
-    def opens_brick(self, index: int) -> bool:
-        return index >= self._opening and not (index - self._opening) % 2
+    def __init__(self, qubits: int, bricks: int) -> None:
+        self._qubits = qubits
+        self._size = 1 << qubits
+        lower_qubits = [*range(0, qubits - 1, 2), *range(1, qubits - 1, 2)]  # of two layers
+        self.wires = list(range(qubits))
+        for brick in range(bricks):
+            low = lower_qubits[brick % len(lower_qubits)]
+            self.wires += [low, low + 1]
 
-    def products(self, turns: np.ndarray) -> np.ndarray:
-        """The circuit's matrix after each one-qubit gate."""
-        after = np.empty((len(turns), self._size, self._size), complex)
+        last_gate = {wire: index for index, wire in enumerate(self.wires)}
+        self.free = np.ones((len(self.wires), len(_PAULIS)), bool)
+        self.free[:, _Z] = False
+        self.free[list(last_gate.values()), _Z] = True
+
+        states = np.arange(self._size)
+        self._cz_signs = []  # the diagonal of the CZ on each qubit and the next, as a column
+        for low in range(qubits - 1):
+            both_set = (states >> low) & 0b11 == 0b11
+            self._cz_signs.append(np.where(both_set, -1.0, 1.0)[:, None])
+
+    def follows_cz(self, index: int) -> bool:
+        """Return whether this one-qubit gate is the first of its brick."""
+        return index >= self._qubits and (index - self._qubits) % 2 == 0
+
+    def products(self, gates: np.ndarray) -> np.ndarray:
+        """Return the circuit's matrix after each of its one-qubit gates, given their matrices."""
+        products = np.empty((len(gates), self._size, self._size), complex)
         matrix = np.eye(self._size, dtype=complex)
         for index, wire in enumerate(self.wires):
-            matrix = matrix * self._signs[wire] if self.opens_brick(index) else matrix
-            after[index] = matrix = (
-                turns[index] @ matrix.reshape(-1, 2, self._size << wire)
-            ).reshape(matrix.shape)
-        return after
+            if self.follows_cz(index):
+                matrix = matrix * self._cz_signs[wire]
+            by_bit = matrix.reshape(-1, 2, self._size << wire)
+            matrix = (gates[index] @ by_bit).reshape(matrix.shape)
+            products[index] = matrix
+        return products
 
-    def jacobian(self, after: np.ndarray) -> np.ndarray:
-        """Each free turn's Pauli, pulled back to the input. A Hermitian H is stored as the real matrix Re H + Im H."""
+    def jacobian(self, products: np.ndarray) -> np.ndarray:
+        """Return a row for each free angle: its Pauli, conjugated back to the circuit's input."""
         size = self._size
-        pulled = np.empty((len(after), 3, size, size))
+        rows = np.empty((len(products), len(_PAULIS), size, size))
         for index, wire in enumerate(self.wires):
-            zero, one = (
-                after[index].reshape(-1, 2, size << wire)[:, bit].reshape(-1, size)
-                for bit in (0, 1)
-            )
+            by_bit = products[index].reshape(-1, 2, size << wire)
+            zero = by_bit[:, 0].reshape(-1, size)
+            one = by_bit[:, 1].reshape(-1, size)
             raising = zero.conj().T @ one
-            hermitian = [raising + raising.conj().T, -1j * (raising - raising.conj().T)]
-            hermitian += [2 * zero.conj().T @ zero - np.eye(size)] if self.free[index, 2] else []
-            pulled[index, : len(hermitian)] = [matrix.real + matrix.imag for matrix in hermitian]
-        return pulled[self.free].reshape(-1, size * size)
+            lowering = raising.conj().T
+            rows[index, 0] = _as_real(raising + lowering)
+            rows[index, 1] = _as_real(-1j * (raising - lowering))
+            if self.free[index, _Z]:
+                rows[index, _Z] = _as_real(2 * zero.conj().T @ zero - np.eye(size))
+        return rows[self.free].reshape(-1, size * size)
 
 
-def _residual(reached: np.ndarray, target: np.ndarray) -> tuple[float, np.ndarray]:
-    """The distance but for a global phase, and the Hermitian generator that closes it to first order."""
-    left = reached.conj().T @ target
+def _as_real(hermitian: np.ndarray) -> np.ndarray:
+    """Return Re H + Im H, which holds all of a Hermitian H and keeps inner products."""
+    return hermitian.real + hermitian.imag
+
+
+def _rotations(angles: np.ndarray) -> np.ndarray:
+    """Return exp(i·a·σ) for each row a."""
+    lengths = np.linalg.norm(angles, axis=1)[:, None, None]
+    generators = np.einsum("ga,aij->gij", angles, _PAULIS)
+    return np.cos(lengths) * np.eye(2) + 1j * np.sinc(lengths / np.pi) * generators
+
+
+class _Iterate(NamedTuple):
+    """One point of the fit."""
+
+    gates: np.ndarray  # the one-qubit gates' matrices
+    products: np.ndarray
+    distance: float  # from the target, but for a global phase
+    residual: np.ndarray  # the Hermitian generator that closes that distance, to first order
+
+
+def _evaluate(pattern: _Pattern, gates: np.ndarray, target: np.ndarray) -> _Iterate:
+    products = pattern.products(gates)
+    left = products[-1].conj().T @ target
     left *= np.exp(-1j * np.angle(np.trace(left)))
+    distance = np.linalg.norm(left - np.eye(len(left))) / np.sqrt(len(left))
     generator = (left - left.conj().T) / 2j
-    return float(np.linalg.norm(left - np.eye(len(left))) / np.sqrt(len(left))), (
-        generator.real + generator.imag
-    ).ravel()
+    return _Iterate(gates, products, float(distance), _as_real(generator).ravel())
 
 
-def _fit(
-    pattern: _Pattern, target: np.ndarray, generator: np.random.Generator
-) -> np.ndarray | None:
-    turns = _turns(generator.uniform(-np.pi, np.pi, pattern.free.shape))
-    after = pattern.products(turns)
-    distance, residual = _residual(after[-1], target)
+def _fit(pattern: _Pattern, target: np.ndarray, generator: np.random.Generator) -> _Iterate | None:
+    """Fit the pattern from random angles. Return None if that does not converge."""
+    angles = generator.uniform(-np.pi, np.pi, pattern.free.shape)
+    current = _evaluate(pattern, _rotations(angles), target)
     damping = float(len(target))
     for _ in range(_MOST_ITERATIONS):
-        jacobian = pattern.jacobian(after)
-        normal, slope = jacobian @ jacobian.T, jacobian @ residual
-        while damping < 1e9:
-            factor = scipy.linalg.cho_factor(
-                normal + damping * np.eye(len(normal)), overwrite_a=True, check_finite=False
-            )
+        jacobian = pattern.jacobian(current.products)
+        normal = jacobian @ jacobian.T
+        gradient = jacobian @ current.residual
+        # Damp the step more and more, until it is an improvement.
+        while damping < _MOST_DAMPING:
+            damped = normal + damping * np.eye(len(normal))
+            factor = scipy.linalg.cho_factor(damped, overwrite_a=True, check_finite=False)
             step = np.zeros(pattern.free.shape)
-            step[pattern.free] = scipy.linalg.cho_solve(factor, slope, check_finite=False)
-            moved = _turns(step) @ turns
-            products = pattern.products(moved)
-            if (found := _residual(products[-1], target))[0] < distance:
-                turns, after, (distance, residual), damping = (
-                    moved,
-                    products,
-                    found,
-                    max(damping / 3, 1e-10),
-                )
+            step[pattern.free] = scipy.linalg.cho_solve(factor, gradient, check_finite=False)
+            trial = _evaluate(pattern, _rotations(step) @ current.gates, target)
+            if trial.distance < current.distance:
+                current = trial
+                damping = max(damping / 3, _LEAST_DAMPING)
                 break
             damping *= 4
-        if distance < _TOLERANCE:
-            return turns
+        if current.distance < _TOLERANCE:
+            return current
     return None
 
 
 @lru_cache(64)
 def _fitted(matrix_bytes: bytes, qubits: int) -> Steps:
+    """Return a brick pattern that equals the unitary, which comes as bytes so as to be hashable."""
     target = np.frombuffer(matrix_bytes, complex).reshape(1 << qubits, -1)
-    for attempt in count():
-        pattern = _Pattern(qubits, brick_gates(qubits) + attempt // 3 * qubits)
-        if (turns := _fit(pattern, target, np.random.default_rng(attempt))) is not None:
-            break
-    assert turns is not None
-    steps = Steps(
-        qubits, [], float(np.angle(np.trace(pattern.products(turns)[-1].conj().T @ target)))
-    )
+    attempt = 0
+    fit = None
+    while fit is None:
+        extra_bricks = attempt // _ATTEMPTS_PER_PATTERN * qubits
+        pattern = _Pattern(qubits, brick_gates(qubits) + extra_bricks)
+        fit = _fit(pattern, target, np.random.default_rng(attempt))
+        attempt += 1
+
+    items: list[Step] = []
     for index, wire in enumerate(pattern.wires):
-        steps.items += [Other((wire, wire + 1), CZGate())] * pattern.opens_brick(index)
-        steps.items.append(Other((wire,), UnitaryGate(turns[index], check_input=False)))
-    return steps
-
-
-def _synthesised(step: Step) -> Steps:
-    assert isinstance(step, Other)
-    general = Steps.of(definition_of(step.operation))
-    # Qiskit's decomposition is short for a unitary with structure, and the only way for a wide one.
-    if len(step.qubits) > WIDEST_FITTED or sum(
-        len(item.qubits) > 1 for item in general.items
-    ) < brick_gates(len(step.qubits)):
-        return general
-    return _fitted(np.asarray(step.operation.to_matrix(), complex).tobytes(), len(step.qubits))
-
-
-def without_dense(steps: Steps) -> Steps:
-    dense = [step for step in steps.items if is_dense(step)]
-    if not dense:
-        return steps
-    result = Steps(steps.width, [], steps.phase)
-    with progress.task("Synthesising dense unitaries", len(dense)) as advance, one_blas_thread():
-        replacements = thread_map(_synthesised, dense)
-        for step in steps.items:
-            if not is_dense(step):
-                result.items.append(step)
-                continue
-            inner = next(replacements)
-            result.phase += inner.phase
-            for item in inner.items:
-                on = [step.qubits[qubit] for qubit in item.qubits]
-                result.items.append(
-                    item._replace(qubits=tuple(on if isinstance(item, Other) else sorted(on)))
-                )
-            advance(1)
-    return result
+        if pattern.follows_cz(index):
+            items.append(OtherStep((wire, wire + 1), CZGate()))
+        items.append(OtherStep((wire,), UnitaryGate(fit.gates[index], check_input=False)))
+    overlap = np.trace(fit.products[-1].conj().T @ target)
+    return Steps(qubits, items, float(np.angle(overlap)))

@@ -1,6 +1,7 @@
 """Fences: the barriers and delays that the compiler keeps, and that no gate may cross.
 
-The circuits here have been through `unambiguous`, so names can be trusted and no fence hides in a composite gate.
+The circuits here have been through `unambiguous`, so names can be trusted and no fence hides in a
+composite gate.
 """
 
 from collections import Counter
@@ -15,7 +16,7 @@ IDLE = ("barrier", "delay")
 
 
 def with_only_fences(circuit: QuantumCircuit) -> QuantumCircuit:
-    """The circuit with no barrier but its fences. One with no fence stays as it is."""
+    """Return the circuit with no barrier but its fences. One with no fence stays as it is."""
     fences = _fences_of(circuit)
     if not fences:
         return circuit
@@ -27,12 +28,12 @@ def with_only_fences(circuit: QuantumCircuit) -> QuantumCircuit:
 
 
 def has_fences(circuit: QuantumCircuit) -> bool:
-    """Whether the circuit has a delay, or a barrier that more than measurements follow."""
+    """Return whether the circuit has a delay, or a barrier that more than measurements follow."""
     return bool(_fences_of(circuit))
 
 
 def measures_before_a_fence(circuit: QuantumCircuit) -> bool:
-    """Then its measurements cannot all be moved to the end."""
+    """Return whether a fence follows some measurement, which then cannot be moved to the end."""
     fences = _fences_of(circuit)
     measured: set[Hashable] = set()
     for position, instruction in enumerate(circuit.data):
@@ -44,12 +45,14 @@ def measures_before_a_fence(circuit: QuantumCircuit) -> bool:
 
 
 def fence_counts(circuit: QuantumCircuit) -> Counter[tuple[Any, ...]]:
-    """How many barriers of each width, and delays of each length, there are."""
-    idle = [instruction for instruction in circuit.data if instruction.name in IDLE]
+    """Return how many barriers of each width, and delays of each length, the circuit has."""
     return Counter(
-        (instruction.name, len(instruction.qubits), *instruction.params) for instruction in idle
+        (instruction.name, len(instruction.qubits), *instruction.params)
+        for instruction in circuit.data
+        if instruction.name in IDLE
     )
 
 
 def _fences_of(circuit: QuantumCircuit) -> set[int]:
-    return fence_positions([(instruction.name, instruction.qubits) for instruction in circuit.data])
+    operations = [(instruction.name, instruction.qubits) for instruction in circuit.data]
+    return fence_positions(operations)

@@ -1,4 +1,7 @@
-"""Where a fractional `rzz` is worth using. It has a calibration of its own, and two ordinary gates can stand in."""
+"""Where a fractional gate, a device's own `rzz`, is worth using.
+
+It has a calibration of its own on each coupler, and two ordinary gates can stand in for it.
+"""
 
 import math
 
@@ -9,23 +12,30 @@ from qcompile.layouts.graph import figure_of, has_live_rzz
 
 
 def gate_loss(graph: nx.Graph, low: int, high: int, gate: str = "cz") -> float:
-    """Minus the logarithm of a two-qubit gate's fidelity, with the two pulses that usually go with it."""
+    """Return minus the logarithm of a two-qubit gate's fidelity on a coupler.
+
+    That includes the one-qubit pulse that usually goes with it at each end.
+    """
     errors = [
         figure_of(graph[low][high], gate, "error") or 0,
-        *(graph.nodes[end].get("error", 0) for end in (low, high)),
+        graph.nodes[low].get("error", 0),
+        graph.nodes[high].get("error", 0),
     ]
     return -sum(math.log1p(-error) for error in errors)
 
 
 def prefers_ordinary_gates(graph: nx.Graph, low: int, high: int) -> bool:
-    """Whether the coupler's `rzz` is dead, or worse than the two ordinary gates that make the same rotation."""
+    """Return whether the coupler's `rzz` is dead, or worse than the two gates that can stand in."""
     if not has_live_rzz(graph[low][high]):
         return True
     return gate_loss(graph, low, high, "rzz") > 2 * gate_loss(graph, low, high)
 
 
-def with_rzz_as_made(graph: nx.Graph) -> nx.Graph:
-    """A copy in which an `rzz` that will be replaced has the error of what replaces it, for Qiskit to place by."""
+def with_effective_rzz_errors(graph: nx.Graph) -> nx.Graph:
+    """Return a copy in which an `rzz` that will be replaced has the error of what replaces it.
+
+    Qiskit places circuits by these errors.
+    """
     result = graph.copy()
     for low, high, data in result.edges(data=True):
         if prefers_ordinary_gates(graph, low, high):
@@ -34,10 +44,10 @@ def with_rzz_as_made(graph: nx.Graph) -> nx.Graph:
 
 
 def unfit_rzz_positions(circuit: QuantumCircuit, graph: nx.Graph) -> set[int]:
-    """Which instructions of a routed circuit are `rzz` gates that ordinary gates should replace.
+    """Return the positions in a routed circuit of each `rzz` that ordinary gates should replace.
 
-    Those are the ones on a coupler that prefers it, and the symbolic ones: a device refuses an angle outside [0, π/2],
-    and a symbolic angle may be anything.
+    Those are the ones on a coupler that prefers it, and the symbolic ones: a device refuses an
+    angle outside [0, π/2], and a symbolic angle may be anything.
     """
     unfit = set()
     for position, instruction in enumerate(circuit.data):
@@ -49,7 +59,7 @@ def unfit_rzz_positions(circuit: QuantumCircuit, graph: nx.Graph) -> set[int]:
 
 
 def with_ordinary_gates(circuit: QuantumCircuit, positions: set[int]) -> QuantumCircuit:
-    """A copy with the `rzz` at each of these positions written as two CNOTs round a phase."""
+    """Return a copy with the `rzz` at each of these positions as two CNOTs round a phase."""
     result = circuit.copy_empty_like()
     for position, instruction in enumerate(circuit.data):
         if position in positions:

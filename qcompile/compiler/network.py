@@ -1,4 +1,4 @@
-"""What the synthesis of a ZZ block is asked, and what it answers."""
+"""The terms that a block of couplings needs, and the parity networks that apply them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,33 +8,41 @@ Pair = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class Demand:
-    """The pairs of logical qubits that a block couples, lower qubit first."""
+class Terms:
+    """The pairs of logical qubits that a block couples, each with its lower qubit first.
 
-    angled: frozenset[Pair]  # their parity must appear on a wire
-    cz: frozenset[Pair]  # π/4 couplings
-    direct: frozenset[Pair] = frozenset()  # angled pairs that one fractional gate may pay
+    Attributes
+    ----------
+    general
+        The pairs with a general angle, whose parity must appear on a wire.
+    cz
+        The π/4 couplings, each of which is a CZ but for one-qubit phases.
+    fractional
+        Those of the general pairs that one fractional gate, a device's own RZZ, may apply.
+    """
+
+    general: frozenset[Pair]
+    cz: frozenset[Pair]
+    fractional: frozenset[Pair] = frozenset()
 
     @property
     def pairs(self) -> frozenset[Pair]:
-        return self.angled | self.cz
+        """The coupled pairs of both kinds."""
+        return self.general | self.cz
 
-    def among(self, qubits: Iterable[int]) -> "Demand":
+    def among(self, qubits: Iterable[int]) -> "Terms":
+        """Return the terms whose two qubits are both among these."""
         inside = set(qubits)
-        return Demand(
-            *(
-                frozenset(pair for pair in pairs if inside.issuperset(pair))
-                for pairs in vars(self).values()
-            )
-        )
+        return self.without(pair for pair in self.pairs if not inside.issuperset(pair))
 
-    def without(self, paid: Iterable[Pair]) -> "Demand":
-        gone = frozenset(paid)
-        return Demand(self.angled - gone, self.cz - gone, self.direct - gone)
+    def without(self, pairs: Iterable[Pair]) -> "Terms":
+        """Return the terms that are left once these pairs are taken out."""
+        removed = frozenset(pairs)
+        return Terms(self.general - removed, self.cz - removed, self.fractional - removed)
 
 
 class Move(NamedTuple):
-    """A CNOT between physical qubits, or a diagonal gate there: a CZ or a fractional RZZ."""
+    """A CNOT between two wires or, if `diagonal`, a CZ or a fractional RZZ between them."""
 
     control: int
     target: int
@@ -42,31 +50,40 @@ class Move(NamedTuple):
 
 
 def swap_moves(first: int, second: int) -> list[Move]:
+    """Return the three CNOTs that exchange two wires."""
     return [Move(first, second), Move(second, first), Move(first, second)]
 
 
 @dataclass(frozen=True)
-class Network:
-    start: tuple[
-        int, ...
-    ]  # the physical qubit of each logical one; spare qubits follow the circuit's own
+class ParityNetwork:
+    """A sequence of moves from the placement `start` that leaves each qubit alone on some wire."""
+
+    start: tuple[int, ...]
     moves: tuple[Move, ...]
+
+    def first_parities(self) -> dict[int, int]:
+        """Return the parity that each wire holds before the first move."""
+        return {wire: 1 << qubit for qubit, wire in enumerate(self.start)}
 
     @property
     def end(self) -> tuple[int, ...]:
-        """Every network leaves each logical qubit alone on some wire."""
-        held = {wire: 1 << qubit for qubit, wire in enumerate(self.start)}
+        """The placement after the last move."""
+        parities = self.first_parities()
         for control, target, diagonal in self.moves:
-            held[target] ^= 0 if diagonal else held[control]
-        return tuple(sorted(held, key=held.__getitem__))
+            if not diagonal:
+                parities[target] ^= parities[control]
+        # Each parity is a single bit again, so their order is that of the logical qubits.
+        return tuple(sorted(parities, key=parities.__getitem__))
 
-    def reversed(self) -> "Network":
-        """It passes through the same parities, so it serves the same block from the other end."""
-        return Network(self.end, self.moves[::-1])
+    def reversed(self) -> "ParityNetwork":
+        """Return the network run backwards, which meets the same parities and so the same terms."""
+        return ParityNetwork(self.end, self.moves[::-1])
 
     @property
     def depth(self) -> int:
-        times: dict[int, int] = {}
+        """The number of layers of two-qubit gates."""
+        depths: dict[int, int] = {}
         for control, target, _ in self.moves:
-            times[control] = times[target] = max(times.get(control, 0), times.get(target, 0)) + 1
-        return max(times.values(), default=0)
+            layer = max(depths.get(control, 0), depths.get(target, 0)) + 1
+            depths[control] = depths[target] = layer
+        return max(depths.values(), default=0)

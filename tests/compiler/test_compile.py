@@ -12,9 +12,9 @@ from qiskit.transpiler import CouplingMap
 from qiskit_ibm_runtime.utils.validations import validate_isa_circuits
 
 from qcompile import InputError, compile_circuit, load_layout, reservoir_circuit
-from qcompile.compiler import beam, contest
+from qcompile.compiler import beam, candidates
 from qcompile.compiler.check import CheckError, check_outcomes
-from qcompile.compiler.cost import cost_of
+from qcompile.compiler.cost import Cost, cost_of
 from qcompile.compiler.parities import same_by_parities
 from qcompile.compiler.steps import Steps
 from qcompile.layouts.devices import fake_backend
@@ -93,16 +93,16 @@ def test_random_circuits_on_random_graphs(hasty, seed):
 def test_the_way_for_wide_circuits_on_ones_that_qiskit_can_check(hasty, monkeypatch, seed):
     for name, value in (
         ("synthesis.LARGEST_PATCH", 2),
-        ("synthesis._WINDOW", 4),
-        ("contest.WIDEST_SIMULATED", 0),
+        ("windows._WINDOW_WIRES", 4),
+        ("candidates.WIDEST_SIMULATED", 0),
         ("check.WIDEST_SIMULATED", 0),
     ):
         monkeypatch.setattr(f"qcompile.compiler.{name}", value)
     monkeypatch.setattr(
-        contest.Contest,
-        "winner",
+        candidates.CandidateSearch,
+        "choose",
         lambda self: (
-            min(self._ours(), key=lambda entry: entry.price),
+            candidates.cheapest(self._by_networks()),
             self._by_qiskit(self._circuit, 0),
         ),
     )
@@ -195,6 +195,18 @@ def test_a_random_module_of_five_takes_260_gates_on_a_line():
     assert assert_right(reservoir_circuit([5], dynamics="cue"), "line:5").cost.two_qubit <= 260
 
 
+def test_a_result_and_its_cost_show_what_matters(hasty):
+    compiled = compile_circuit(reservoir_circuit([4], theta_j=1.0), "line:4")
+    assert repr(compiled) == (
+        f"<Compiled for line:4: {compiled.circuit.num_nonlocal_gates()} two-qubit gates "
+        f"(Qiskit: {compiled.qiskit.two_qubit}), checked>"
+    )
+    assert repr(Cost(5, 4, 3, 2, 0, link_gates=0, duration=1.23456e-6, fidelity=0.987654)) == (
+        "Cost(two_qubit=5, one_qubit=4, depth=3, two_qubit_depth=2, parameters=0, link_gates=0, "
+        "duration=1.235e-06, fidelity=0.9877)"
+    )
+
+
 def test_linked_random_modules(hasty):
     assert (
         assert_right(reservoir_circuit([3, 3], dynamics="cue"), "grid:2x3").cost.two_qubit
@@ -206,6 +218,7 @@ def test_a_large_unitary_is_counted_by_formula_until_it_must_run(hasty):
     circuit = QuantumCircuit(6)
     circuit.unitary(random_unitary(64, seed=0), range(6))
     compiled = compile_circuit(circuit, "full:6")
+    assert repr(compiled) == "<Compiled for full:6: 1783 two-qubit gates (by formula), not checked>"
     assert (compiled.cost.estimated, compiled.checked, compiled.cost.two_qubit) == (
         True,
         False,
@@ -283,7 +296,7 @@ def test_a_seed_fixes_the_circuit_and_the_cache_returns_the_callers_parameters(
     monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", 1)
     monkeypatch.setenv("QRUN_CACHE", str(tmp_path / "other"))
     assert str(compile_circuit(reservoir_circuit([7]), "grid:3x3").circuit) == str(first)
-    monkeypatch.delattr(contest.Contest, "winner")
+    monkeypatch.delattr(candidates.CandidateSearch, "choose")
     again = reservoir_circuit([7])
     assert set(assert_right(again, "grid:3x3").circuit.parameters) == set(again.parameters)
 
@@ -334,9 +347,9 @@ def test_a_wide_circuit_is_checked_by_parities_which_catch_one_changed_gate(hast
 
 
 def test_a_failed_check_is_an_error_and_never_a_circuit(hasty, monkeypatch):
-    tidied = contest.tidied
+    tidied = candidates.tidied
     monkeypatch.setattr(
-        contest,
+        candidates,
         "tidied",
         lambda circuit, like: changed(
             done := tidied(circuit, like), [item.name for item in done.data].index("cz")

@@ -1,4 +1,4 @@
-"""Compiling for what a device really has: its own rzz calibration, its resets, and a few chosen qubits."""
+"""Compiling for what a device really has: its rzz calibration, its resets, a few chosen qubits."""
 
 import itertools
 

@@ -1,4 +1,4 @@
-"""Barriers and delays: nothing crosses them, and they stay on the qubits that they were written for."""
+"""Barriers and delays: nothing crosses them, and each stays on the qubits it was written for."""
 
 import itertools
 
@@ -11,7 +11,7 @@ from qiskit.quantum_info import Operator, Statevector, partial_trace
 from qiskit.transpiler import CouplingMap
 
 from qcompile import InputError, compile_circuit, load_layout
-from qcompile.compiler import contest
+from qcompile.compiler import candidates
 from qcompile.compiler.check import CheckError
 from qcompile.layouts.devices import fake_backend
 
@@ -19,17 +19,17 @@ pytestmark = pytest.mark.usefixtures("hasty")
 
 
 @pytest.fixture
-def entries(monkeypatch):
-    """The circuit of every candidate that enters a contest."""
+def compared(monkeypatch):
+    """The circuit of every candidate that the compiler compares."""
     found = []
-    make_entry = contest.Contest._entry
+    make_candidate = candidates.CandidateSearch._candidate
 
     def recording(*arguments):
-        entry = make_entry(*arguments)
-        found.append(entry.circuit)
-        return entry
+        candidate = make_candidate(*arguments)
+        found.append(candidate.circuit)
+        return candidate
 
-    monkeypatch.setattr(contest.Contest, "_entry", recording)
+    monkeypatch.setattr(candidates.CandidateSearch, "_candidate", recording)
     return found
 
 
@@ -55,7 +55,7 @@ def two_qubit_gates_by_section(circuit):
 
 
 def states_at_fences(circuit):
-    """The state of each barrier's or delay's qubits as it is reached, in a circuit with no free parameter."""
+    """The state of each barrier's or delay's qubits as it is reached, in a bound circuit."""
     active = list(dict.fromkeys(qubit for item in circuit.data for qubit in item.qubits))
     state = Statevector.from_int(0, 2 ** len(active))
     found = []
@@ -65,7 +65,8 @@ def states_at_fences(circuit):
             reduced = partial_trace(
                 state, [index for index in range(len(active)) if index not in on]
             )
-            # The spectrum and the populations of each qubit, in an order that does not depend on the wires.
+            # The spectrum and the populations of each qubit, in an order that does not depend on
+            # the wires.
             found.append(
                 [
                     *np.linalg.eigvalsh(reduced.data),
@@ -79,10 +80,10 @@ def states_at_fences(circuit):
 
 @pytest.mark.parametrize("layout", ["line:3", "kingston"])
 @pytest.mark.parametrize(("gate", "each"), [("cx", 1), ("cz", 1), ("swap", 3)])
-def test_folded_gates_stay_in_every_candidate(entries, layout, gate, each):
+def test_folded_gates_stay_in_every_candidate(compared, layout, gate, each):
     assert compile_circuit(folded(gate), layout).checked
-    assert len(entries) > 1
-    for circuit in entries:
+    assert len(compared) > 1
+    for circuit in compared:
         assert two_qubit_gates_by_section(circuit) == [each] * 5 + [0]
 
 
@@ -117,7 +118,7 @@ def test_a_barrier_holds_only_its_own_qubits_and_not_before_the_measurements():
     assert compiled.circuit.count_ops()["barrier"] == 1
 
 
-def test_a_measurement_does_not_cross_a_barrier(entries):
+def test_a_measurement_does_not_cross_a_barrier(compared):
     circuit = QuantumCircuit(2, 2)
     circuit.h(0)
     circuit.cx(0, 1)
@@ -126,13 +127,13 @@ def test_a_measurement_does_not_cross_a_barrier(entries):
     circuit.h(1)
     circuit.measure(1, 1)
     assert compile_circuit(circuit, "line:2").checked
-    for compiled in entries:
+    for compiled in compared:
         order = [item.name for item in compiled.data if item.name in ("measure", "barrier")]
         assert order == ["measure", "barrier", "measure"]
 
 
 def fenced_at_random(seed, qubits=4):
-    """Blocks and other gates between fences, which all share qubit 0 so that their order is fixed."""
+    """Blocks and other gates between fences, which all share qubit 0 to fix their order."""
     rng = np.random.default_rng(seed)
     circuit = QuantumCircuit(qubits)
     for section in range(4):
@@ -153,23 +154,23 @@ def fenced_at_random(seed, qubits=4):
 @pytest.mark.parametrize(
     ("seed", "layout"), list(enumerate(["line:4", "grid:2x2", "kingston", "miami", "manila"]))
 )
-def test_each_fence_meets_the_state_that_it_was_written_for(entries, seed, layout):
+def test_each_fence_meets_the_state_that_it_was_written_for(compared, seed, layout):
     circuit = fenced_at_random(seed)
     compile_circuit(circuit, layout, basis="rzz" if seed % 2 == 0 else None)
     expected = np.concatenate(states_at_fences(circuit))
-    for compiled in entries:
+    for compiled in compared:
         np.testing.assert_allclose(np.concatenate(states_at_fences(compiled)), expected, atol=1e-4)
 
 
-def test_the_way_for_wide_circuits_keeps_the_fences_and_none_of_its_own(entries, monkeypatch):
-    monkeypatch.setattr(contest, "WIDEST_SIMULATED", 0)
+def test_the_way_for_wide_circuits_keeps_the_fences_and_none_of_its_own(compared, monkeypatch):
+    monkeypatch.setattr(candidates, "WIDEST_SIMULATED", 0)
     monkeypatch.setattr("qcompile.compiler.check.WIDEST_SIMULATED", 0)
     compile_circuit(fenced_at_random(7), "line:4")
-    assert [compiled.count_ops()["barrier"] for compiled in entries] == [2] * len(entries)
+    assert [compiled.count_ops()["barrier"] for compiled in compared] == [2] * len(compared)
 
 
 def test_a_lost_barrier_fails_the_check(monkeypatch):
-    monkeypatch.setattr("qcompile.compiler.basis.has_fences", lambda circuit: False)
+    monkeypatch.setattr("qcompile.compiler.tidy.has_fences", lambda circuit: False)
     with pytest.raises(CheckError, match="barriers and delays"):
         compile_circuit(folded("cx"), "line:2")
 
@@ -245,7 +246,10 @@ def test_a_delay_comes_out_in_what_the_layout_can_wait(layout, written, expected
 
 
 def test_a_delay_from_a_file_takes_the_time_that_qiskit_estimates():
-    text = 'OPENQASM 3.0; include "stdgates.inc"; qubit[2] q; h q[0]; delay[50us] q[0]; h q[0]; cx q[0], q[1];'
+    text = (
+        'OPENQASM 3.0; include "stdgates.inc"; qubit[2] q; '
+        "h q[0]; delay[50us] q[0]; h q[0]; cx q[0], q[1];"
+    )
     compiled = compile_circuit(qasm3.loads(text), "kingston")
     assert compiled.cost.duration == pytest.approx(
         compiled.circuit.estimate_duration(fake_backend("kingston").target)

@@ -101,7 +101,7 @@ class Steps:
         fences = fence_positions(operations)
         fenced = [qubit for position in fences for qubit in self.items[position].qubits]
 
-        gates = []
+        gates: list[Step] = []
         active: set[int] = set()  # the qubits that may have left |0⟩
         for position, step in enumerate(self.items):
             if _name_of(step) in ("measure", "barrier") and position not in fences:

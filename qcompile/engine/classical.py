@@ -1,4 +1,4 @@
-"""Describes the classical side of control flow in plain values, with each bit given by its index."""
+"""Describes the classical side of control flow in plain values, so that it can be hashed."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -30,34 +30,46 @@ _NODE_PARTS = (
 )
 
 
-def classical_part(operation: Any, place: Mapping[Any, int]) -> Any:
-    """What steers an instruction of control flow, as lists, numbers and text. `place` gives each bit's index."""
+def classical_part(operation: Any, bit_indices: Mapping[Any, int]) -> Any:
+    """Return what steers an instruction of control flow, in values that JSON can hold.
+
+    Parameters
+    ----------
+    operation
+        An if, while, for, switch or store instruction. Any other gives None.
+    bit_indices
+        The index of each bit that the instruction can name, which stands for that bit.
+    """
     if isinstance(operation, IfElseOp | WhileLoopOp):
-        return _described(operation.condition, place)
+        return _as_plain_value(operation.condition, bit_indices)
     if isinstance(operation, ForLoopOp):
-        return _described(operation.params[0], place)
+        counter_values = operation.params[0]
+        return _as_plain_value(counter_values, bit_indices)
     if isinstance(operation, SwitchCaseOp):
-        cases = [values for values, _ in operation.cases_specifier()]
-        return _described([operation.target, cases], place)
+        cases = [values for values, _block in operation.cases_specifier()]
+        return _as_plain_value([operation.target, cases], bit_indices)
     if isinstance(operation, Store):
-        return _described([operation.lvalue, operation.rvalue], place)
+        return _as_plain_value([operation.lvalue, operation.rvalue], bit_indices)
     return None
 
 
-def _described(value: Any, place: Mapping[Any, int]) -> Any:
+def _as_plain_value(value: Any, bit_indices: Mapping[Any, int]) -> Any:
+    """Turn bits, registers, expressions and constants into lists, dicts, numbers and text."""
     if isinstance(value, Clbit):
-        return {"bit": place[value]}
+        return {"bit": bit_indices[value]}
     if isinstance(value, ClassicalRegister | list | tuple | range):
-        return [_described(item, place) for item in value]
+        return [_as_plain_value(item, bit_indices) for item in value]
     if isinstance(value, expr.Var):
-        return {"variable": value.name} if value.standalone else _described(value.var, place)
+        if value.standalone:
+            return {"variable": value.name}
+        return _as_plain_value(value.var, bit_indices)  # It wraps a bit or a register.
     if isinstance(value, expr.Expr):
-        parts = {
-            name: _described(getattr(value, name), place)
-            for name in _NODE_PARTS
-            if hasattr(value, name)
-        }
-        return {"node": type(value).__name__, "type": str(value.type), **parts}
+        node = {"node": type(value).__name__, "type": str(value.type)}
+        for part in _NODE_PARTS:
+            if hasattr(value, part):
+                node[part] = _as_plain_value(getattr(value, part), bit_indices)
+        return node
     if value is CASE_DEFAULT:
         return "default"
-    return int(value) if hasattr(value, "__index__") else str(value)
+    is_whole_number = hasattr(value, "__index__")
+    return int(value) if is_whole_number else str(value)

@@ -1,6 +1,7 @@
-"""A hash of what a circuit does, which does not change with the machine or with Qiskit's way of writing it down.
+"""A hash of what a circuit does, whatever the machine and however Qiskit writes the circuit down.
 
-It names acquisitions of paid counts, so a circuit of gates and final measurements must keep its value in every release.
+Counts that were paid for are found by it, so a circuit of gates and final measurements must keep
+its fingerprint in every release.
 """
 
 import json
@@ -23,145 +24,180 @@ from qcompile.engine.meaning import (
 )
 from qcompile.store.keys import array_key, key_of
 
-_DECIMALS = 8  # Linear algebra differs between machines in the last few bits.
-_GOLDEN_RATIO = (
-    0.6180339887498949  # Its multiples spread evenly over a unit interval, and never repeat.
-)
-_SCALES = (0.9, -0.7, 11.0)
+# Linear algebra differs between machines in the last few bits, so numbers are rounded.
+_DECIMALS = 8
+# Its multiples cover a unit interval evenly, and never repeat.
+_GOLDEN_RATIO = 0.6180339887498949
+# The sizes of the three probes: small, negative and large.
+_PROBE_SCALES = (0.9, -0.7, 11.0)
+# Starts a fixed gate in the hashed structure. Its sign sets it apart from any qubit's index.
+_FIXED_GATE_MARK = -1
 
-Point = dict[Parameter, float]
+# A fixed value for each parameter, at which symbolic angles are evaluated.
+_Probe = dict[Parameter, float]
 
 
 def fingerprint(circuit: QuantumCircuit) -> str:
-    """A hash of the circuit's gates, measurements, later resets, control flow, delays and barriers.
+    """Return a hash of the circuit's gates, measurements, resets, control flow, delays, barriers.
 
-    Symbolic angles count by their values at three fixed points: small, negative and large. Names do not count, and
-    neither does a barrier that only measurements follow.
+    Symbolic angles count by their values at three fixed settings of the parameters. Names do not
+    count, nor does a reset of a fresh qubit, or a barrier that only measurements follow.
     """
-    spots = np.arange(1, circuit.num_parameters + 1) * _GOLDEN_RATIO % 1
-    points = [
-        dict(zip(circuit.parameters, (spots * scale).tolist(), strict=True)) for scale in _SCALES
-    ]
+    probes = _probes(circuit.parameters)
     try:
-        steps = read_steps(circuit)
-        return _of_gates_alone(circuit, steps, points) or _of_every_step(circuit, steps, points)
+        steps = _without_idle_barriers(read_steps(circuit))
+        return _of_gates_alone(circuit, steps, probes) or _of_every_step(circuit, steps, probes)
     except NeedsValuesError:
-        bound = [fingerprint(circuit.assign_parameters(point)) for point in points]
+        bound = [fingerprint(circuit.assign_parameters(probe)) for probe in probes]
         return key_of(parameters=circuit.num_parameters, bound=bound)
 
 
-def _of_gates_alone(
-    circuit: QuantumCircuit, steps: Sequence[Step], points: list[Point]
-) -> str | None:
-    """The hash of a circuit that is only gates and final measurements, or None for any other."""
-    idle_barriers = _idle_barriers(steps)
-    for index, step in enumerate(steps):
-        if isinstance(step, Event) and step.role is not Role.MEASURE and index not in idle_barriers:
-            return None
-    try:
-        gates = gate_list(circuit, steps)
-    except NotUnitaryError:
-        return None
-    digest = _Digest([circuit.num_parameters, gates.bits])
-    for bit, qubit in sorted(gates.measured.items()):
-        digest.structure += [bit, qubit]
-    for gate in gates.gates:
-        digest.add_gate(gate, points)
-    return digest.key()
+def _probes(parameters: Sequence[Parameter]) -> list[_Probe]:
+    """Return the three probes. In each of them, no two parameters have the same value."""
+    fractions = _golden_fraction(np.arange(1, len(parameters) + 1))
+    probes = []
+    for scale in _PROBE_SCALES:
+        values = (fractions * scale).tolist()
+        probes.append(dict(zip(parameters, values, strict=True)))
+    return probes
 
 
-def _of_every_step(circuit: QuantumCircuit, steps: Sequence[Step], points: list[Point]) -> str:
-    digest = _Digest([circuit.num_parameters, outcome_bits(circuit)])
-    idle_barriers = _idle_barriers(steps)
-    digest.add_steps(
-        [step for index, step in enumerate(steps) if index not in idle_barriers], points
-    )
-    return digest.key()
+def _with_loop_counter(probes: list[_Probe], counter: Parameter | None) -> list[_Probe]:
+    """Return the probes for the body of a loop, where its counter is one more parameter."""
+    if counter is None:
+        return probes
+    fraction = _golden_fraction(len(probes[0]) + 1)
+    return [
+        probe | {counter: fraction * scale}
+        for probe, scale in zip(probes, _PROBE_SCALES, strict=True)
+    ]
 
 
-def _idle_barriers(steps: Sequence[Step]) -> set[int]:
-    """The indices of the barriers that only measurements follow on their qubits, such as that of `measure_all`."""
-    barriers = [
+def _golden_fraction(position: int | np.ndarray) -> Any:
+    """Return a number between 0 and 1 for the parameter at each position, counted from 1."""
+    return position * _GOLDEN_RATIO % 1
+
+
+def _without_idle_barriers(steps: list[Step]) -> list[Step]:
+    """Drop the barriers that only measurements follow, such as that of `measure_all`."""
+    barriers = (
         index
         for index, step in enumerate(steps)
         if isinstance(step, Event) and step.role is Role.BARRIER
-    ]
-    first = min(barriers, default=len(steps))
-    named = [
-        (step.role.name.lower() if isinstance(step, Event) else "gate", step.qubits)
-        for step in steps[first:]
-    ]
-    return set(barriers) - {first + position for position in fence_positions(named)}
+    )
+    first_barrier = next(barriers, len(steps))
+    kept = steps[:first_barrier]
+    rest = steps[first_barrier:]
+
+    names = [step.role.name.lower() if isinstance(step, Event) else "gate" for step in rest]
+    fences = fence_positions([(name, step.qubits) for name, step in zip(names, rest, strict=True)])
+    for position, step in enumerate(rest):
+        if names[position] != "barrier" or position in fences:
+            kept.append(step)
+    return kept
+
+
+def _of_gates_alone(
+    circuit: QuantumCircuit, steps: Sequence[Step], probes: list[_Probe]
+) -> str | None:
+    """Hash a circuit that is only gates and final measurements. Return None for any other."""
+    if any(isinstance(step, Event) and step.role is not Role.MEASURE for step in steps):
+        return None
+    try:
+        unitary = gate_list(circuit, steps)
+    except NotUnitaryError:
+        return None
+
+    header = [circuit.num_parameters, unitary.bits]
+    for bit, qubit in sorted(unitary.measured.items()):
+        header += [bit, qubit]
+    digest = _Digest(header)
+    for gate in unitary.gates:
+        digest.add_gate(gate, probes)
+    return digest.key()
+
+
+def _of_every_step(circuit: QuantumCircuit, steps: Sequence[Step], probes: list[_Probe]) -> str:
+    """Hash any circuit, with each event in its place among the gates."""
+    digest = _Digest([circuit.num_parameters, outcome_bits(circuit)])
+    digest.add_steps(steps, probes)
+    return digest.key()
 
 
 class _Digest:
-    """What is hashed: whole numbers for the structure, the gates' complex numbers, and a record of each event."""
+    """Collects what is hashed.
 
-    def __init__(self, structure: list[int]) -> None:
-        self.structure = structure
+    That is whole numbers for the structure, which start with `header`; the gates' complex numbers;
+    and some facts about each event.
+    """
+
+    def __init__(self, header: list[int]) -> None:
+        self._structure = list(header)
         self._numbers = [np.zeros(0, complex)]
         self._events: list[Any] = []
 
     def key(self) -> str:
+        """Return the hash of all that was added."""
+        structure = np.array(self._structure, "<i8")
         numbers = np.concatenate(self._numbers).view(float)
-        arrays = [
-            np.array(self.structure, "<i8"),
-            numbers.round(_DECIMALS) + 0.0,
-        ]  # Adding 0 turns −0 into 0.
-        if self._events:
-            arrays.append(np.frombuffer(json.dumps(self._events).encode(), np.uint8))
-        return array_key(*arrays)
+        rounded = numbers.round(_DECIMALS) + 0.0  # Adding 0 turns −0 into 0.
+        if not self._events:
+            return array_key(structure, rounded)
+        events = np.frombuffer(json.dumps(self._events).encode(), np.uint8)
+        return array_key(structure, rounded, events)
 
-    def add_gate(self, gate: Gate, points: list[Point]) -> None:
+    def add_gate(self, gate: Gate, probes: list[_Probe]) -> None:
+        """Add a fixed gate by its matrix, or a rotation by its angle at each probe."""
         if isinstance(gate, Fixed):
-            self.structure += [-1, *gate.qubits]
+            self._structure += [_FIXED_GATE_MARK, *gate.qubits]
             self._numbers.append(gate.matrix.ravel())
         else:
-            self.structure += [-ord(gate.axis), *gate.qubits]
-            self._numbers.append(np.array([gate.angle.bind_all(point) for point in points]))
+            axis_mark = -ord(gate.axis)
+            self._structure += [axis_mark, *gate.qubits]
+            self._numbers.append(np.array([gate.angle.bind_all(probe) for probe in probes]))
 
-    def add_steps(self, steps: Sequence[Step], points: list[Point]) -> None:
+    def add_steps(self, steps: Sequence[Step], probes: list[_Probe]) -> None:
+        """Add gates and events in their order."""
         for step in steps:
             if isinstance(step, Event):
-                self._add_event(step, points)
+                self._add_event(step, probes)
             else:
-                self.add_gate(step, points)
+                self.add_gate(step, probes)
 
-    def _note(self, *facts: Any) -> None:
-        """The length of the structure so far places the event among the gates."""
-        self._events.append([len(self.structure), *facts])
-
-    def _add_event(self, event: Event, points: list[Point]) -> None:
+    def _add_event(self, event: Event, probes: list[_Probe]) -> None:
         operation = event.instruction.operation
         qubits = sorted(event.qubits) if event.role is Role.BARRIER else event.qubits
-        self._note(event.role.name, qubits, event.clbits)
+        self._add_facts(event.role.name, qubits, event.clbits)
         if event.role is Role.DELAY or isinstance(operation, BoxOp):
-            self._note(_length_of(operation, points))
+            self._add_facts(_duration_of(operation, probes))
         if event.role is Role.CONTROL_FLOW:
-            self._note(operation.name, classical_part(operation, event.place))
-        if not isinstance(operation, ControlFlowOp):
-            return
+            self._add_facts(operation.name, classical_part(operation, event.bit_indices))
+        if isinstance(operation, ControlFlowOp):
+            self._add_blocks(operation, probes)
+
+    def _add_blocks(self, operation: ControlFlowOp, probes: list[_Probe]) -> None:
         if isinstance(operation, ForLoopOp):
-            points = _with_counter(points, operation.params[1])
+            _indices, counter, _body = operation.params
+            probes = _with_loop_counter(probes, counter)
         for block in operation.blocks:
-            self.add_steps(read_steps(block, from_zero=False), points)
-            self._note("end")
+            self.add_steps(read_steps(block, from_zero=False), probes)
+            self._add_facts("end")
+
+    def _add_facts(self, *facts: Any) -> None:
+        # The length of the structure so far places the event among the gates.
+        self._events.append([len(self._structure), *facts])
 
 
-def _length_of(operation: Any, points: list[Point]) -> list[Any]:
-    """The unit and length of a delay or box. Twelve digits hide the rounding of a change of unit."""
-    length = operation.duration
-    if length is None or operation.unit == "expr":
-        return [str(length)]
-    lengths = [length.bind_all(point) for point in points] if is_symbolic(length) else [length]
+def _duration_of(operation: Any, probes: list[_Probe]) -> list[str]:
+    """Return the unit of a delay or box, and its duration: one at each probe if it is symbolic."""
+    duration = operation.duration
+    if duration is None or operation.unit == "expr":
+        return [str(duration)]
+    values = [duration]
+    if is_symbolic(duration):
+        values = [duration.bind_all(probe) for probe in probes]
+
     unit = "s" if operation.unit in UNIT_SECONDS else operation.unit
     scale = UNIT_SECONDS.get(operation.unit, 1.0)
-    return [unit, *(f"{float(value) * scale:.12g}" for value in lengths)]
-
-
-def _with_counter(points: list[Point], counter: Parameter | None) -> list[Point]:
-    """Inside a loop, its counter is one more parameter."""
-    if counter is None:
-        return points
-    spot = (len(points[0]) + 1) * _GOLDEN_RATIO % 1
-    return [point | {counter: spot * scale} for point, scale in zip(points, _SCALES, strict=True)]
+    # Twelve digits hide the rounding of a change of unit.
+    return [unit, *(f"{float(value) * scale:.12g}" for value in values)]

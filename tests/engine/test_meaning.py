@@ -1,4 +1,5 @@
 import io
+import pickle
 
 import numpy as np
 import pytest
@@ -24,7 +25,7 @@ from scipy.linalg import expm
 from qcompile import InputError, OQMDClassifier, compile_circuit, execute, reservoir_circuit
 from qcompile.backends.registry import get_backend
 from qcompile.circuits.oqmd import oqmd_parts
-from qcompile.engine.meaning import unambiguous
+from qcompile.engine.meaning import NeedsValuesError, NotUnitaryError, unambiguous
 from qcompile.engine.rewriting import storable
 from qcompile.learn.objectives import Decoder, MeasuredObjective
 
@@ -304,7 +305,7 @@ def ansatz_with_a_borrowed_name():
 
 
 def ansatz_with_an_idle_qubit():
-    """The transpiler must not take the idle qubit for a clean ancilla, since the feature map has used it."""
+    """The transpiler must not take the idle qubit for a clean ancilla: the feature map used it."""
     ansatz = QuantumCircuit(5)
     ansatz.ry(ANGLE, 3)
     ansatz.append(MCXGate(3), [1, 2, 3, 0])
@@ -348,3 +349,12 @@ def test_a_loop_may_end_early_on_aer():
     np.testing.assert_allclose(
         execute(circuit, backend="aer", shots=4000, seed=0), [[0.25, 0.75]], atol=0.03
     )
+
+
+@pytest.mark.parametrize("kind", [NotUnitaryError, NeedsValuesError])
+def test_an_error_keeps_its_message_between_processes(kind):
+    error = kind("a {name} in braces")
+    copy = pickle.loads(pickle.dumps(error))
+    assert type(copy) is kind
+    assert str(copy) == str(error)
+    assert "a {name} in braces" in str(copy)

@@ -107,7 +107,7 @@ def test_a_file_that_we_wrote_keeps_its_columns_in_either_reader(circuit):
 
 def test_a_circuit_that_went_through_qiskit_alone_can_be_put_back_in_order():
     loaded, values = qasm3.loads(qasm3.dumps(LONG)), random_values(LONG, 2)
-    with pytest.warns(UserWarning, match="_x_11_ before _x_1_.*restore_vectors"):
+    with pytest.warns(UserWarning, match=r"_x_11_ before _x_1_.* qcompile\.restore_vectors$"):
         warn_if_reordered(loaded)
     warn_if_reordered(qasm3.loads(to_openqasm(LONG)))  # A warning would be an error here.
     np.testing.assert_allclose(

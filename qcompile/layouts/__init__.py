@@ -1,1 +1,1 @@
-"""Coupling graphs: built in, from files, from devices."""
+"""Layouts: graphs of qubits and couplers, named by their shape or read from files and devices."""

@@ -1,1 +1,1 @@
-"""Content-addressed files with atomic writes."""
+"""The store: a folder of files that are written atomically, and named by what decides them."""

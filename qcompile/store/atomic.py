@@ -1,4 +1,4 @@
-"""Writes a file whole or not at all and, where it must survive a power cut, flushes it to disk."""
+"""Writes a file whole or not at all, and flushes it to disk if it must survive a power cut."""
 
 import os
 import secrets
@@ -13,7 +13,20 @@ from qcompile.errors import RunError
 
 @contextmanager
 def atomic_file(path: Path, durable: bool = False) -> Iterator[IO[bytes]]:
-    """A file that takes its name only once it is whole. A `durable` one also survives a power cut."""
+    """Open a binary file for writing, which takes its name only once it is whole.
+
+    Parameters
+    ----------
+    path
+        Where the file will be. Missing folders are made, and any earlier file is replaced.
+    durable
+        Whether to wait until the file is on disk, so that it survives a power cut.
+
+    Raises
+    ------
+    RunError
+        If the system refuses the write. No partial file is left.
+    """
     partial = path.with_name(f".{secrets.token_hex(8)}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -35,8 +48,8 @@ def atomic_file(path: Path, durable: bool = False) -> Iterator[IO[bytes]]:
 def flush_folders(path: Path) -> None:
     """Make a file's name, or its removal, survive a power cut.
 
-    A name is on disk only once its folder is, and so on upwards. Any of those folders may be new, even if another
-    write made it, so all are flushed as far as this user could have changed them.
+    A name is on disk only once its folder is, and so on upwards. Any of those folders may be new,
+    even if another write made it, so all are flushed as far as this user could have changed them.
     """
     if sys.platform == "win32":  # It cannot open a folder.
         return
@@ -53,7 +66,7 @@ def flush_folders(path: Path) -> None:
 
 
 def cannot_write(path: Path, error: OSError) -> RunError:
-    """The error for a write that the system refused, with the way out."""
+    """Return the error for a write that the system refused, with the way out."""
     return RunError(
         f"cannot write {path}: {error.strerror}. Make room or choose another folder, then run again"
     )

@@ -72,17 +72,15 @@ def _arguments_by_name(angle):
 
 
 def _arguments_by_member(angle):
-    """Where a name means something else than it usually does, or where the usual values need too many qubits."""
+    """Where a name has an unusual meaning, or where the usual values need too many qubits."""
     pieces = {"breakpoints": [0, 2], "slopes": [0.3, -0.8], "offsets": [0.1, 0.5]}
     polynomials = {"breakpoints": [0, 2, 4], "coeffs": [[0.2, 0.5], [0.4, -0.3]]}
     form = {"quadratic": [[1, 1], [0, 1]], "linear": [1, 0], "offset": 1}
     chebyshev = {"degree": 1, "breakpoints": [0, 4]}
     return {
         "GMS": {"theta": [[0, angle, 0.2], [0, 0, 0.5], [0, 0, 0]]},
-        "GR": {
-            "theta": 0.4,
-            "phi": 0.7,
-        },  # These three write their angles into their names, and take no parameter.
+        # These three write their angles into their names, and take no parameter.
+        "GR": {"theta": 0.4, "phi": 0.7},
         "GRX": {"theta": 0.4},
         "GRY": {"theta": 0.4},
         "HamiltonianGate": {"data": NONCOMMUTING.to_matrix()},

@@ -1,4 +1,7 @@
-"""The ways to run a circuit exactly. Each takes a circuit and rows of values, and gives rows of probabilities."""
+"""The ways to run a circuit exactly.
+
+Each takes a circuit and rows of values, and gives rows of probabilities.
+"""
 
 import numpy as np
 from helpers import statevector_outcomes
@@ -15,7 +18,7 @@ def on_aer(circuit, values):
 
 
 def compiled(circuit, values):
-    """Qiskit runs the compiled circuit, so that a fault which the compiler shares with the engine shows."""
+    """Qiskit runs the compiled circuit, so that a fault shared by compiler and engine shows."""
     result = compile_circuit(circuit, f"line:{max(2, circuit.num_qubits)}")
     assert result.checked
     return statevector_outcomes(result.circuit, values, circuit.parameters)

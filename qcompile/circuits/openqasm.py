@@ -1,4 +1,4 @@
-"""Reads and writes OpenQASM so that a file means what it says, and its parameters keep their order."""
+"""Reads and writes OpenQASM so that a file means what it says, with its parameters in order."""
 
 import re
 
@@ -24,18 +24,23 @@ _GATE_DEFINITION = re.compile(r"\bgate\s+(\w+)")
 
 
 def from_openqasm(text: str) -> QuantumCircuit:
-    """The circuit of an OpenQASM 2 or 3 program. A gate that the program defines means that definition.
+    """Return the circuit of an OpenQASM 2 or 3 program.
 
-    Parameters that were written as `_x_10_` are `x[10]` again. Each parser raises its own kinds of error.
+    A gate that the program defines means that definition, whatever its name. Parameters that were
+    written as `_x_10_` are `x[10]` again. For a faulty program, each version's parser raises its
+    own kinds of error.
     """
-    code = _STRING_OR_COMMENT.sub(lambda match: match["string"] or " ", text)
-    version = _VERSION.match(code)
-    is_version_2 = version["major"] == "2" if version else bool(_VERSION_2_LIBRARY.search(code))
-    return _from_version_2(text, code) if is_version_2 else _from_version_3(text)
+    code = _without_comments(text)
+    if _is_version_2(code):
+        return _from_version_2(text, defined_gates=set(_GATE_DEFINITION.findall(code)))
+    return _from_version_3(text)
 
 
 def to_openqasm(circuit: QuantumCircuit) -> str:
-    """An OpenQASM 3 program from which Qiskit's own reader, too, gets the same gates and order of parameters."""
+    """Return the circuit as an OpenQASM 3 program.
+
+    Qiskit's own reader, too, gets the same gates and the same order of parameters from it.
+    """
     # That reader mixes up the arguments of a defined gate, so definitions are written out.
     plain = unambiguous(circuit, from_zero=False)
     text = str(qasm3.dumps(with_sortable_names(plain)))
@@ -46,35 +51,50 @@ def to_openqasm(circuit: QuantumCircuit) -> str:
     return str(qasm3.dumps(with_numbered_names(plain)))
 
 
-def _from_version_2(text: str, code: str) -> QuantumCircuit:
-    """Qiskit writes gates such as `rzz` with no definition, so its own serve wherever the program gives none."""
-    defined = set(_GATE_DEFINITION.findall(code))
-    known = [gate for gate in qasm2.LEGACY_CUSTOM_INSTRUCTIONS if gate.name not in defined]
-    return qasm2.loads(text, include_path=(), custom_instructions=known)
+def _without_comments(text: str) -> str:
+    """Put a space in place of each comment."""
+    return _STRING_OR_COMMENT.sub(lambda match: match["string"] or " ", text)
+
+
+def _is_version_2(code: str) -> bool:
+    """Go by the version that the program states, or else by the library that it includes."""
+    version = _VERSION.match(code)
+    if version:
+        return version["major"] == "2"
+    return bool(_VERSION_2_LIBRARY.search(code))
+
+
+def _from_version_2(text: str, defined_gates: set[str]) -> QuantumCircuit:
+    # Qiskit writes gates such as rzz with no definition, so its own serve where a program has none.
+    built_in = [gate for gate in qasm2.LEGACY_CUSTOM_INSTRUCTIONS if gate.name not in defined_gates]
+    return qasm2.loads(text, include_path=(), custom_instructions=built_in)
 
 
 def _from_version_3(text: str) -> QuantumCircuit:
     program = openqasm3.parse(text)
     for statement in program.statements:
         if isinstance(statement, ast.QuantumGateDefinition):
-            _SortableArguments(statement).visit(statement)
+            _ArgumentRenamer(statement).visit(statement)
     return restore_vectors(convert(program))
 
 
-class _SortableArguments(QASMVisitor[None]):
-    """Numbers a gate's arguments, since Qiskit binds them in alphabetical order and not in that of the definition."""
+class _ArgumentRenamer(QASMVisitor[None]):
+    """Renames the arguments of a gate's definition by their positions, in place.
+
+    Qiskit binds arguments in alphabetical order, and not in the order of the definition.
+    """
 
     def __init__(self, definition: ast.QuantumGateDefinition) -> None:
         names = [argument.name for argument in definition.arguments]
         self._new_names = {name: f"argument {position:06}" for position, name in enumerate(names)}
 
     def visit_QuantumGateDefinition(self, node: ast.QuantumGateDefinition) -> None:
-        for part in *node.arguments, *node.body:
+        for part in (*node.arguments, *node.body):
             self.visit(part)
 
     def visit_QuantumGate(self, node: ast.QuantumGate) -> None:
-        """Leaves the gate's own name alone, which an argument may share."""
-        for part in *node.modifiers, *node.arguments:
+        # The called gate's own name is left alone, since an argument may share it.
+        for part in (*node.modifiers, *node.arguments):
             self.visit(part)
 
     def visit_Identifier(self, node: ast.Identifier) -> None:

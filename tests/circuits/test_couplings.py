@@ -11,7 +11,7 @@ from qcompile.circuits.couplings import idle_coupling_notes
 
 
 def qubits_are_independent(circuit):
-    """By Qiskit's state vector: whether the outcomes are a product of one distribution for each qubit."""
+    """By Qiskit's state vector: whether outcomes are a product of one distribution per qubit."""
     [outcomes] = statevector_outcomes(
         circuit, np.random.default_rng(0).random((1, circuit.num_parameters))
     )

@@ -73,7 +73,12 @@ class DamagedFileError(RunError):
         self.path = path
         one_line = " ".join(str(cause).split())
         self.cause = one_line[:_LONGEST_CAUSE]
+        self._way_out = way_out
         super().__init__(f"{path} is missing or damaged ({self.cause}): {way_out}")
+
+    def __reduce__(self) -> tuple[type, tuple[Path, str, str]]:
+        # By default, unpickling would pass only the message to __init__.
+        return type(self), (self.path, self.cause, self._way_out)
 
     def with_way_out(self, way_out: str) -> "DamagedFileError":
         """Return the same error with other advice, for a file that a submit may not rebuild."""

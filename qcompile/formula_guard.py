@@ -1,16 +1,26 @@
-"""The apostrophe that keeps a spreadsheet from running text as a formula: put on in writing, taken off in reading."""
+"""Keeps a spreadsheet from running a CSV cell's text as a formula.
+
+An apostrophe is put before such text in writing, and taken off again in reading.
+"""
 
 import re
 
 _FORMULA_START = r" *[=+\-@\t\r]"
-GUARDED = rf"^'({_FORMULA_START})"  # Its group is what stays.
+# Matches an apostrophe that guards a formula. Its one group is the text after the apostrophe.
+GUARDED = rf"^'({_FORMULA_START})"
 
 
 def guarded(text: str) -> str:
-    """The text as a CSV cell: `+1` becomes `'+1`, and text that starts like no formula stays as it is."""
+    """Return the text as a safe CSV cell.
+
+    `+1` becomes `'+1`. Text that does not start like a formula stays as it is.
+    """
     return f"'{text}" if re.match(_FORMULA_START, text) else text
 
 
 def unguarded(text: str) -> str:
-    """The text that `guarded` was given. Any other leading apostrophe, as in `'s-Hertogenbosch`, stays."""
+    """Return the text that `guarded` was given.
+
+    Any other leading apostrophe, as in `'s-Hertogenbosch`, stays.
+    """
     return re.sub(GUARDED, r"\1", text)

@@ -8,44 +8,65 @@ from qcompile.formula_guard import unguarded
 
 
 def plain_name(name: str) -> str:
-    """A heading without what people type in several ways: case, spacing and the form of accents."""
-    return " ".join(unicodedata.normalize("NFC", unguarded(name)).casefold().split())
+    """Return a heading without what people type in several ways: case, spacing and accent forms."""
+    composed = unicodedata.normalize("NFC", unguarded(name))
+    words = composed.casefold().split()
+    return " ".join(words)
 
 
 class Columns:
-    """Finds columns by name, in any case, or by number, counting from 1."""
+    """Finds a sheet's columns by name, in any case, or by number, counting from 1.
+
+    Attributes
+    ----------
+    all
+        The positions of the sheet's columns, from 0. An empty column leaves a gap in them.
+    """
 
     def __init__(self, sheet: Sheet) -> None:
         self._sheet = sheet
-        self._by_name: dict[str, list[int]] = {}
         self.all: list[int] = list(sheet.cells.columns)
-        for column in self.all if sheet.header else ():
-            self._by_name.setdefault(plain_name(self.name(column)), []).append(column)
+        self._by_plain_name: dict[str, list[int]] = {}
+        if sheet.header:
+            for column in self.all:
+                name = plain_name(sheet.header[column])
+                self._by_plain_name.setdefault(name, []).append(column)
 
     def name(self, column: int) -> str:
-        """The column's heading or, in a table with no header, its number."""
+        """Return the column's heading or, in a table with no header, its number from 1."""
         return self._sheet.header[column] if self._sheet.header else str(column + 1)
 
     def find(self, name: str | int, needed_by: str | None = None) -> int:
-        """The position of the one column of that name or number. Anything else is an `InputError`."""
-        found = self._by_name.get(plain_name(str(name)), [])
-        found = [column for column in found if self.name(column) == name] or found
-        if len(found) > 1:
-            raise InputError(
-                f"{self._sheet.source} has {len(found)} columns called {name!r}: rename them"
-            )
-        if found:
-            return found[0]
-        if (
-            (isinstance(name, int) or not self._sheet.header)
-            and str(name).isdecimal()
-            and int(name) - 1 in self.all
-        ):
-            return int(name) - 1
+        """Return the position of the one column with that name or number.
+
+        `needed_by` says who asks for the column, if the user did not type its name.
+
+        Raises
+        ------
+        InputError
+            If there is no such column, or several have that name.
+        """
+        source = self._sheet.source
+        named = self._named(name)
+        if len(named) > 1:
+            raise InputError(f"{source} has {len(named)} columns called {name!r}: rename them")
+        if named:
+            return named[0]
+
+        # Under a header, digits that are given as text can only be a heading.
+        may_be_number = isinstance(name, int) or not self._sheet.header
+        if may_be_number and str(name).isdecimal():
+            position = int(name) - 1
+            if position in self.all:
+                return position
+
         if needed_by:
-            raise InputError(
-                f"{self._sheet.source} lacks the column {name!r}, which {needed_by} needs: add it"
-            )
-        raise InputError(
-            f"{self._sheet.source}: {unknown('column', name, map(self.name, self.all))}"
-        )
+            raise InputError(f"{source} lacks the column {name!r}, which {needed_by} needs: add it")
+        known_names = [self.name(column) for column in self.all]
+        raise InputError(f"{source}: {unknown('column', name, known_names)}")
+
+    def _named(self, name: str | int) -> list[int]:
+        """Return the columns with exactly that heading, or else those that differ only in form."""
+        alike = self._by_plain_name.get(plain_name(str(name)), [])
+        exact = [column for column in alike if self.name(column) == name]
+        return exact or alike

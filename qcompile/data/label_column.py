@@ -7,8 +7,8 @@ from qcompile.data.header import LABEL_NAMES
 from qcompile.data.sheets import Sheet
 from qcompile.errors import InputError
 
-# These are labels more often than features, but not so surely that the name alone decides.
-_OUTCOME_NAMES = LABEL_NAMES | {
+# These head labels more often than features, but not so surely that the name alone decides.
+_LIKELY_LABEL_NAMES = LABEL_NAMES | {
     "y",
     "outcome",
     "result",
@@ -19,62 +19,35 @@ _OUTCOME_NAMES = LABEL_NAMES | {
     "churn",
 }
 _FEWEST_ROWS = 50
-_MOST_ROWS = 1_000
-_MOST_CLASSES = 20
+_SAMPLED_ROWS = 1_000
+_MOST_CLASSES = 20  # in a first column that could be the label
 _SIGNIFICANCE = 0.001
+_TREES = 50
 # Skill is the share of a constant guess's errors that a model avoids.
 _NO_SKILL = 0.1
 _CLEAR_SKILL = 0.3
 
 
-def _not_the_last(sheet: Sheet, last: int, other: int, reason: str = "") -> InputError:
-    return InputError(
-        f"{sheet.source}: the label is the last column, {sheet.column_name(last)}, unless data.label says "
-        f"otherwise, but column {sheet.column_name(other)} looks like it{reason}: set data.label to the one you mean"
-    )
-
-
 def find_label(sheet: Sheet, columns: Columns, label: str | int | None, features: list[int]) -> int:
-    """The column that `label` names, or else the last.
+    """Return the position of the column that `label` names, or else of the last column.
 
     Raises
     ------
     InputError
-        If no label is named, and a column other than the last or the chosen `features` is called like one.
+        If no label is named, and a column other than the last or the chosen `features` is called
+        like one.
     """
     if label is not None:
         return columns.find(label)
     last = columns.all[-1]
-    likely = [
+    called_label = [
         column
         for column in columns.all
         if plain_name(columns.name(column)) in LABEL_NAMES and column not in features
     ]
-    if likely and last not in likely:
-        raise _not_the_last(sheet, last, likely[0])
+    if called_label and last not in called_label:
+        raise _other_label_error(sheet, last, called_label[0])
     return last
-
-
-def _skill(features: np.ndarray, classes: np.ndarray) -> float:
-    """Of a small forest, on the rows that each tree has not seen."""
-    from sklearn.ensemble import RandomForestClassifier
-
-    codes = np.unique(classes, return_inverse=True)[1]
-    largest = np.finfo(np.float32).max / features.size  # Trees work in float32.
-    forest = RandomForestClassifier(50, oob_score=True, random_state=0).fit(
-        features.clip(-largest, largest), codes
-    )
-    guessing = np.bincount(codes).max() / len(codes)
-    return float((forest.oob_score_ - guessing) / (1 - guessing))
-
-
-def _some_mean_differs(features: np.ndarray, classes: np.ndarray) -> bool:
-    """Whether any column's mean depends on the class. It is far quicker than a forest, and settles most tables."""
-    from scipy.stats import f_oneway
-
-    varying = features[:, np.ptp(features, axis=0) > 0]
-    p_values = f_oneway(*(varying[classes == name] for name in np.unique(classes))).pvalue
-    return bool((p_values * len(p_values) < _SIGNIFICANCE).any())
 
 
 def refuse_label_first(
@@ -86,41 +59,90 @@ def refuse_label_first(
 ) -> None:
     """Raise an `InputError` if the first feature, and not the last column, behaves as a label does.
 
-    It does if it has few values, and the other columns predict it but not the last column. Under a heading such as
-    `survived`, it is enough that they predict it better than a last column of numbers.
-    `features` and `labels` hold the table as read so far.
+    It does if it has few values, and the other columns predict it but not the last column. Under a
+    heading such as `survived`, it is enough that they predict it better than a last column of
+    numbers.
+
+    Parameters
+    ----------
+    sheet, columns
+        The table.
+    feature_columns
+        The positions of the features.
+    features, labels
+        The values of those columns, and of the last column.
     """
     first = feature_columns[0]
     last = columns.all[-1]
-    is_named_as_outcome = plain_name(columns.name(first)) in _OUTCOME_NAMES
+    first_is_named = plain_name(columns.name(first)) in _LIKELY_LABEL_NAMES
+    last_is_named = plain_name(columns.name(last)) in _LIKELY_LABEL_NAMES
     last_is_numbers = labels.dtype.kind == "i"
-    is_in_doubt = (last_is_numbers or is_named_as_outcome) and plain_name(
-        columns.name(last)
-    ) not in _OUTCOME_NAMES
+    is_in_doubt = (last_is_numbers or first_is_named) and not last_is_named
     if not is_in_doubt or len(labels) < _FEWEST_ROWS or len(feature_columns) < 2:
         return
-    sample = np.random.default_rng(0).choice(
-        len(labels), min(len(labels), _MOST_ROWS), replace=False
-    )
+
+    generator = np.random.default_rng(0)
+    sample = generator.choice(len(labels), min(len(labels), _SAMPLED_ROWS), replace=False)
     rows = features[sample]
-    last_values = labels[sample]
     first_values = rows[:, 0]
-    first_classes = len(np.unique(first_values))
-    last_classes = len(np.unique(last_values))
-    could_be_classes = (
-        2 <= first_classes <= min(last_classes, _MOST_CLASSES) and not (first_values % 1).any()
-    )
-    # With hardly two rows to a value, the split refuses the last column anyway.
-    if not could_be_classes or 2 * last_classes > len(rows):
+    last_values = labels[sample]
+    if not _could_be_label_instead(first_values, last_values):
+        return
+    if not first_is_named and _some_mean_differs(rows, last_values):
         return
 
-    if not is_named_as_outcome and _some_mean_differs(rows, last_values):
-        return
     first_skill = _skill(rows[:, 1:], first_values)
-    if first_skill < (_NO_SKILL if is_named_as_outcome else _CLEAR_SKILL):
+    skill_needed_of_first = _NO_SKILL if first_is_named else _CLEAR_SKILL
+    if first_skill < skill_needed_of_first:
         return
-    if _skill(rows, last_values) < (
-        first_skill if is_named_as_outcome and last_is_numbers else _NO_SKILL
-    ):
-        reason = f", as it has {first_classes} values and the other columns predict it better"
-        raise _not_the_last(sheet, last, first, reason)
+    skill_needed_of_last = first_skill if first_is_named and last_is_numbers else _NO_SKILL
+    if _skill(rows, last_values) < skill_needed_of_last:
+        value_count = len(np.unique(first_values))
+        reason = f", as it has {value_count} values and the other columns predict it better"
+        raise _other_label_error(sheet, last, first, reason)
+
+
+def _could_be_label_instead(first_values: np.ndarray, last_values: np.ndarray) -> bool:
+    """Return whether the first column has a few whole values, and no more than the last has."""
+    first_classes = len(np.unique(first_values))
+    last_classes = len(np.unique(last_values))
+    # With hardly two rows to a value, the split refuses the last column anyway.
+    if 2 * last_classes > len(last_values):
+        return False
+    has_few_values = 2 <= first_classes <= min(last_classes, _MOST_CLASSES)
+    has_fractions = (first_values % 1).any()
+    return has_few_values and not has_fractions
+
+
+def _some_mean_differs(features: np.ndarray, labels: np.ndarray) -> bool:
+    """Return whether any column's mean depends on the class, by analysis of variance.
+
+    This is far quicker than a forest, and settles most tables.
+    """
+    from scipy.stats import f_oneway
+
+    varying = features[:, np.ptp(features, axis=0) > 0]
+    rows_by_class = [varying[labels == name] for name in np.unique(labels)]
+    p_values = f_oneway(*rows_by_class).pvalue
+    corrected = p_values * len(p_values)  # Bonferroni's correction for testing every column
+    return bool((corrected < _SIGNIFICANCE).any())
+
+
+def _skill(features: np.ndarray, labels: np.ndarray) -> float:
+    """Return the skill of a small random forest, on the rows that each tree has not seen."""
+    from sklearn.ensemble import RandomForestClassifier
+
+    _, class_of_row = np.unique(labels, return_inverse=True)
+    largest = np.finfo(np.float32).max / features.size  # Trees work in float32.
+    forest = RandomForestClassifier(n_estimators=_TREES, oob_score=True, random_state=0)
+    forest.fit(features.clip(-largest, largest), class_of_row)
+    guessing_accuracy = np.bincount(class_of_row).max() / len(class_of_row)
+    return float((forest.oob_score_ - guessing_accuracy) / (1 - guessing_accuracy))
+
+
+def _other_label_error(sheet: Sheet, last: int, other: int, reason: str = "") -> InputError:
+    return InputError(
+        f"{sheet.source}: the label is the last column, {sheet.column_name(last)}, "
+        f"unless data.label says otherwise, but column {sheet.column_name(other)} "
+        f"looks like it{reason}: set data.label to the one you mean"
+    )

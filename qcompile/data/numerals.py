@@ -1,59 +1,71 @@
-"""How numbers are written in tables, with a point or a comma before the decimals."""
+"""How numbers are written in tables, with a point or a comma before the decimals.
+
+That character is the *decimal mark*. The other of the two may separate thousands, so a number such
+as `1,200` is *ambiguous*: it is 1.2 with one mark and 1200 with the other.
+"""
 
 import re
 from collections.abc import Iterable
 
 OTHER_MARK = {".": ",", ",": "."}
+EITHER_MARK = ".,"
 MISSING_WORDS = {"na", "n/a", "#n/a", "nan", "null", "none", "?", "-"}
 TRUTH_VALUES = {"true": "1", "false": "0"}
 
 _SIGN = r"[+\-−]?"
+_LEADING_DIGITS = "[1-9][0-9]{0,2}"  # before the first thousands separator
+_THREE_DIGITS = "[0-9]{3}"
+_EXPONENT = "(?:[eE][+-]?[0-9]+)?"
 # These only ever separate thousands: spaces of several widths, and the Swiss apostrophe.
-_GAPS = " \u00a0\u2009\u202f'’"
+_SPACES_AND_APOSTROPHES = " \u00a0\u2009\u202f'’"
 
 
 def separator_pattern(decimal: str) -> str:
-    """Matches a character that may separate thousands where `decimal` comes before the decimals."""
-    return f"[{OTHER_MARK[decimal]}{_GAPS}]"
+    """Return a regex for a character that may separate thousands, given the decimal mark."""
+    return f"[{OTHER_MARK[decimal]}{_SPACES_AND_APOSTROPHES}]"
 
 
 def grouped_pattern(decimal: str) -> str:
-    """Matches a number whose thousands are separated, such as `1,200.5` if `decimal` is a point."""
-    return rf"{_SIGN}[1-9][0-9]{{0,2}}(?:{separator_pattern(decimal)}[0-9]{{3}})+(?:[{decimal}][0-9]*)?"
+    """Return a regex for a number whose thousands are separated, such as `1,200.5` for a point."""
+    thousands = f"(?:{separator_pattern(decimal)}{_THREE_DIGITS})+"
+    decimals = f"(?:[{decimal}][0-9]*)?"
+    return f"{_SIGN}{_LEADING_DIGITS}{thousands}{decimals}"
 
 
-def two_way_pattern(mark: str) -> str:
-    """Matches a number such as `1,200`, in which `mark` could come before decimals or separate thousands."""
-    return rf"{_SIGN}[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}"
+def ambiguous_pattern(marks: str) -> str:
+    """Return a regex for an ambiguous number, such as `1,200`, with any one of these marks."""
+    return f"{_SIGN}{_LEADING_DIGITS}[{marks}]{_THREE_DIGITS}"
 
 
-def number_pattern(decimal: str) -> str:
-    """Matches any number that has `decimal` before its decimals, or has no decimals."""
-    plain = rf"{_SIGN}(?:[0-9]+(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][+-]?[0-9]+)?"
-    return f"(?:{plain}|{grouped_pattern(decimal)})"
+def _number_pattern(decimal: str) -> str:
+    """Return a regex for any number that has this decimal mark, or has no decimals."""
+    digits = f"(?:[0-9]+(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)"
+    return f"(?:{_SIGN}{digits}{_EXPONENT}|{grouped_pattern(decimal)})"
 
 
-_WITH_POINT = re.compile(number_pattern("."))
-_WITH_COMMA = re.compile(number_pattern(","))
+_WITH_POINT = re.compile(_number_pattern("."))
+_WITH_COMMA = re.compile(_number_pattern(","))
 
 
 def is_number(cell: str) -> bool:
-    """Whether the text is a number with either decimal mark."""
+    """Return whether the text is a number with either decimal mark."""
     return bool(_WITH_POINT.fullmatch(cell) or _WITH_COMMA.fullmatch(cell))
 
 
 def proven_decimal(cells: Iterable[str]) -> str | None:
-    """The decimal mark that most of these cells need, or None if no cell needs one.
+    """Return the decimal mark that most of these cells need, or None if no cell needs one.
 
-    `0,5` and `1.200.000` are numbers only with a decimal comma, while `950` and `1,200` prove nothing.
+    `0,5` and `1.200.000` are numbers only with a decimal comma. `950` and `1,200` prove nothing.
     """
-    points = 0
-    commas = 0
+    need_point = 0
+    need_comma = 0
     for cell in cells:
-        fits_point = bool(_WITH_POINT.fullmatch(cell))
-        fits_comma = bool(_WITH_COMMA.fullmatch(cell))
-        points += fits_point and not fits_comma
-        commas += fits_comma and not fits_point
-    if not points and not commas:
+        fits_point = _WITH_POINT.fullmatch(cell)
+        fits_comma = _WITH_COMMA.fullmatch(cell)
+        if fits_point and not fits_comma:
+            need_point += 1
+        elif fits_comma and not fits_point:
+            need_comma += 1
+    if not need_point and not need_comma:
         return None
-    return "," if commas > points else "."
+    return "," if need_comma > need_point else "."

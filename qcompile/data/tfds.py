@@ -1,4 +1,4 @@
-"""Data sets of tensorflow-datasets, an optional extra."""
+"""Reads the data sets of tensorflow-datasets, which is an optional extra."""
 
 import contextlib
 import sys
@@ -7,11 +7,29 @@ from typing import Any
 import numpy as np
 
 from qcompile import progress
-from qcompile.data.rows import Rows, from_arrays
+from qcompile.data.rows import Rows, SourceRows, from_arrays
 from qcompile.errors import InputError
 
 
-def read_tfds(name: str) -> tuple[Rows, Rows | None]:
+def read_tfds(name: str) -> SourceRows:
+    """Return the rows of a data set's "train" split, and those of its "test" split if it has one.
+
+    Raises
+    ------
+    InputError
+        If the extra is not installed, or the data set cannot be prepared or is not labelled.
+    """
+    splits = _open_splits(name)
+    if "train" not in splits or not splits["train"].dataset_info.supervised_keys:
+        found = ", ".join(map(str, splits))
+        raise InputError(f"tfds:{name} needs a 'train' split and supervised keys; it has {found}")
+    rows = _read_split(name, splits["train"])
+    test_rows = _read_split(name, splits["test"]) if "test" in splits else None
+    return SourceRows(rows, test_rows)
+
+
+def _open_splits(name: str) -> dict[str, Any]:
+    """Return the data set's splits by name, preparing it first if need be."""
     try:
         import tensorflow_datasets
     except ImportError as error:
@@ -20,29 +38,27 @@ def read_tfds(name: str) -> tuple[Rows, Rows | None]:
         ) from error
     try:
         with contextlib.redirect_stdout(sys.stderr):
-            splits = tensorflow_datasets.data_source(name)
-    except Exception as error:  # It has no common error class.
-        cause = str(error).strip().partition("\n")[0]
+            return tensorflow_datasets.data_source(name)
+    except Exception as error:  # The library's errors have no common class.
+        cause, _, _ = str(error).strip().partition("\n")
         raise InputError(
-            f"tfds:{name} is not prepared, and preparing it failed ({cause}). That takes the network and, for most "
-            f"data sets, TensorFlow: run 'tfds build {name} --file_format=array_record', or set TFDS_DATA_DIR"
+            f"tfds:{name} is not prepared, and preparing it failed ({cause}). "
+            "That takes the network and, for most data sets, TensorFlow: "
+            f"run 'tfds build {name} --file_format=array_record', or set TFDS_DATA_DIR"
         ) from error
-    if "train" not in splits or not splits["train"].dataset_info.supervised_keys:
-        raise InputError(
-            f"tfds:{name} needs a 'train' split and supervised keys; it has {', '.join(map(str, splits))}"
-        )
-    return _rows(name, splits["train"]), _rows(name, splits["test"]) if "test" in splits else None
 
 
-def _rows(name: str, split: Any) -> Rows:
-    feature, label = split.dataset_info.supervised_keys[:2]
-    features, labels = [], []
+def _read_split(name: str, split: Any) -> Rows:
+    feature_key, label_key = split.dataset_info.supervised_keys[:2]
+    features = []
+    labels = []
     with progress.task(f"Reading tfds:{name}", len(split)) as advance:
         for example in split:
-            features.append(np.asarray(example[feature]))
-            labels.append(example[label])
+            features.append(np.asarray(example[feature_key]))
+            labels.append(example[label_key])
             advance(1)
-    if len({example.shape for example in features}) > 1:
+    shapes = {example.shape for example in features}
+    if len(shapes) > 1:
         raise InputError(
             f"the examples of tfds:{name} differ in shape: resize them, and save them as .npz"
         )

@@ -168,6 +168,14 @@ class Ledger:
         self.budget = budget
         self.account = account or secrets.token_hex(_RANDOM_BYTES)
 
+    def open_account(self, account: str, budget: float | None) -> None:
+        """Charge to this account from now on, within `budget`. Nothing is written.
+
+        With None, the budget is what `granted` finds for the account, which may be None too.
+        """
+        self.account = account
+        self.budget = self.granted() if budget is None else budget
+
     def attempts(self, acquisition: str | None = None) -> list[Attempt]:
         """Return this account's attempts, or every account's for one acquisition, oldest first.
 

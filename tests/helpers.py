@@ -98,13 +98,13 @@ def statevector_outcomes(circuit, values, parameters=None):
 
 def round_encodings_differently(monkeypatch):
     """From now on encodings come out a little differently, as they might with another BLAS."""
-    from qcompile.runner.preprocessing import Encoding
+    from qcompile.runner.preprocessing import Preprocessing
 
-    fit = Encoding.fit
+    fit = Preprocessing.fit
 
     def rounded_differently(*arguments):
         encoding = fit(*arguments)
         encoding.components[0] *= 0.999
         return encoding
 
-    monkeypatch.setattr(Encoding, "fit", rounded_differently)
+    monkeypatch.setattr(Preprocessing, "fit", rounded_differently)

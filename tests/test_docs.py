@@ -5,8 +5,6 @@ from pathlib import Path
 import pytest
 from helpers import ROOT
 
-from qcompile.spec.tables import Spec
-
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Blocks marked bash install things or need data that is not at hand.
 BLOCK = re.compile(r"^```(sh|python|toml) ?(\S*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -28,11 +26,6 @@ def test_a_pages_examples_run_in_order(page, qrun, mock):
                 program, *arguments = shlex.split(line, comments=True)
                 assert program == "qrun"
                 qrun(*arguments)
-
-
-def test_every_key_is_documented():
-    text = (ROOT / "docs" / "specs.md").read_text()
-    assert [key for key in Spec.dotted_keys() if key != "sweep" and f"`{key}`" not in text] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

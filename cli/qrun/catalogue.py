@@ -1,6 +1,6 @@
 """The commands that say which backends and layouts there are."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -85,7 +85,7 @@ def _print_catalogue(title: str, forms: Mapping[str, str], as_json: bool) -> Non
     print_tables([Table(title, rows, note=f"\n{devices}")], titled=False)
 
 
-def _print_layouts(descriptions: list[dict[str, Any]]) -> None:
+def _print_layouts(descriptions: Sequence[Mapping[str, Any]]) -> None:
     from qcompile.report.table import Table, three_figures
 
     rows = []

@@ -106,7 +106,7 @@ def plan(
     workspace = Workspace(Store(store), read_only=True)
     prepared = PreparedRun(load_spec(spec, overrides), workspace)
     if budget is None:
-        return AdvisedPlan(**plan_of(prepared))
+        return {**plan_of(prepared)}
     return AdvisedPlan(advice=advice_for(prepared, budget), **plan_of(prepared))
 
 

@@ -24,8 +24,8 @@ from qcompile.engine.parameter_names import restore_vectors
 from qcompile.engine.rewriting import with_parameters
 from qcompile.errors import InputError, whole_number
 
-CircuitLike = QuantumCircuit | str | os.PathLike[str]
-InputRange = Sequence[float | str]
+type CircuitLike = QuantumCircuit | str | os.PathLike[str]
+type InputRange = Sequence[float | str]
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from qiskit.circuit import Parameter, ParameterVector
 from qcompile.errors import InputError
 from qcompile.phrases import listing
 
-Name = str | Parameter | ParameterVector
-Inputs = Name | Sequence[Name] | None
+type Name = str | Parameter | ParameterVector
+type Inputs = Name | Sequence[Name] | None
 
 # A vector's element is x[0]. OpenQASM 3 turns that into _x_0_, and people write x0 or x_0.
 _ELEMENT = re.compile(r"_?(?P<vector>.+?)[_\[]?(?P<index>[0-9]+)[_\]]?")

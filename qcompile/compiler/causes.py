@@ -75,7 +75,7 @@ def _stages_of(circuit: QuantumCircuit) -> dict[str, QuantumCircuit]:
     """
     try:
         lengths = [(str(name), int(length)) for name, length in circuit.metadata["stages"]]
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         lengths = []
     if sum(length for _, length in lengths) != len(circuit):
         lengths = [("circuit", len(circuit))]

@@ -93,7 +93,7 @@ class AngleColumns:
         try:
             scales = [float(angle.gradient(parameter)) for parameter in parameters]
             offset = float(angle.bind_all(dict.fromkeys(parameters, 0.0)))
-        except (TypeError, RuntimeError, ZeroDivisionError):
+        except TypeError, RuntimeError, ZeroDivisionError:
             # The slope depends on a parameter, or does not exist.
             new_column = len(self)
             self.expressions.append(angle)

@@ -252,7 +252,7 @@ def _checked_figure(what: str, key: str, value: Any) -> float:
 def _checked_position(what: str, position: Any) -> list[float]:
     try:
         x, y = map(float, position)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         x = y = math.nan
     if not math.isfinite(x + y):
         raise InputError(f"{what} has the position {position!r}: give two numbers")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -11,8 +11,6 @@ from qiskit import QuantumCircuit
 from qcompile.learn.classification import Classification
 from qcompile.learn.projection import Projection
 from qcompile.store.files import Store
-
-Made = TypeVar("Made")
 
 
 @dataclass(frozen=True)
@@ -79,7 +77,7 @@ class TrainingData:
 
         return cls(task, training.shape[1], projected)
 
-    def once(self, key: Hashable, make: Callable[[], Made]) -> Made:
+    def once[Made](self, key: Hashable, make: Callable[[], Made]) -> Made:
         """Make something from these rows only once, though both a plan and a fit ask for it."""
         if key not in self._made:
             self._made[key] = make()

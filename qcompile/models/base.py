@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -23,10 +23,6 @@ from qcompile.models.results import Analysis, Changes, Result
 from qcompile.models.settings import PointSettings
 from qcompile.models.timing import running_seconds
 from qcompile.store.files import Store
-
-Made = TypeVar("Made")
-Tables = TypeVar("Tables", bound=PointSettings)
-Fitted = TypeVar("Fitted", bound=CircuitClassifier)
 
 
 class PlannedJob(NamedTuple):
@@ -71,7 +67,7 @@ class SharedWork(Protocol):
     store: Store
     begun_in_format_1: bool
 
-    def once(self, key: Hashable, make: Callable[[], Made]) -> Made: ...
+    def once[Made](self, key: Hashable, make: Callable[[], Made]) -> Made: ...
 
     def facts(self, settings: DataSettings) -> DataDescription: ...
 
@@ -88,7 +84,7 @@ class SharedWork(Protocol):
     ) -> QuantumCircuit: ...
 
 
-class Model(ABC, Generic[Tables, Fitted]):
+class Model[Tables: PointSettings, Fitted: CircuitClassifier](ABC):
     """A kind of model, at the settings of one point.
 
     It makes the estimator, says what that will run, and reads a result from it once it is fitted.

@@ -4,7 +4,7 @@ This module and each folder's settings import nothing heavy, so a spec is checke
 """
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -41,20 +41,15 @@ class OwnCircuitSettings(LayeredSettings):
 
     circuit: Annotated[str | None, or_word("none")] = None
     inputs: str | list[str] | None = None
-    input_range: list[Angle] = Field(default_factory=lambda: [0.0, "pi"])
+    input_range: list[Angle] = Field(default=[0.0, "pi"])
 
 
 class NoKeys(Settings):
     """A table that a kind of model does not read."""
 
 
-ModelTable = TypeVar("ModelTable", bound=ModelSettings)
-TrainTable = TypeVar("TrainTable", bound=Settings)
-ControlsTable = TypeVar("ControlsTable", bound=Settings)
-
-
 @dataclass(frozen=True)
-class PointSettings(Generic[ModelTable, TrainTable, ControlsTable]):
+class PointSettings[ModelTable: ModelSettings, TrainTable: Settings, ControlsTable: Settings]:
     """The tables of a spec at one point. Three of them depend on the kind of model."""
 
     data: DataSettings

@@ -190,7 +190,7 @@ def _draw_arms(fits: list[Fit], figure: Figure) -> None:
     """Draw the accuracies of the two arms as a histogram on the left, and as boxes on the right."""
     left, right = figure.subplots(1, 2, width_ratios=(2, 1))
     samples = [100 * np.array(accuracies(arm)) for arm in arms(fits)]
-    test_rows = np.sum(fits[0]["confusion"])
+    test_rows = int(np.sum(fits[0]["confusion"]))
     edges, width = _bins(np.concatenate(samples), test_rows)
     centres = edges[:-1] + width / 2
 

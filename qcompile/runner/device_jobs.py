@@ -48,7 +48,7 @@ def status(record: Record) -> Status:
         jobs.append(job)
 
     is_done = record.manifest["state"] == "done"
-    found = Status(**record.summary(), failed=0 if is_done else len(record.failures))
+    found: Status = {**record.summary(), "failed": 0 if is_done else len(record.failures)}
     if jobs:
         found["jobs"] = jobs
         found["qpu_seconds"] = ledger.spent()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -24,8 +24,6 @@ from qcompile.store.files import Store
 from qcompile.store.keys import key_of
 from qcompile.store.ledger import Ledger
 from qcompile.store.runs import preprocessing_file
-
-Made = TypeVar("Made")
 
 _SPLIT_KEYS = {"test_size", "seed", "train_rows", "test_rows", "standardize"}
 _KEPT_IN_MEMORY = 4  # of each kind of large thing
@@ -75,7 +73,7 @@ class Workspace:
         self._dataset = lru_cache(_KEPT_IN_MEMORY)(self._split)
         self._preprocessing = lru_cache(_KEPT_IN_MEMORY)(self._find_or_fit)
 
-    def once(self, key: Hashable, make: Callable[[], Made]) -> Made:
+    def once[Made](self, key: Hashable, make: Callable[[], Made]) -> Made:
         """Make something small the first time that a point asks for it."""
         if key not in self._made:
             self._made[key] = make()

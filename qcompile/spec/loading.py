@@ -60,7 +60,7 @@ def parse_setting(text: str) -> tuple[str, Any]:
     key = key.replace('"', "")
     try:
         return key, tomllib.loads(f"value = {value}")["value"]
-    except (tomllib.TOMLDecodeError, RecursionError):
+    except tomllib.TOMLDecodeError, RecursionError:
         return key, value
 
 

@@ -64,7 +64,7 @@ class EveryLinking(Settings):
     def values(self, modules: list[int]) -> list[Any]:
         """Each as a value of `model.links`."""
         base_pairs = set(link_pairs(modules, self.base))
-        base = []
+        base: list[Any] = []
         if base_pairs:
             base = [self.base] if isinstance(self.base, str) else self.base
 

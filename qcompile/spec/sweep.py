@@ -51,21 +51,13 @@ def refuse_idle_keys(spec: Spec, points: Sequence[SweepPoint]) -> None:
         read_keys |= set(point.spec.kind.keys) - unread.keys()
         unread_because |= unread
 
-    for key in sorted(given - read_keys):
-        if key in unread_because:
-            raise InputError(f"{key} {unread_because[key]}")
-        owners = kinds_with(key)
-        if not owners:  # It is of [data] or [run].
-            continue
-        # The kind that would need the fewest other keys removed is the likeliest to be meant.
-        model_keys = given & read_keys
-        meant = min(owners, key=lambda kind: len(model_keys - set(kind.keys)))
-        in_the_way = sorted(model_keys - set(meant.keys))
-        and_remove = f" and remove {listing(in_the_way)}" if in_the_way else ""
-        raise InputError(
-            f"{key} is a key of {listing([kind.name for kind in owners])} models, and would do "
-            f"nothing here: remove it, or set model.kind={meant.name}{and_remove}"
-        )
+    idle = sorted(key for key in given - read_keys if kinds_with(key))
+    if not idle:
+        return
+    key, *others = idle
+    why = unread_because.get(key) or _belongs_to_another_kind(key, given & read_keys)
+    also = f". Nothing here reads {listing(others)} either" if others else ""
+    raise InputError(f"{key} {why}{also}")
 
 
 def which_points(points: Sequence[SweepPoint], indices: Sequence[int]) -> str:
@@ -83,6 +75,18 @@ def which_points(points: Sequence[SweepPoint], indices: Sequence[int]) -> str:
     numbers = listing([str(index) for index in indices])
     named = f"point {numbers}" if len(indices) == 1 else f"points {numbers}"
     return f"{named}, where {describe(telling)}" if telling else named
+
+
+def _belongs_to_another_kind(key: str, keys_in_use: set[str]) -> str:
+    owners = kinds_with(key)
+    # The kind that would need the fewest other keys removed is the likeliest to be meant.
+    meant = min(owners, key=lambda kind: len(keys_in_use - set(kind.keys)))
+    in_the_way = sorted(keys_in_use - set(meant.keys))
+    and_remove = f" and remove {listing(in_the_way)}" if in_the_way else ""
+    return (
+        f"is a key of {listing([kind.name for kind in owners])} models, and would do nothing "
+        f"here: remove it, or set model.kind={meant.name}{and_remove}"
+    )
 
 
 def _cases(given: Any) -> list[Changes]:

@@ -48,7 +48,7 @@ class Spec(PointSettings[Any, Any, Any]):
         kind = kind_named(settings.get("model.kind", _DEFAULT_KIND))
         table_classes = _COMMON_TABLES | kind.tables
         given: dict[str, dict[str, Any]] = {name: {} for name in TABLE_NAMES}
-        other_keys = {}
+        other_keys: dict[str, Any] = {}
         for key, value in (dict(settings) | {"model.kind": kind.name}).items():
             table_name, _, name = key.partition(".")
             if table_name in given and name in table_classes[table_name].model_fields:

@@ -132,7 +132,7 @@ def test_fuzzed_angles_agree_with_python_or_are_refused():
                 if "2p" not in text and "3p" not in text and "0p" not in text
                 else value
             )
-        except (InputError, SyntaxError):
+        except InputError, SyntaxError:
             continue
         accepted += 1
         assert value == pytest.approx(expected), text

@@ -10,7 +10,7 @@ from helpers import QUICK
 from sklearn.datasets import load_digits, load_wine
 
 from qcompile import execute, load_run
-from qcompile.learn.linear import LinearReadout
+from qcompile.learn.linear import LinearTrainer
 
 
 def wine_file(path, **changes):
@@ -44,7 +44,7 @@ def test_the_same_submit_trains_nothing_and_a_new_readout_takes_no_shots(qrun, s
     assert chunks == {
         path: path.stat().st_mtime_ns for path in store.glob("acquisitions/*/counts/*")
     }
-    monkeypatch.delattr(LinearReadout, "fit")
+    monkeypatch.delattr(LinearTrainer, "fit")
     assert qrun.json("submit", "--shots", 64, **QUICK) == first
 
 

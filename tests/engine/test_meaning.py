@@ -24,10 +24,11 @@ from scipy.linalg import expm
 
 from qcompile import InputError, OQMDClassifier, compile_circuit, execute, reservoir_circuit
 from qcompile.backends.registry import get_backend
-from qcompile.circuits.oqmd import oqmd_parts
+from qcompile.circuits.oqmd import oqmd_circuit
 from qcompile.engine.meaning import NeedsValuesError, NotUnitaryError, unambiguous
 from qcompile.engine.rewriting import storable
-from qcompile.learn.objectives import Decoder, MeasuredObjective
+from qcompile.models.variational.decoder import Decoder
+from qcompile.models.variational.objectives import MeasuredObjective
 
 NAMES = [
     "swap",
@@ -329,10 +330,10 @@ def test_parameter_shift_training_reads_an_ansatz_as_it_runs(build):
         )
         return -np.log2(Statevector(whole).probabilities([0])[1])
 
-    parts = oqmd_parts(width, feature_map, 1, ansatz, 0, "none")
+    circuit = oqmd_circuit(width, feature_map=feature_map, ansatz=ansatz, rotations="none")
     decoder = Decoder(learned=False, outcomes=1 << width, classes=2, weights=1, penalty=0)
     objective = MeasuredObjective(
-        parts, inputs[None], np.array([1]), decoder, get_backend("aer"), None, 0
+        circuit, inputs[None], np.array([1]), decoder, get_backend("aer"), None, 0
     )
     found, gradient = objective.with_gradient(np.array([0.7]))
     assert found == pytest.approx(loss(0.7), abs=1e-5)

@@ -13,8 +13,8 @@ from qiskit import qpy
 import qcompile
 from qcompile import RunError, load_run
 from qcompile.backends import base
-from qcompile.learn.oqmd import OQMDClassifier
-from qcompile.runner.reservoir_experiment import ReservoirExperiment
+from qcompile.models.reservoir.model import ReservoirModel
+from qcompile.models.variational.training import Training
 from qcompile.store.files import Store
 
 RESERVOIR = {
@@ -127,7 +127,7 @@ def test_a_stored_sweep_reads_shared_files_once_and_parses_no_circuit(store, mon
 
     monkeypatch.setattr(Store, "read_arrays", watched)
     monkeypatch.delattr(qpy, "load")
-    monkeypatch.delattr(ReservoirExperiment, "analyse")
+    monkeypatch.delattr(ReservoirModel, "analyse")
     assert qcompile.submit(None, settings, store="copy").state == "done"
     assert sorted(folders_read) == ["analyses"] * 5 + ["encodings", "values"]
 
@@ -267,7 +267,7 @@ def test_all_that_a_paid_run_depends_on_survives_a_power_cut(mock, tmp_path, mon
         None, model | NOISY, store=store
     )  # The paid run takes up this one's values and weights.
     rehearsed = {*store.glob("acquisitions/**/*"), *store.glob("runs/*/*")}
-    monkeypatch.delattr(OQMDClassifier, "train")
+    monkeypatch.delattr(Training, "fits")
 
     def at_risk():
         needed = [

@@ -150,7 +150,7 @@ class Service:
         try:
             with warnings.catch_warnings(action="ignore"):
                 yield
-        except (InputError, RunError):
+        except InputError, RunError:
             raise
         except Exception as error:  # The client has no common error class.
             status = _status(error)

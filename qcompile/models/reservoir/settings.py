@@ -5,10 +5,12 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from qcompile.models.settings import OwnCircuitSettings, PointSettings
+from qcompile.phrases import listing
 from qcompile.settings import Angle, Count, Positive, Seed, Settings, Whole, or_word
 
 # The arguments of reservoir_circuit that a user's circuit replaces.
 BUILT_IN_KEYS = ("modules", "dynamics", "alpha", "theta_j", "reach", "links", "theta_c", "rx")
+_BUILT_IN_ONLY = (*BUILT_IN_KEYS, "entropy")
 
 
 class ReservoirSettings(OwnCircuitSettings):
@@ -27,11 +29,14 @@ class ReservoirSettings(OwnCircuitSettings):
     entropy: bool = False
 
     def unread_keys(self) -> dict[str, str]:
-        if self.circuit is None:
-            why = "is for your own circuit: remove it, or name the circuit's file in model.circuit"
-            return dict.fromkeys(["model.inputs", "model.input_range"], why)
-        why = "is for the built-in reservoir, which model.circuit replaces: remove one of them"
-        return {f"model.{name}": why for name in (*BUILT_IN_KEYS, "entropy")}
+        if self.circuit is not None:
+            why = "is for the built-in reservoir, which model.circuit replaces: remove one of them"
+            return {f"model.{name}": why for name in _BUILT_IN_ONLY}
+        why = "is for your own circuit: remove it, or name the circuit's file in model.circuit"
+        changed = self.model_dump(include=set(_BUILT_IN_ONLY), exclude_defaults=True)
+        if changed:
+            why += f" and remove {listing([f'model.{name}' for name in changed])}"
+        return dict.fromkeys(["model.inputs", "model.input_range"], why)
 
 
 class ReadoutSettings(Settings):

@@ -8,9 +8,9 @@ from helpers import round_encodings_differently
 
 import qcompile
 from qcompile import InputError, RunError
-from qcompile.learn.fits import Fit
-from qcompile.learn.oqmd import OQMDClassifier
-from qcompile.runner import experiment, prepared_run
+from qcompile.models.variational.fits import Fit
+from qcompile.models.variational.oqmd import OQMDClassifier
+from qcompile.runner import point, prepared_run
 
 OQMD = {
     "data.source": "iris",
@@ -38,7 +38,7 @@ def earlier_release(monkeypatch, store):
         with monkeypatch.context() as patch:
             patch.setattr(OQMDClassifier, "trains_in_rounds", lambda self: False)
             patch.setattr(Fit, "has_diverged", False)
-            for module in experiment, prepared_run:
+            for module in point, prepared_run:
                 patch.setattr(module, "__version__", "0.2.0")
             yield
         for path in store.glob("runs/*/manifest.json"):

@@ -1,7 +1,8 @@
-"""Every pair of spec options, run through to a model that learned or to a refusal that names both keys.
+"""Every pair of spec options, run through to a model that learned or to a refusal naming both.
 
-An option is a key with one of its values, its default included. The runs are a covering array: each sets many options,
-and between them they hold every pair that can run at all. Each other pair is tried alone, and must be refused.
+An option is a key with one of its values, its default included. The runs are a covering array: each
+sets many options, and between them they hold every pair that can run at all. Each other pair is
+tried alone, and must be refused.
 """
 
 import random
@@ -13,9 +14,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from qiskit import QuantumCircuit, qpy
+from qiskit.circuit import Parameter, ParameterVector
 
 import qcompile
-from qcompile.runner.models import EXPERIMENTS
+from qcompile.models.kinds import model_kinds
 from qcompile.spec.tables import Spec, dotted
 
 DEVICES = ("native:manila", "ibm:manila")
@@ -34,7 +37,12 @@ VALUES = {
     "data.seed": [7],
     "data.train_rows": [50],
     "data.test_rows": [18],
-    "model.kind": ["oqmd"],
+    "model.kind": ["oqmd", "variational"],
+    "model.circuit": ["own.qpy"],
+    "model.inputs": [["x"]],
+    "model.input_range": [[0.2, "pi/2"]],
+    "model.projection": ["pca", "columns"],
+    "model.layers": [2],
     "model.modules": [[1, 2, 1]],
     "model.dynamics": ["cue"],
     "model.seed": [3],
@@ -86,7 +94,30 @@ VALUES = {
 }
 # A choice gives each of some keys a level: 0 for its default, and n for its nth value.
 LEVELS = {key: range(1 + len(values)) for key, values in VALUES.items()}
-ENABLING_KEYS = ("model.kind", "run.backend", "run.layout", "data.source")
+ENABLING_KEYS = (
+    "model.kind",
+    "run.backend",
+    "run.layout",
+    "data.source",
+    "model.circuit",
+    "data.image_size",
+)
+MODEL_KEYS = {key for kind in model_kinds().values() for key in kind.keys}
+KEYS_OF_OTHER_KINDS = {name: MODEL_KEYS - set(kind.keys) for name, kind in model_kinds().items()}
+BUILT_IN_KEYS = {
+    f"model.{name}"
+    for name in (
+        "modules",
+        "dynamics",
+        "alpha",
+        "theta_j",
+        "reach",
+        "links",
+        "theta_c",
+        "rx",
+        "entropy",
+    )
+}
 SMALL_MODULES = [2, 1]  # in place of the default, which is too large for the device
 # The paper's decoder has nothing to train, so these triples learn little: the circuit's best weights fall short, or
 # ADAM's small steps do not reach them. No run holds a whole triple, and each of its pairs is still run.
@@ -109,12 +140,21 @@ def settings_of(choice):
 
 def can_run(settings):
     """What the documentation allows. Anything else must be refused."""
-    other_kind = "reservoir" if "model.kind" in settings else "oqmd"
+    kind = settings.get("model.kind", "reservoir")
+    has_circuit = "model.circuit" in settings
+    if kind == "variational" and not has_circuit:
+        return False
     on_device = settings.get("run.backend") in DEVICES
     has_layout = "run.layout" in settings
     source = settings.get("data.source")
+    takes_columns = settings.get("model.projection") == "columns"
+    has_one_column = source == "images" and "data.image_size" in settings
     obstacles = [
-        (EXPERIMENTS[other_kind].own_keys, True),
+        (KEYS_OF_OTHER_KINDS[kind], True),
+        ({"model.inputs", "model.input_range"}, not has_circuit),
+        (BUILT_IN_KEYS, has_circuit),
+        # Only an image of one pixel has so few columns.
+        ({"model.qubits"}, takes_columns and not has_one_column),
         ({"train.mitigate", "train.device_rows"}, not on_device),
         ({"run.layout"}, on_device),
         ({"run.qubits", "run.fractional"}, not on_device and not has_layout),
@@ -209,6 +249,19 @@ def write_rows(path, settings, seed):
     )
 
 
+def write_circuit(path):
+    """It has one vector, for four columns, and three other parameters."""
+    x = ParameterVector("x", 4)
+    circuit = QuantumCircuit(3)
+    for qubit, name in enumerate("abc"):
+        circuit.ry(x[qubit] + Parameter(name), qubit)
+    circuit.rz(x[3], 0)
+    circuit.cz(0, 1)
+    circuit.rx(0.6, range(3))
+    with Path(path).open("wb") as file:
+        qpy.dump(circuit, file)
+
+
 def submit(settings):
     """On tiny data. The default source stands for a CSV file."""
     settings = {"data.source": "rows.csv"} | settings
@@ -219,13 +272,18 @@ def submit(settings):
         test_source = source.with_stem("test")
         write_rows(test_source, settings, seed=1)
         settings["data.test_source"] = str(test_source)
-    if "model.kind" not in settings:
+    if "model.circuit" in settings:
+        write_circuit(settings["model.circuit"])
+    elif "model.kind" not in settings:
         settings.setdefault("model.modules", SMALL_MODULES)
     return qcompile.submit(settings, budget=1000)
 
 
 def test_every_key_of_the_spec_has_a_value_that_is_not_its_default():
-    defaults = dict(dotted(Spec().model_dump()))
+    defaults = {}
+    for kind in model_kinds():
+        defaults |= dict(dotted(Spec.of({"model.kind": kind}).document()))
+    defaults["model.kind"] = Spec.of({}).model.kind
     assert VALUES.keys() == defaults.keys()
     assert not [key for key, values in VALUES.items() if not values or defaults[key] in values]
 

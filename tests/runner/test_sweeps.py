@@ -14,9 +14,10 @@ import pytest
 from helpers import QUICK, ROOT
 
 from qcompile import RunError, load_run, submit
+from qcompile.models.reservoir.model import ReservoirModel
 from qcompile.runner import cluster
 from qcompile.runner.prepared_run import PreparedRun
-from qcompile.runner.reservoir_experiment import ReservoirExperiment
+from qcompile.runner.workspace import Workspace
 from qcompile.spec.loading import load_spec
 from qcompile.spec.sweep import points_of
 from qcompile.store.files import Store
@@ -80,15 +81,15 @@ def test_a_bad_sweep_is_refused_before_anything_runs(qrun, store, setting, cause
 
 
 def test_a_widened_sweep_runs_only_new_points_and_a_failure_stops_no_other(qrun, monkeypatch):
-    ran, analyse = [], ReservoirExperiment.analyse
+    ran, analyse = [], ReservoirModel.analyse
 
     def watched(self, counted):
-        ran.append(self.spec.model.alpha)
+        ran.append(self.settings.model.alpha)
         if ran.count(3) == 1 and ran[-1] == 3:
             raise RunError("made to fail")
         return analyse(self, counted)
 
-    monkeypatch.setattr(ReservoirExperiment, "analyse", watched)
+    monkeypatch.setattr(ReservoirModel, "analyse", watched)
     settings = QUICK | {"model__modules": "[3,1]"}
     first = qrun.json("submit", sweep__model__alpha="[1.1, 2]", **settings)
     wider = json.loads(
@@ -292,15 +293,15 @@ def test_the_reservoir_papers_specs_on_made_up_cifar_files(spec, tmp_path, store
     records[:40].tofile("data_batch_1.bin")
     records[40:].tofile("test_batch.bin")
     prepared = PreparedRun(
-        load_spec(spec, {"data.source": str(tmp_path), "train.epochs": 10}), Store(store)
+        load_spec(spec, {"data.source": str(tmp_path), "train.epochs": 10}), Workspace(Store(store))
     )
     for index in 0, len(prepared.points) - 1:
-        assert prepared.experiment(index).analyse().result["accuracy"] >= 0.9
+        assert prepared.model(index).analyse().result["accuracy"] >= 0.9
 
 
 def test_the_oqmd_papers_specs_hold_its_4000_fits(store):
     runs = [
-        PreparedRun(load_spec(ROOT / "runs" / f"oqmd-{name}.toml"), Store(store))
+        PreparedRun(load_spec(ROOT / "runs" / f"oqmd-{name}.toml"), Workspace(Store(store)))
         for name in ("minimal", "complex", "ladder")
     ]
     assert [50 * len(run.points) for run in runs] == [1000, 2600, 600]

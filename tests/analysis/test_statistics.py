@@ -5,8 +5,9 @@ import pytest
 from scipy import stats
 
 from qcompile.analysis import statistics
-from qcompile.analysis.compare import paired
 from qcompile.analysis.fit_study import study_of
+from qcompile.analysis.paired import paired
+from qcompile.learn.classification import wilson_interval
 
 
 def test_a_summary_worked_by_hand():
@@ -31,9 +32,7 @@ def test_intervals_stop_at_what_is_possible():
 
 
 def test_wilsons_interval():
-    assert statistics.wilson_interval(np.arange(10) < 8) == pytest.approx(
-        [0.4902, 0.9433], abs=1e-4
-    )
+    assert wilson_interval(0.8, 10) == pytest.approx([0.4902, 0.9433], abs=1e-4)
 
 
 def test_a_contrast_against_counting_and_scipys_welch():

@@ -42,7 +42,7 @@ def test_new_settings_run_their_own_circuit(settings, kind, changes, cloned):
 
 def test_a_new_circuit_is_compiled_with_the_runs_options():
     stored = qcompile.submit(RESERVOIR | ON_A_DEVICE).model[-1]
-    circuit = stored.set_params(modules=[2, 2]).fit(X, Y).features_.circuit_
+    circuit = stored.set_params(modules=[2, 2]).fit(X, Y).circuit_
     assert sorted(stored.backend.prepare(circuit).placement) == ON_A_DEVICE["run.qubits"]
     values = np.full(circuit.num_parameters, 0.3)
     device = get_backend("native:guadalupe", qubits=ON_A_DEVICE["run.qubits"])
@@ -53,7 +53,7 @@ def test_a_new_circuit_is_compiled_with_the_runs_options():
 
 def test_the_same_gates_under_other_names_are_compiled_afresh():
     stored = qcompile.submit(RESERVOIR | ON_A_LAYOUT).model[-1]
-    renamed = stored.features_.circuit_.assign_parameters(ParameterVector("other", 6))
+    renamed = stored.circuit_.assign_parameters(ParameterVector("other", 6))
     values = np.linspace(0, 1, 6)
     np.testing.assert_allclose(
         execute(renamed, values, stored.backend), execute(renamed, values), atol=1e-5

@@ -26,10 +26,11 @@ from sklearn.utils.estimator_checks import check_estimator
 from qcompile import InputError, OQMDClassifier, RunError, Sampler, oqmd_circuit
 from qcompile.backends.base import Backend
 from qcompile.backends.registry import get_backend
-from qcompile.circuits.oqmd import ROTATION_CODES, RUNGS, oqmd_parts
+from qcompile.circuits.oqmd import ROTATION_CODES, RUNGS
 from qcompile.engine.adjoint import TrainableCircuit
-from qcompile.learn.objectives import Decoder, ExactObjective, MeasuredObjective
 from qcompile.learn.optimizers import OPTIMIZERS
+from qcompile.models.variational.decoder import Decoder
+from qcompile.models.variational.objectives import ExactObjective, MeasuredObjective
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:qiskit")
 X, Y = load_iris(return_X_y=True)
@@ -114,28 +115,30 @@ def test_our_sampler_gives_vqc_the_same_results():
 def test_gradients_agree_with_finite_differences_and_parameter_shift(seed):
     """The random ansatz shares and scales its parameters, and puts them in expressions."""
     qubits, rng = 2 + seed % 4, np.random.default_rng(seed)
-    parts = oqmd_parts(qubits, "zz", 1, random_circuit(seed, qubits, 25), 0, "XZY")
+    circuit = oqmd_circuit(
+        feature_map="zz", ansatz=random_circuit(seed, qubits, 25), rotations="XZY"
+    )
     values, labels = rng.random((21, qubits)), rng.integers(3, size=21)
-    decoder = Decoder(bool(seed % 2), 2**qubits, 3, parts.trainable.num_parameters, 0.3)
-    exact = ExactObjective(TrainableCircuit(parts.circuit, qubits), values, labels, decoder)
+    decoder = Decoder(bool(seed % 2), 2**qubits, 3, circuit.num_parameters - qubits, 0.3)
+    exact = ExactObjective(TrainableCircuit(circuit, qubits), values, labels, decoder)
     point = 0.4 + 0.5 * rng.random(len(decoder.start(0)))
     loss, gradient = exact.with_gradient(point)
     np.testing.assert_allclose(gradient, approx_fprime(point, exact.loss, 1e-7), atol=2e-5)
     measured = MeasuredObjective(
-        parts, values, labels, decoder, get_backend(), None, 0
+        circuit, values, labels, decoder, get_backend(), None, 0
     ).with_gradient(point)
     assert measured[0] == pytest.approx(loss, abs=1e-5)
     np.testing.assert_allclose(measured[1], gradient, atol=1e-4)
 
 
 def test_many_rows_in_several_shares_add_up():
-    rng, parts = np.random.default_rng(0), oqmd_parts(7, "z", 1, None, 1, "ZXZ")
+    rng = np.random.default_rng(0)
     values, labels, circuit = (
         rng.random((3000, 7)),
         rng.integers(2, size=3000),
-        TrainableCircuit(parts.circuit, 7),
+        TrainableCircuit(oqmd_circuit(7, ansatz_reps=1), 7),
     )
-    decoder = Decoder(False, 128, 2, parts.trainable.num_parameters, 0)
+    decoder = Decoder(False, 128, 2, circuit.weight_count, 0)
     whole, *thirds = (
         ExactObjective(circuit, values[rows], labels[rows], decoder).with_gradient(
             decoder.start(0)

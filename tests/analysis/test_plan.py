@@ -2,7 +2,7 @@ import pytest
 from helpers import QUICK
 
 from qcompile.analysis.advice import preferred
-from qcompile.analysis.statistics import wilson
+from qcompile.learn.classification import wilson_interval
 
 REHEARSAL = ("--data", "iris", "--backend", "native:torino", "--shots", 100)
 
@@ -21,7 +21,7 @@ def test_a_stored_rehearsal_still_has_the_devices_price(qrun):
 
 
 def test_wilsons_interval_is_newcombes_example():
-    assert wilson(81 / 263, 263) == pytest.approx([0.2553, 0.3662], abs=1e-4)
+    assert wilson_interval(81 / 263, 263) == pytest.approx([0.2553, 0.3662], abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -32,7 +32,7 @@ def test_more_rows_win_a_tie_and_lose_to_a_clear_lead(right, rows):
         {
             "settings": {"data.train_rows": train, "data.test_rows": train // 4},
             "validation_accuracy": count / 60,
-            "interval": wilson(count / 60, 60),
+            "interval": wilson_interval(count / 60, 60),
         }
         for train, count in zip((240, 160, 78), right, strict=True)
     ]

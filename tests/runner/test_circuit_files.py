@@ -1,0 +1,199 @@
+"""A user's circuit in a spec: through every command, and after its file is gone."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from qiskit import QuantumCircuit, qasm3, qpy
+from qiskit.circuit import Parameter, ParameterVector
+from sklearn.datasets import load_iris
+
+import qcompile
+from qcompile import InputError, RunError
+
+IRIS = load_iris()
+KINDS = {
+    "reservoir": {"model.kind": "reservoir", "train.epochs": 40},
+    "variational": {"model.kind": "variational", "train.iterations": 25},
+}
+
+
+def own_circuit(coupling=0.8):
+    x = ParameterVector("x", 4)
+    w = ParameterVector("w", 3)
+    circuit = QuantumCircuit(3)
+    for qubit in range(3):
+        circuit.ry(0.7 * x[qubit] + w[qubit], qubit)
+    circuit.rz(x[3], 2)
+    circuit.rzz(coupling, 0, 1)
+    circuit.rzz(coupling, 1, 2)
+    circuit.rx(0.5, range(3))
+    return circuit
+
+
+def save(circuit, name="own.qpy"):
+    path = Path(name)
+    if path.suffix == ".qpy":
+        with path.open("wb") as file:
+            qpy.dump(circuit, file)
+    else:
+        path.write_text(qasm3.dumps(circuit))
+    return path
+
+
+@pytest.fixture(params=KINDS)
+def spec(request):
+    save(own_circuit())
+    own = {"data.source": "iris", "model.circuit": "own.qpy", "model.inputs": "x"}
+    return own | KINDS[request.param]
+
+
+def test_a_run_outlives_its_file(spec, qrun, store):
+    record = qcompile.submit(spec, {"model.layers": 2, "run.backend": "native:manila"})
+    assert record.results[0]["accuracy"] > 0.75
+    assert record.results[0]["written_cost"]["two_qubit"] == 4
+    labels = qcompile.predict(record, "iris").labels
+    assert np.mean(labels == IRIS.target_names[IRIS.target]) > 0.75
+
+    Path("own.qpy").unlink()
+    np.testing.assert_array_equal(qcompile.predict(record.id, "iris").labels, labels)
+    assert qrun.json("compare", record.id)["losses"][0]["steps"][0]["accuracy"] > 0.75
+    qrun("report", record.id)
+    assert record.model.fit(IRIS.data, IRIS.target).score(IRIS.data, IRIS.target) > 0.75
+    results = record.results
+    for path in store.glob("analyses/*"):
+        path.unlink()
+    assert qcompile.resume(record.id).results == results
+
+
+def test_a_resume_keeps_the_circuit_that_a_new_submit_replaces(spec, store):
+    first = qcompile.submit(spec)
+    acquisition = first.point().acquisition.key
+    save(own_circuit(coupling=0.3))
+    second = qcompile.submit(spec)
+    assert second.id != first.id and second.point().acquisition.key != acquisition
+    assert qcompile.resume(first.id).point().acquisition.key == acquisition
+    assert len(list(store.glob("circuits/*"))) == 2
+
+
+def test_a_device_is_not_paid_again_for_the_same_circuit_in_another_file(spec, mock):
+    paid = spec | {"run.backend": "ibm:manila", "run.shots": 50}
+    executions = qcompile.plan(paid)["executions"]
+    first = qcompile.submit(paid, budget=60)
+    assert sum(job["executions"] for job in mock.jobs) == executions
+    jobs = len(mock.jobs)
+    for name in "again.qpy", "again.qasm":
+        save(own_circuit(), name)
+        assert qcompile.submit(paid, {"model.circuit": name}).results == first.results
+    assert len(mock.jobs) == jobs
+
+
+def test_training_on_a_device_costs_no_more_than_its_plan(mock):
+    save(own_circuit())
+    spec = {
+        "data": {"source": "iris", "train_rows": 12},
+        "model": {"kind": "variational", "circuit": "own.qpy", "inputs": "x", "layers": 2},
+        "train": {"backend": "ibm:manila", "shots": 100, "optimizer": "ADAM", "iterations": 2},
+    }
+    # Each step runs the rows as they are, and with each of six angles shifted both ways.
+    assert qcompile.plan(spec)["executions"] == 2 * 12 * 13 * 100
+    qcompile.submit(spec, budget=100)
+    assert sum(job["executions"] for job in mock.jobs) == 2 * 12 * 13 * 100
+
+
+def test_a_damaged_copy_is_rebuilt_only_from_the_same_circuit(spec, store):
+    record = qcompile.submit(spec)
+    [copy] = store.glob("circuits/*")
+    copy.write_bytes(b"damaged")
+    save(own_circuit(coupling=0.3))
+    with pytest.raises(RunError, match=r"put the run's circuit back in .*own\.qpy"):
+        qcompile.resume(record.id)
+    save(own_circuit())
+    assert qcompile.resume(record.id).results == record.results
+    Path("own.qpy").unlink()
+    assert len(qcompile.predict(record.id, "iris").labels) == 150
+
+
+def test_a_gate_with_a_standard_name_keeps_its_meaning_in_the_store():
+    own_gate = QuantumCircuit(2, name="swap")
+    own_gate.ry(Parameter("x0"), 0)
+    own_gate.ry(Parameter("x1"), 1)
+    own_gate.cx(0, 1)
+    circuit = QuantumCircuit(2)
+    circuit.append(own_gate.to_gate(), [0, 1])
+    path = save(circuit)
+    record = qcompile.submit({"data.source": "iris", "model.circuit": path, "train.epochs": 20})
+    path.unlink()
+    stored = record.model[-1].circuit
+    values = [[0.3, 1.1]]
+    np.testing.assert_allclose(qcompile.execute(stored, values), qcompile.execute(circuit, values))
+
+
+def test_a_spec_finds_its_circuit_beside_it_and_compiles_it(qrun):
+    Path("study").mkdir()
+    save(own_circuit(), "study/own.qasm")
+    Path("study/own.toml").write_text('[model]\ncircuit = "own.qasm"\ninputs = "x"\nlayers = 3\n')
+    report = qrun.json("compile", "study/own.toml", "--layout", "line:3")
+    assert report["written"]["two_qubit"] == 6
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
+def test_a_sweep_sets_it_beside_the_built_in_reservoir_on_workers():
+    save(own_circuit())
+    spec = {
+        "data.source": "iris",
+        "model.modules": [2, 2],
+        "model.inputs": "x",
+        "sweep": {"model.circuit": ["none", "own.qpy"], "model.layers": [1, 2]},
+    }
+    record = qcompile.submit(spec, workers=2)
+    assert [result["cost"]["two_qubit"] for result in record.results] == [4, 8, 2, 4]
+    assert record.results == qcompile.submit(spec, store="here").results
+    assert "Accuracy against model.layers" in qcompile.write_report(record).path.read_text()
+
+
+def test_a_search_tries_layers_and_ranges_and_writes_a_spec_that_runs(spec, qrun):
+    sets = {key.replace(".", "__"): value for key, value in spec.items()}
+    found = qrun.json("search", "--max-two-qubit", 5, "-o", "best.toml", **sets)
+    assert found["search"]["rounds"][0] == 2 * 4
+    assert (
+        qrun.json("submit", "best.toml")["results"][0]["accuracy"]
+        == found["results"][0]["accuracy"]
+    )
+
+
+def test_advice_on_a_budget_proposes_settings_that_run(spec):
+    noisy = spec | {"run.backend": "native:manila"}
+    for trial in qcompile.plan(noisy, budget=15)["advice"]["trials"][-2:]:
+        assert qcompile.plan(noisy, trial["settings"])["qpu_seconds"] <= 15
+
+
+def test_a_guess_at_the_inputs_is_said():
+    circuit = QuantumCircuit(2)
+    circuit.ry(Parameter("x"), 0)
+    circuit.ry(ParameterVector("θ", 1)[0], 1)
+    record = qcompile.submit({"data.source": "iris", "model.circuit": save(circuit)})
+    assert "'θ' (1) and 'x'. The data enters through its only vector" in record.manifest["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"model.circuit": "own.qpy"}, r"'w' \(3\) and 'x' \(4\).*model.inputs"),
+        ({"model.circuit": "own.qpy", "model.inputs": "X"}, r"called 'X'.*'x' \(4\)"),
+        ({"model.circuit": "gone.qpy"}, "model.circuit: .*gone.qpy"),
+        ({"model.circuit": "own.qpy", "model.links": "none"}, "model.circuit replaces"),
+        ({"model.circuit": "own.qpy", "model.kind": "oqmd"}, "reservoir and variational models"),
+        ({"model.kind": "variational"}, "model.circuit"),
+        ({"model.inputs": "x"}, "for your own circuit"),
+        (
+            {"model.modules": [1], "model.projection": "columns"},
+            "4 columns and the circuit takes 2",
+        ),
+    ],
+)
+def test_a_wrong_spec_is_refused_before_anything_is_stored(settings, message, store):
+    save(own_circuit())
+    with pytest.raises(InputError, match=message):
+        qcompile.submit({"data.source": "iris"}, settings)
+    assert not list(store.glob("*/*"))

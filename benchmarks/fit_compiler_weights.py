@@ -6,11 +6,12 @@ An evolution strategy starts from the shipped column and lowers the cost of the 
 searches find for seeded training blocks: reservoirs, ZZ feature maps and random graphs of 9 to 16
 qubits. Held-out blocks then judge the outcome, and the whole table is printed, ready to paste.
 
-This is the method by which the shipped weights were fitted, written again: the first script, its
-seeds and its settings were not kept. It is not claimed to reproduce them bit for bit.
+It is not claimed to reproduce the shipped weights. They came from an evolution strategy on blocks
+of these kinds, but that script, its seeds and its settings were not kept. This one changes no file.
 
-Paste a column only if it gains on the held-out blocks, and then in benchmarks/compiler.py too. New
+Paste a column only if it gains on the held-out blocks and benchmarks/compiler.py gets no worse. New
 weights compile to other gates, so raise `_CACHE_FORMAT` in qcompile/compiler/cache.py with them.
+Much larger ones may also take scores past 2^24, where machines can differ: see `beam_scores`.
 """
 
 import argparse

@@ -69,7 +69,7 @@ class Weights(NamedTuple):
 COLUMNS = ("sparse-lattice", "dense-lattice", "sparse-thin", "dense-thin", "full")
 
 # Fitted by an evolution strategy, on reservoirs, feature maps and random graphs of 9 to 16 qubits.
-# benchmarks/fit_compiler_weights.py has the method, and prints a table of this form.
+# benchmarks/fit_compiler_weights.py fits a column anew, but is not claimed to reproduce these.
 FITTED = {
     "pair_base": (0.34, 0.3, 0.16, 0.17, 0.22),
     "pair_exponent": (0.63, 0.33, 0.66, 0.28, 0.06),

@@ -17,7 +17,7 @@ Much larger ones may also take scores past 2^24, where machines can differ: see 
 import argparse
 import itertools
 import math
-from statistics import fmean, stdev
+from statistics import geometric_mean
 from typing import NamedTuple
 
 import networkx as nx
@@ -26,6 +26,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit.library import zz_feature_map
 from rich.console import Console
 from rich.progress import track
+from scipy.stats import binomtest, rankdata
 
 from qcompile import load_layout, reservoir_circuit
 from qcompile.compiler.beam import Patch
@@ -52,7 +53,7 @@ LAYOUTS = {
 ANNEALING_STEPS = 20_000
 BEAM = 30
 LAYER_COST = GATE / 10  # so that depth decides between networks of about the same cost
-FAILURE_COST = 1000 * GATE  # of a search that finds no network
+SIGNIFICANCE = 0.05  # of the sign test on the held-out blocks
 FIRST_STEP = 0.3  # the standard deviation of a weight's logarithm, in the first generation
 LAST_STEP = 0.1
 # These bounds keep the kernels' scores within their 32 bits.
@@ -144,8 +145,8 @@ def draw_problems(column, count, generator):
     return problems
 
 
-def log_costs(weights, problems, work, seed):
-    """Return the logarithm of the cost of the network that a search finds for each problem."""
+def network_costs(weights, problems, work, seed):
+    """Return the cost of the network that a search finds for each problem, or infinity for none."""
 
     def search_one(index):
         terms, chip, placement, wires = problems[index]
@@ -153,8 +154,8 @@ def log_costs(weights, problems, work, seed):
         search = LocalSearch(Patch(chip, wires, weights), terms, placement, generator, movable=True)
         search.advance(work, BEAM)
         if search.best is None:
-            return math.log(FAILURE_COST)
-        return math.log(search.best.cost + LAYER_COST * search.best.depth)
+            return math.inf
+        return search.best.cost + LAYER_COST * search.best.depth
 
     return np.array(list(thread_map(search_one, range(len(problems)))))
 
@@ -174,6 +175,9 @@ def evolve(shipped, problems, generations, population, work, generator):
     Each generation draws mirrored pairs of changes round the mean, and moves the mean to a
     rank-weighted average of the better half. All its members search with the same seed, so that
     luck cancels, and the next generation has another, so that no seed is fitted.
+
+    Members are compared by their mean rank over the problems. Even the shipped dense columns find
+    no network for some blocks, and in a mean of costs those few would outweigh all the rest.
     """
     parents = population // 2
     rank_weights = np.log(parents + 0.5) - np.log(np.arange(1, parents + 1))
@@ -187,17 +191,20 @@ def evolve(shipped, problems, generations, population, work, generator):
         shown = track(
             members, title, console=console, disable=not console.is_terminal, transient=True
         )
-        scores = np.array(
-            [log_costs(scaled(shipped, member), problems, work, seed).mean() for member in shown]
-        )
-        better_half = members[np.argsort(scores)[:parents]]
+        costs = [network_costs(scaled(shipped, member), problems, work, seed) for member in shown]
+        mean_ranks = rankdata(costs, axis=0).mean(axis=1)
+        better_half = members[np.argsort(mean_ranks)[:parents]]
         mean = np.average(better_half, axis=0, weights=rank_weights)
 
-        ratios = np.exp(scores - log_costs(shipped, problems, work, seed).mean())
-        console.print(
-            f"{title}: best {ratios.min():.3f}, median {np.median(ratios):.3f} of shipped"
-        )
+        mean_costs = network_costs(scaled(shipped, mean), problems, work, seed)
+        wins, losses = wins_and_losses(mean_costs, network_costs(shipped, problems, work, seed))
+        console.print(f"{title}: beats the shipped weights on {wins} blocks, and loses on {losses}")
     return scaled(shipped, mean)
+
+
+def wins_and_losses(costs, other_costs):
+    """Return on how many problems the first costs are the lower, and on how many the higher."""
+    return int((costs < other_costs).sum()), int((costs > other_costs).sum())
 
 
 def rounded(weights):
@@ -207,15 +214,24 @@ def rounded(weights):
 
 def verdict(fitted, shipped, problems, work, seed):
     """Return a comment that compares two sets of weights on the same problems and seeds."""
-    differences = log_costs(fitted, problems, work, seed) - log_costs(shipped, problems, work, seed)
-    mean = fmean(differences)
-    error = stdev(differences) / math.sqrt(len(differences))
-    is_gain = mean + 2 * error < 0
-    advice = "a gain" if is_gain else "no clear gain, so keep the shipped weights"
-    return (
-        f"# On {len(problems)} held-out blocks, the cost is {math.exp(mean):.3f} ± {error:.3f} "
-        f"of the shipped weights':\n# {advice}."
-    )
+    fitted_costs = network_costs(fitted, problems, work, seed)
+    shipped_costs = network_costs(shipped, problems, work, seed)
+    wins, losses = wins_and_losses(fitted_costs, shipped_costs)
+    lines = [
+        f"Of {len(problems)} held-out blocks, these weights win {wins} and lose {losses}.",
+        f"They find no network for {np.isinf(fitted_costs).sum()}, "
+        f"and the shipped ones for {np.isinf(shipped_costs).sum()}.",
+    ]
+    both_found = np.isfinite(fitted_costs) & np.isfinite(shipped_costs)
+    if both_found.any():
+        ratio = geometric_mean(fitted_costs[both_found] / shipped_costs[both_found])
+        lines.append(f"Where both find one, theirs costs {ratio:.3f} times as much.")
+
+    if wins and binomtest(wins, wins + losses, alternative="greater").pvalue < SIGNIFICANCE:
+        lines.append("By a sign test, that is a gain.")
+    else:
+        lines.append("By a sign test, that is no clear gain, so keep the shipped weights.")
+    return "\n".join(f"# {line}" for line in lines)
 
 
 def table(column, fitted):
@@ -230,6 +246,7 @@ def table(column, fitted):
 
 
 def parse(arguments):
+    """Return the command line's options, or exit with what is wrong with them."""
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -254,6 +271,7 @@ def parse(arguments):
 
 
 def main(arguments=None):
+    """Fit a column, with progress on stderr and the verdict and the table on stdout."""
     options = parse(arguments)
     for_training, for_judging, for_strategy = np.random.default_rng(options.seed).spawn(3)
     console.print(f"Drawing {options.blocks} training and {options.blocks} held-out blocks")

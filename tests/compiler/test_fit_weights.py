@@ -48,6 +48,16 @@ def test_held_out_blocks_tell_good_weights_from_bad(script):
     assert "no clear gain" in script.verdict(blind_to_distance, good, problems, 500, 0)
 
 
+def test_a_search_that_finds_nothing_is_counted_apart(script):
+    problems = script.draw_problems("sparse-lattice", 2, np.random.default_rng(0))
+    good = fitted_weights("sparse-lattice")
+    blind = good._replace(pair_exponent=0, pair_slope=0, restore_exponent=0)
+    verdict = script.verdict(blind, good, problems, 500, 0)
+    assert "win 0 and lose 2" in verdict
+    assert "no network for 2, and the shipped ones for 0" in verdict
+    assert "times as much" not in verdict
+
+
 def test_an_odd_population_is_refused(script, capsys):
     with pytest.raises(SystemExit):
         script.main(["full", "--population=5"])

@@ -214,6 +214,7 @@ def untuned():
 
 
 def report_seconds(work, seconds, floor, aim, detail):
+    """Print a time beside its floor and its aim."""
     timing.report(work, seconds, floor, aim, lower_is_better=True, unit=" s", detail=detail)
 
 

@@ -1,3 +1,5 @@
+"""Fixtures for the compiler's tests."""
+
 import pytest
 
 from qcompile.compiler import synthesis

@@ -1,3 +1,5 @@
+"""Compiled circuits against Qiskit's simulation, with the check, the cache and the plugin."""
+
 import itertools
 
 import networkx as nx
@@ -30,7 +32,8 @@ def couplers_used(circuit):
 
 
 def assert_right(circuit, layout, **options):
-    compiled, values = compile_circuit(circuit, layout, **options), random_values(circuit, 2)
+    compiled = compile_circuit(circuit, layout, **options)
+    values = random_values(circuit, 2)
     assert compiled.checked
     assert all(load_layout(layout).has_edge(*pair) for pair in couplers_used(compiled.circuit))
     assert set(compiled.circuit.count_ops()) <= {*compiled.basis, "measure"}
@@ -51,7 +54,9 @@ def random_graph(qubits, seed):
 
 def blocks_circuit(seed, qubits):
     """ZZ blocks in each way that people write them, between other gates."""
-    rng, circuit, angle = np.random.default_rng(seed), QuantumCircuit(qubits), Parameter("a")
+    rng = np.random.default_rng(seed)
+    circuit = QuantumCircuit(qubits)
+    angle = Parameter("a")
     circuit.ry(angle, range(qubits))
     for _ in range(1 + seed % 3):
         for a, b in itertools.permutations(range(qubits), 2):
@@ -64,7 +69,10 @@ def blocks_circuit(seed, qubits):
             elif form < 4:
                 circuit.cp(value, a, b) if form == 2 else circuit.cz(a, b)
             elif form == 4:
-                circuit.cx(a, b), circuit.rz(value, b), circuit.t(a), circuit.cx(a, b)
+                circuit.cx(a, b)
+                circuit.rz(value, b)
+                circuit.t(a)
+                circuit.cx(a, b)
         circuit.compose(random_circuit(seed, qubits, seed % 5, widest=2), inplace=True)
         circuit.rx(0.7, range(qubits))
     return circuit
@@ -116,7 +124,8 @@ def test_steps_keep_the_operator_with_its_phase(seed):
             np.ones(random_circuit(seed, 4, 10).num_parameters)
         )
     )
-    Steps.of(circuit).append_to(rebuilt := QuantumCircuit(4), range(4))
+    rebuilt = QuantumCircuit(4)
+    Steps.of(circuit).append_to(rebuilt, range(4))
     values = dict(zip(circuit.parameters, random_values(circuit, 1)[0], strict=True))
     assert Operator(rebuilt.assign_parameters(values, strict=False)) == Operator(
         circuit.assign_parameters(values)
@@ -230,7 +239,8 @@ def test_a_large_unitary_is_counted_by_formula_until_it_must_run(hasty):
 
 @pytest.mark.parametrize("device", ["torino", "sherbrooke"])
 def test_ibms_own_check_passes_and_dead_couplers_are_avoided(device):
-    circuit, backend = reservoir_circuit([4, 4]), fake_backend(device)
+    circuit = reservoir_circuit([4, 4])
+    backend = fake_backend(device)
     compiled = assert_right(circuit, device)
     validate_isa_circuits([compiled.circuit], backend.target)
     assert dead_couplers(compiled.layout) and not couplers_used(compiled.circuit) & set(
@@ -269,7 +279,10 @@ def test_fidelity_and_duration_by_hand():
     )
     graph[0][1].update(error=0.05, duration=3e-7)
     circuit = QuantumCircuit(2)
-    circuit.sx([0, 1]), circuit.cz(0, 1), circuit.sx(0), circuit.measure_all()
+    circuit.sx([0, 1])
+    circuit.cz(0, 1)
+    circuit.sx(0)
+    circuit.measure_all()
     cost = cost_of(circuit, graph)
     assert cost.duration == pytest.approx(1.5e-6)
     assert cost.fidelity == pytest.approx(0.99**3 * 0.95 * 0.98**2 * (1 + np.exp(-0.01)) / 2)
@@ -317,7 +330,8 @@ def test_the_causes_add_up_and_the_bound_holds():
 def changed(circuit, index):
     """With one gate changed: an angle nudged, or else the gate removed."""
     result = circuit.copy()
-    if (item := result.data.pop(index)).name == "rz":
+    item = result.data.pop(index)
+    if item.name == "rz":
         result.data.insert(index, item.replace(params=[item.params[0] + 0.1]))
     return result
 
@@ -348,20 +362,23 @@ def test_a_wide_circuit_is_checked_by_parities_which_catch_one_changed_gate(hast
 
 def test_a_failed_check_is_an_error_and_never_a_circuit(hasty, monkeypatch):
     tidied = candidates.tidied
-    monkeypatch.setattr(
-        candidates,
-        "tidied",
-        lambda circuit, like: changed(
-            done := tidied(circuit, like), [item.name for item in done.data].index("cz")
-        ),
-    )
+
+    def without_first_cz(circuit, like):
+        done = tidied(circuit, like)
+        names = [item.name for item in done.data]
+        return changed(done, names.index("cz"))
+
+    monkeypatch.setattr(candidates, "tidied", without_first_cz)
     with pytest.raises(CheckError):
         compile_circuit(reservoir_circuit([4], theta_j=1.0), "line:4")
 
 
 def test_a_dynamic_circuit_compiles_and_says_that_it_is_unchecked(hasty):
     circuit = QuantumCircuit(3, 3)
-    circuit.h(0), circuit.cx(0, 2), circuit.measure(0, 0), circuit.reset(0)
+    circuit.h(0)
+    circuit.cx(0, 2)
+    circuit.measure(0, 0)
+    circuit.reset(0)
     with circuit.if_test((0, 1)):
         circuit.cx(2, 1)
     circuit.measure([1, 2], [1, 2])
@@ -402,28 +419,26 @@ def test_refusals(circuit, layout, options, cause):
 @pytest.mark.parametrize(("seed", "level"), [(0, 0), (1, 1), (2, 2), (3, 3), (4, 2), (6, 1)])
 def test_the_plugin_keeps_the_operator(hasty, seed, level):
     circuit = blocks_circuit(seed, 5)
-    circuit.barrier(), circuit.swap(0, 3)
+    circuit.barrier()
+    circuit.swap(0, 3)
     options = {
         "coupling_map": CouplingMap.from_grid(2, 3),
         "basis_gates": ["cx", "rz", "sx", "x"],
         "optimization_level": level,
         "seed_transpiler": 0,
     }
-    ours, values = (
-        transpile(circuit, layout_method="qcompile", **options),
-        dict(zip(circuit.parameters, random_values(circuit, 1)[0], strict=True)),
-    )
+    ours = transpile(circuit, layout_method="qcompile", **options)
+    values = dict(zip(circuit.parameters, random_values(circuit, 1)[0], strict=True))
     widened = QuantumCircuit(6).compose(circuit.assign_parameters(values), range(5))
     assert Operator.from_circuit(ours.assign_parameters(values, strict=False)) == Operator(widened)
     assert ours.num_nonlocal_gates() <= transpile(circuit, **options).num_nonlocal_gates()
 
 
 def test_the_plugin_gains_on_a_device():
-    circuit, backend = reservoir_circuit([8]), fake_backend("sherbrooke")
-    ours, values = (
-        transpile(circuit, backend, layout_method="qcompile", seed_transpiler=0),
-        random_values(circuit, 1),
-    )
+    circuit = reservoir_circuit([8])
+    backend = fake_backend("sherbrooke")
+    ours = transpile(circuit, backend, layout_method="qcompile", seed_transpiler=0)
+    values = random_values(circuit, 1)
     validate_isa_circuits([ours], backend.target)
     assert (
         ours.count_ops()["ecr"]

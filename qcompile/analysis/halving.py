@@ -12,7 +12,7 @@ from qcompile import progress
 from qcompile.backends.registry import get_backend, rehearsal
 from qcompile.compiler.causes import lower_bound, unrouted_gates
 from qcompile.compiler.cost import cost_of
-from qcompile.compiler.estimate import Estimator
+from qcompile.compiler.estimate import GateCountEstimator
 from qcompile.errors import InputError
 from qcompile.learn.classification import Classification
 from qcompile.learn.task import Validation
@@ -100,7 +100,7 @@ class Halving:
         if self._backend.chip:
             device = self._backend.chip.device(sample.circuit)
             layout = device.require_fits(sample.circuit, self._backend.options)
-            self._gate_estimator = Estimator(layout, self._backend.options.fractional)
+            self._gate_estimator = GateCountEstimator(layout, self._backend.options.fractional)
 
     def front(self) -> list[Candidate]:
         """Run the rounds. Return those that nothing as cheap beats, the most accurate first."""

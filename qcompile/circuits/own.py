@@ -43,11 +43,11 @@ class OwnCircuit:
             given = read_circuit(Path(given))
         if not isinstance(given, QuantumCircuit):
             raise InputError(f"circuit must be a QuantumCircuit or its file, not {given!r}")
-        circuit = _measured(restore_vectors(given))
+        circuit = restore_vectors(given)
         chosen = input_parameters(circuit, inputs)
         takes_data = set(chosen)
         others = [parameter for parameter in circuit.parameters if parameter not in takes_data]
-        return cls(circuit, chosen, others)
+        return cls(_measured(circuit), chosen, others)
 
     def as_reservoir(self, layers: int, seed: int) -> QuantumCircuit:
         """A measured circuit whose only parameters are x.

@@ -15,7 +15,7 @@ from qcompile.engine.meaning import unambiguous
 from qcompile.layouts.graph import working_part
 
 
-class Estimator:
+class GateCountEstimator:
     """Counts gates after a short search, with nothing translated or checked.
 
     `fractional` says whether the layout's device has an RZZ of its own.

@@ -57,10 +57,6 @@ def named(*names):
     return circuit
 
 
-def probabilities(circuit, values_by_name):
-    return Statevector(circuit.assign_parameters(values_by_name)).probabilities()
-
-
 def test_a_reservoir_gets_the_columns_over_its_input_range():
     circuit = zz_feature_map(4, reps=2)
     features = ReservoirFeatures(circuit=circuit, projection="columns", input_range=(-1, "pi/2"))
@@ -233,7 +229,10 @@ def test_both_gradients_agree_with_finite_differences_of_qiskits_loss(form, lear
 
 @pytest.mark.parametrize("optimizer", OPTIMIZERS)
 def test_every_optimizer_trains_a_reuploading_circuit(optimizer):
-    model = VariationalClassifier(reuploading(), "x", layers=3, optimizer=optimizer, iterations=400)
+    steps = 2000 if optimizer == "Powell" else 400  # Each of its losses is a step.
+    model = VariationalClassifier(
+        reuploading(), "x", layers=3, optimizer=optimizer, iterations=steps
+    )
     assert model.fit(RINGS, RING_LABELS).score(RINGS, RING_LABELS) > 0.9
 
 
@@ -269,7 +268,7 @@ def test_with_no_weights_one_call_fits_the_table_as_logistic_regression_does(
     model = VariationalClassifier(circuit, optimizer=optimizer, penalty=0.5).fit(X[:, 2:], Y)
     assert rows_of_jobs == [150]
     outcomes = statevector_outcomes(circuit, minmax_scale(X[:, 2:], (0, math.pi)))
-    reference = LogisticRegression(C=4, fit_intercept=False, tol=1e-8).fit(outcomes, Y)
+    reference = LogisticRegression(alpha=0.25, fit_intercept=False, tol=1e-8).fit(outcomes, Y)
     expected = reference.predict_proba(outcomes)
     np.testing.assert_allclose(model.predict_proba(X[:, 2:]), expected, atol=5e-3)
 

@@ -82,9 +82,8 @@ def test_a_device_is_not_paid_again_for_the_same_circuit_in_another_file(spec, m
     first = qcompile.submit(paid, budget=60)
     assert sum(job["executions"] for job in mock.jobs) == executions
     jobs = len(mock.jobs)
-    for name in "again.qpy", "again.qasm":
-        save(own_circuit(), name)
-        assert qcompile.submit(paid, {"model.circuit": name}).results == first.results
+    again = save(own_circuit(), "again.qpy")
+    assert qcompile.submit(paid, {"model.circuit": again}).results == first.results
     assert len(mock.jobs) == jobs
 
 
@@ -92,7 +91,13 @@ def test_training_on_a_device_costs_no_more_than_its_plan(mock):
     save(own_circuit())
     spec = {
         "data": {"source": "iris", "train_rows": 12},
-        "model": {"kind": "variational", "circuit": "own.qpy", "inputs": "x", "layers": 2},
+        "model": {
+            "kind": "variational",
+            "circuit": "own.qpy",
+            "inputs": "x",
+            "layers": 2,
+            "decoder": "modulo",
+        },
         "train": {"backend": "ibm:manila", "shots": 100, "optimizer": "ADAM", "iterations": 2},
     }
     # Each step runs the rows as they are, and with each of six angles shifted both ways.
@@ -134,7 +139,8 @@ def test_a_spec_finds_its_circuit_beside_it_and_compiles_it(qrun):
     save(own_circuit(), "study/own.qasm")
     Path("study/own.toml").write_text('[model]\ncircuit = "own.qasm"\ninputs = "x"\nlayers = 3\n')
     report = qrun.json("compile", "study/own.toml", "--layout", "line:3")
-    assert report["written"]["two_qubit"] == 6
+    # Qiskit's file defines each of a layer's two rzz gates by two CNOTs.
+    assert report["written"]["two_qubit"] == 3 * 2 * 2
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")

@@ -100,13 +100,18 @@ class _TemplatedError(InputError):
 class NotUnitaryError(_TemplatedError):
     """The circuit has no single final state, so it runs only shot by shot.
 
-    It is made from the cause in a few words, such as "a reset".
+    It is made from its `cause`.
     """
 
     template = (
         "the circuit has {}, and only unitary gates with final measurements run exactly or on the "
         "native engine: use backend='aer' with shots"
     )
+
+    @property
+    def cause(self) -> str:
+        """What the circuit has, in a few words such as "a reset"."""
+        return self._subject
 
 
 class NeedsValuesError(_TemplatedError):

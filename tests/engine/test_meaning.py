@@ -358,3 +358,8 @@ def test_an_error_keeps_its_message_between_processes(kind):
     assert type(copy) is kind
     assert str(copy) == str(error)
     assert "a {name} in braces" in str(copy)
+
+
+def test_a_circuit_that_is_not_unitary_gives_its_cause_for_other_messages():
+    copy = pickle.loads(pickle.dumps(NotUnitaryError("a reset")))
+    assert copy.cause == "a reset"

@@ -95,7 +95,7 @@ class DelimitedText:
             # The last column stays as it was typed, since it is usually the label.
             cells = self._read_csv(decimal or ".", dtype={last_column: str})
         except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
-            self.refuse_ragged()
+            self._refuse_long_rows()
             raise InputError(
                 f"{self._path} is not a table ({str(error).strip()}): look for an unclosed quote"
             ) from error
@@ -113,21 +113,26 @@ class DelimitedText:
         """
         return self.separator != "," and bool(re.search(rb"\.[0-9]{3}", self._utf8))
 
-    def refuse_ragged(self, suspect_row: int | None = None) -> None:
-        """Raise an `InputError` at the first row that has more cells than the table has columns.
+    def refuse_short_row(self, number: int) -> None:
+        """Raise an `InputError` if the row with this number, from 1, has too few cells."""
+        rows = _split_rows(self._text, self.separator)
+        row = next(islice(rows, number - 1, None), [])
+        if any(row) and len(row) < self._width:
+            raise self._ragged_error(number, row)
 
-        With `suspect_row`, the number from 1 of a row that lacks a value, the search ends at that
-        row, which is refused if it has too few cells.
-        """
+    def _refuse_long_rows(self) -> None:
+        """Raise an `InputError` at the first row of data that has too many cells."""
         numbered_rows = enumerate(_split_rows(self._text, self.separator), start=1)
-        for number, row in islice(numbered_rows, self._rows_above, suspect_row):
-            is_ragged = len(row) < self._width if number == suspect_row else len(row) > self._width
-            if is_ragged and any(row):
-                column = min(len(row), self._width) + 1
-                raise InputError(
-                    f"{self._path}, row {number}, column {column}: the row is ragged, "
-                    f"with {len(row)} cells where the others have {self._width}"
-                )
+        for number, row in islice(numbered_rows, self._rows_above, None):
+            if any(row) and len(row) > self._width:
+                raise self._ragged_error(number, row)
+
+    def _ragged_error(self, number: int, row: Row) -> InputError:
+        column = min(len(row), self._width) + 1
+        return InputError(
+            f"{self._path}, row {number}, column {column}: the row is ragged, "
+            f"with {len(row)} cells where the others have {self._width}"
+        )
 
     def _proven_decimal(self) -> str | None:
         """Return the decimal mark that the first rows prove, if they prove one."""

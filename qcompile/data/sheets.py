@@ -79,10 +79,10 @@ class Sheet:
         Raises
         ------
         InputError
-            If the cell is absent because its row is ragged, which is then the fault to report.
+            If the cell is absent because its row is too short, which is then the fault to report.
         """
         if self.text:
-            self.text.refuse_ragged(suspect_row=row)
+            self.text.refuse_short_row(row)
         found = f" ({word})" if word else ""
         return InputError(
             f"{self.cell_name(row, column)}: the value is missing{found}. "

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_iris
+from tables import rows_of
 
 from qcompile import InputError
 from qcompile.data.dataset import read_parts
@@ -140,3 +141,10 @@ def test_new_rows_match_by_name_in_any_order_and_case(tmp_path):
     TABLE.drop(columns="c").to_csv(new)
     with pytest.raises(InputError, match="lacks the column 'c'"):
         read_source(str(new), DataSettings(), schema, labelled=False)
+
+
+def test_a_missing_value_is_not_blamed_on_a_trailing_separator_above_it():
+    table = "a,b,c\n1,2,x,\n3,4,y\n5,6,x\n7,{},y\n8,9,x\n"
+    assert rows_of(table.format(1)).features.shape == (5, 2)
+    with pytest.raises(InputError, match="row 5, column 'b': the value is missing"):
+        rows_of(table.format(""))

@@ -93,7 +93,7 @@ def one_hot_siblings(
 def _has_enough_rows(class_of_row: np.ndarray) -> bool:
     """Return whether a column that follows these classes can hardly do so by chance."""
     row_count = len(class_of_row)
-    other_rows = row_count - np.bincount(class_of_row).max()
+    other_rows = row_count - int(np.bincount(class_of_row).max())
     return row_count >= _FEWEST_ROWS and other_rows >= _FEWEST_OTHER_ROWS
 
 

@@ -2,12 +2,15 @@
 
 import timing  # isort: skip
 
+from functools import partial
+
 import numpy as np
-from qiskit import transpile
+from qiskit import QuantumCircuit, transpile
+from qiskit.circuit import ParameterVector
 from qiskit.circuit.library import efficient_su2, zz_feature_map
 from qiskit_aer import AerSimulator
 
-from qcompile import execute, machine, reservoir_circuit
+from qcompile import ReservoirFeatures, execute, machine, reservoir_circuit
 from qcompile.engine import kernels
 from qcompile.engine.lanes import LANES, kernel, load, pointer, store
 from qcompile.engine.rewriting import OwnAngles
@@ -164,6 +167,39 @@ def reservoirs():
         )
 
 
+def kicked_ising(qubits, layers, reuploads):
+    """A circuit as a user would write it: a chain of ZZ couplings in a field, kicked about X."""
+    rng = np.random.default_rng(1)
+    inputs = ParameterVector("x", qubits)
+    couplings = rng.uniform(0.5, 1.5, qubits - 1)
+    fields = rng.uniform(0, 1, qubits)
+    circuit = QuantumCircuit(qubits)
+    for layer in range(layers):
+        if reuploads or layer == 0:
+            for qubit in range(qubits):
+                circuit.ry(inputs[qubit], qubit)
+        for qubit, coupling in enumerate(couplings):
+            circuit.rzz(coupling, qubit, qubit + 1)
+        for qubit, field in enumerate(fields):
+            circuit.rz(field, qubit)
+        circuit.rx(0.9, range(qubits))
+    return circuit
+
+
+def own_reservoir():
+    """Through `execute`, and through the estimator with its projection and scaling."""
+    for reuploads in False, True:
+        circuit = kicked_ising(12, 4, reuploads)
+        rows = values_for(circuit, 8192)
+        transformer = ReservoirFeatures(circuit=circuit, projection="columns")
+        fitting = timing.seconds(partial(transformer.fit_transform, rows), 5) / len(rows)
+        peer = aer(circuit)
+        name = f"Kicked Ising, data in {'every' if reuploads else 'the first'} layer"
+        for interface, took in ("execute", ours(circuit)), ("ReservoirFeatures", fitting):
+            detail = f"{1e6 * took:.3g} µs a row; Aer {1e6 * peer:.4g}"
+            timing.report(f"{name}, {interface}", peer / took, 30, 100, detail=detail)
+
+
 def others():
     layer = reservoir_circuit([4, 4]).remove_final_measurements(False)
     five_layers = layer
@@ -186,4 +222,4 @@ def others():
 
 
 if __name__ == "__main__":
-    timing.main(reservoirs=reservoirs, others=others)
+    timing.main(reservoirs=reservoirs, own=own_reservoir, others=others)

@@ -3,51 +3,64 @@
 import timing  # isort: skip
 
 import tempfile
+from functools import partial
 
 import numpy as np
+from qiskit import QuantumCircuit
 from sklearn.datasets import load_iris
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import minmax_scale
 
-from qcompile import OQMDClassifier, Sampler
-from qcompile.circuits.oqmd import oqmd_parts
+from qcompile import OQMDClassifier, Sampler, oqmd_circuit
 from qcompile.engine.adjoint import TrainableCircuit
-from qcompile.learn.objectives import Decoder, ExactObjective
+from qcompile.models.variational.decoder import Decoder
+from qcompile.models.variational.objectives import ExactObjective
 
 
-def pennylane_loss(parts, values, labels):
-    """The feature map's states are computed once, as ours are."""
+def feature_map_and_rest(circuit):
+    """The two parts that the peers take, with no measurement."""
+    gates = circuit.remove_final_measurements(inplace=False).data
+    _, length = circuit.metadata["stages"][0]
+    return [
+        QuantumCircuit.from_instructions(part, qubits=circuit.qubits)
+        for part in (gates[:length], gates[length:])
+    ]
+
+
+def pennylane_losses(circuit, values, labels):
+    """The loss, and the loss with its gradient. The feature map's states are computed once."""
     import jax
     import pennylane as qml
 
     from qcompile.engine.simulate import StateSimulation
 
     jax.config.update("jax_enable_x64", True)
-    circuit, n = parts.trainable, parts.trainable.num_qubits
-    column = {parameter: index for index, parameter in enumerate(circuit.parameters)}
-    states, chosen = (
-        StateSimulation(parts.feature_map, np.float64).states(values),
-        np.arange(2**n) % 3 == labels[:, None],
-    )
+    feature_map, trainable = feature_map_and_rest(circuit)
+    qubits = circuit.num_qubits
+    column = {parameter: index for index, parameter in enumerate(trainable.parameters)}
+    states = StateSimulation(feature_map, np.float64).states(values)
+    is_of_label = np.arange(2**qubits) % 3 == labels[:, None]
 
-    @qml.qnode(qml.device("default.qubit", wires=n), interface="jax")
+    @qml.qnode(qml.device("default.qubit", wires=qubits), interface="jax")
     def model(weights, states):
-        qml.StatePrep(states, range(n))
-        for item in circuit.data:
-            wires = [n - 1 - circuit.find_bit(qubit).index for qubit in item.qubits]
-            qml.CNOT(wires) if item.name == "cx" else getattr(qml, item.name.upper())(
-                weights[column[item.params[0]]], wires
-            )
+        qml.StatePrep(states, range(qubits))
+        for gate in trainable.data:
+            wires = [qubits - 1 - trainable.find_bit(qubit).index for qubit in gate.qubits]
+            if gate.name == "cx":
+                qml.CNOT(wires)
+            else:
+                getattr(qml, gate.name.upper())(weights[column[gate.params[0]]], wires)
         return qml.probs()
 
-    def loss(weights, states, chosen):
-        return -jax.numpy.log2((model(weights, states) * chosen).sum(axis=1)).mean()
+    def loss(weights, states, is_of_label):
+        return -jax.numpy.log2((model(weights, states) * is_of_label).sum(axis=1)).mean()
 
-    data = jax.numpy.asarray(states), jax.numpy.asarray(chosen)
-    return [
-        lambda weights, compiled=compiled: jax.block_until_ready(compiled(weights, *data))
-        for compiled in (jax.jit(loss), jax.jit(jax.value_and_grad(loss)))
-    ]
+    data = jax.numpy.asarray(states), jax.numpy.asarray(is_of_label)
+
+    def finished(compiled, weights):
+        return jax.block_until_ready(compiled(weights, *data))
+
+    return partial(finished, jax.jit(loss)), partial(finished, jax.jit(jax.value_and_grad(loss)))
 
 
 def losses():
@@ -60,96 +73,69 @@ def losses():
         (12, 100, "z", 1, 1, 5, 20),
         (8, 10_000, "z", 1, 1, 5, 20),
     ]
-    for qubits, rows, kind, feature_reps, ansatz_reps, floor, aim in cases:
-        rng, parts = (
-            np.random.default_rng(0),
-            oqmd_parts(qubits, kind, feature_reps, None, ansatz_reps, "ZXZ"),
+    for qubits, rows, feature_map, feature_reps, ansatz_reps, floor, aim in cases:
+        rng = np.random.default_rng(0)
+        circuit = oqmd_circuit(
+            qubits, feature_map=feature_map, feature_reps=feature_reps, ansatz_reps=ansatz_reps
         )
-        values, labels, decoder = (
-            rng.random((rows, qubits)),
-            rng.integers(3, size=rows),
-            Decoder(False, 2**qubits, 3, parts.trainable.num_parameters, 0),
-        )
-        objective, point = (
-            ExactObjective(
-                TrainableCircuit(parts.circuit, qubits),
-                values,
-                labels,
-                decoder,
-            ),
-            decoder.start(0),
-        )
-        theirs, calls = pennylane_loss(parts, values, labels), max(1, 200_000 // (rows << qubits))
-        np.testing.assert_allclose(theirs[0](point), objective.loss(point), atol=1e-9)
-        for name, pair in zip(
-            ("loss", "with gradient"),
-            zip((objective.loss, objective.with_gradient), theirs, strict=True),
-            strict=True,
+        values = rng.random((rows, qubits))
+        labels = rng.integers(3, size=rows)
+        decoder = Decoder(False, 2**qubits, 3, circuit.num_parameters - qubits, 0)
+        objective = ExactObjective(TrainableCircuit(circuit, qubits), values, labels, decoder)
+        point = decoder.start(0)
+        peer_loss, peer_with_gradient = pennylane_losses(circuit, values, labels)
+        np.testing.assert_allclose(peer_loss(point), objective.loss(point), atol=1e-9)
+
+        calls = max(1, 200_000 // (rows << qubits))
+        for name, ours, peer in (
+            ("loss", objective.loss, peer_loss),
+            ("with gradient", objective.with_gradient, peer_with_gradient),
         ):
-            ours, peer = (
-                timing.seconds(lambda: [work(point) for _ in range(calls)], 4) / calls
-                for work in pair
-            )  # noqa: B023
-            timing.report(
-                f"{qubits} qubits, {rows} rows, {name}",
-                peer / ours,
-                floor,
-                aim,
-                detail=f"{1e6 * ours:.4g} µs",
-            )
+            our_seconds = timing.seconds_a_call(partial(ours, point), calls)
+            peer_seconds = timing.seconds_a_call(partial(peer, point), calls)
+            work = f"{qubits} qubits, {rows} rows, {name}"
+            detail = f"{1e6 * our_seconds:.4g} µs"
+            timing.report(work, peer_seconds / our_seconds, floor, aim, detail=detail)
 
 
-def vqc_seconds(**options):
+def vqc_seconds(train, labels, **options):
     from qiskit_machine_learning.algorithms import VQC
     from qiskit_machine_learning.optimizers import COBYLA
 
-    X, y = load_iris(return_X_y=True)
-    train, _, labels, _ = train_test_split(X, y, test_size=30, stratify=y, random_state=42)
-    parts = oqmd_parts(4, "zz", 2, None, 2, "ZXZ")
+    circuit = oqmd_circuit(4, feature_map="zz", feature_reps=2, ansatz_reps=2)
+    feature_map, trainable = feature_map_and_rest(circuit)
     vqc = VQC(
-        feature_map=parts.feature_map,
-        ansatz=parts.trainable,
+        feature_map=feature_map,
+        ansatz=trainable,
         output_shape=3,
         optimizer=COBYLA(200),
         initial_point=np.random.default_rng(0).random(24),
         **options,
     )
-    return timing.seconds(lambda: vqc.fit(minmax_scale(train), labels)), train, labels
+    return timing.seconds(lambda: vqc.fit(minmax_scale(train), labels))
 
 
 def study():
-    vqc, train, labels = vqc_seconds()
-    timing.report(
-        "A VQC fit with our Sampler",
-        vqc / vqc_seconds(sampler=Sampler(exact=True))[0],
-        detail=f"VQC alone takes {vqc:.1f} s",
-    )
+    X, y = load_iris(return_X_y=True)
+    train, _, labels, _ = train_test_split(X, y, test_size=30, stratify=y, random_state=42)
+    vqc = vqc_seconds(train, labels)
+    with_our_sampler = vqc_seconds(train, labels, sampler=Sampler(exact=True))
+    detail = f"VQC alone takes {vqc:.1f} s"
+    timing.report("A VQC fit with our Sampler", vqc / with_our_sampler, detail=detail)
     for optimizer in "COBYLA", "L-BFGS-B":
         classifier = OQMDClassifier(
             feature_map="zz", feature_reps=2, ansatz_reps=2, decoder="modulo", optimizer=optimizer
         )
-        timing.report(
-            f"One fit by {optimizer}",
-            vqc / timing.seconds(lambda: classifier.fit(train, labels), 3),
-        )  # noqa: B023
-    specs, store = (
-        [timing.ROOT / "runs" / f"oqmd-{name}.toml" for name in ("minimal", "complex", "ladder")],
-        tempfile.mkdtemp(dir=timing.SCRATCH),
-    )
+        took = timing.seconds(partial(classifier.fit, train, labels), 3)
+        timing.report(f"One fit by {optimizer}", vqc / took, detail=f"{took:.3g} s")
+
+    specs = [timing.ROOT / "runs" / f"oqmd-{name}.toml" for name in ("minimal", "complex", "ladder")]
+    store = tempfile.mkdtemp(dir=timing.SCRATCH)
     whole = sum(timing.qrun("submit", spec, store=store)[0] for spec in specs)
-    rest = sum(
-        timing.qrun("submit", spec, "--set", 'sweep.train.optimizer=["L-BFGS-B", "CG", "SLSQP"]')[0]
-        for spec in specs[:2]
-    )
-    timing.report(
-        "All 4,000 fits, in VQC fits",
-        whole / vqc,
-        4,
-        2,
-        True,
-        "",
-        f"{whole:.0f} s; the 2,700 without COBYLA {rest:.0f} s",
-    )
+    with_gradients = 'sweep.train.optimizer=["L-BFGS-B", "CG", "SLSQP"]'
+    rest = sum(timing.qrun("submit", spec, "--set", with_gradients)[0] for spec in specs[:2])
+    detail = f"{whole:.0f} s; the 2,700 without COBYLA {rest:.0f} s"
+    timing.report("All 4,000 fits, in VQC fits", whole / vqc, 4, 2, True, "", detail)
     report(store)
 
 
@@ -159,10 +145,8 @@ def report(store):
 
     from qcompile.circuits.oqmd import ROTATION_CODES, RUNGS
 
-    keys, optimizers = (
-        ("model.feature_map", "model.feature_reps", "model.ansatz_reps"),
-        ("COBYLA", "L-BFGS-B", "CG", "SLSQP"),
-    )
+    keys = ("model.feature_map", "model.feature_reps", "model.ansatz_reps")
+    optimizers = ("COBYLA", "L-BFGS-B", "CG", "SLSQP")
     codes = {0: ("none", "ZXZ", "ZXY", "YXY", "YXZ"), 18: ("none", *ROTATION_CODES)}
     points = [
         dict(zip(keys, rung, strict=True)) | {"model.rotations": code, "train.optimizer": optimizer}
@@ -176,9 +160,11 @@ def report(store):
         "train": {"seeds": 50},
         "sweep": {"cases": points},
     }
-    (file := timing.SCRATCH / "all.toml").write_text(tomli_w.dumps(spec))
+    file = timing.SCRATCH / "all.toml"
+    page = timing.SCRATCH / "all.html"
+    file.write_text(tomli_w.dumps(spec))
     timing.qrun("submit", file, store=store)
-    took = timing.qrun("report", "-o", page := timing.SCRATCH / "all.html", store=store)[0]
+    took = timing.qrun("report", "-o", page, store=store)[0]
     timing.report(
         "A report of 4,000 fits", took, 10, 3, True, " s", f"{page.stat().st_size / 1e6:.2f} MB"
     )

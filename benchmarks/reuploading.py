@@ -83,10 +83,6 @@ def pennylane_losses(form, qubits, inputs, labels):
     return [compiled(jax.vmap(model, in_axes=(None, 0))), compiled(model)]
 
 
-def seconds_a_call(work, calls):
-    return timing.seconds(lambda: [work() for _ in range(calls)], 4) / calls
-
-
 def compare(form, qubits, rows):
     rng = np.random.default_rng(0)
     circuit = our_circuit(form, qubits)
@@ -115,8 +111,8 @@ def compare(form, qubits, rows):
         np.testing.assert_allclose(by_table, peer_by_table, atol=1e-9, rtol=0)
 
     calls = max(1, AMPLITUDES_A_TIMING // (rows << qubits))
-    our_seconds = seconds_a_call(ours, calls)
-    peer_seconds = min(seconds_a_call(peer, calls) for peer in peers)
+    our_seconds = timing.seconds_a_call(ours, calls)
+    peer_seconds = min(timing.seconds_a_call(peer, calls) for peer in peers)
     timing.report(
         f"{form}, {qubits} qubits, {rows} rows, with gradient",
         peer_seconds / our_seconds,

@@ -52,6 +52,11 @@ def seconds(work, repeats=1):
     return min(times)
 
 
+def seconds_a_call(work, calls):
+    """For work that is too short for the clock: the least of four timings of that many calls."""
+    return seconds(lambda: [work() for _ in range(calls)], 4) / calls
+
+
 def process(*arguments, **environment):
     """Runs Python. Returns the seconds, the peak memory in GB, and what it printed."""
     started = time.perf_counter()

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from qcompile.backends.sampler import Sampler
     from qcompile.circuits.oqmd import oqmd_circuit
     from qcompile.circuits.reservoir import reservoir_circuit
-    from qcompile.compiler.compile import compile_circuit
+    from qcompile.compiler.compile import Compiled, compile_circuit
+    from qcompile.compiler.cost import Cost
     from qcompile.engine.parameter_names import restore_vectors
     from qcompile.errors import InputError, RunError
     from qcompile.layouts.load import load_layout
@@ -33,6 +34,8 @@ if TYPE_CHECKING:
 __version__ = "0.3.0"
 
 _HOMES = {
+    "Compiled": "compiler.compile",
+    "Cost": "compiler.cost",
     "InputError": "errors",
     "OQMDClassifier": "models.variational.oqmd",
     "Record": "runner.record",
@@ -60,6 +63,8 @@ _HOMES = {
     "write_report": "report.writing",
 }
 __all__ = [
+    "Compiled",
+    "Cost",
     "InputError",
     "OQMDClassifier",
     "Record",

@@ -218,7 +218,7 @@ def test_the_fitted_table_is_a_logistic_regression_on_the_outcomes():
     outcomes = np.random.default_rng(0).dirichlet(np.ones(8), size=150) + np.eye(8)[Y] / 4
     decoder = Decoder(True, 8, 3, 0, penalty=0.4)
     table = decoder.split(decoder.best_table(outcomes, Y, np.zeros(24))[1])[1]
-    expected = LogisticRegression(C=8 / (2 * 0.4), fit_intercept=False, tol=1e-8).fit(outcomes, Y)
+    expected = LogisticRegression(alpha=2 * 0.4 / 8, fit_intercept=False, tol=1e-8).fit(outcomes, Y)
     np.testing.assert_allclose(
         np.exp(decoder.log_probabilities(outcomes, table)),
         expected.predict_proba(outcomes),

@@ -89,7 +89,7 @@ class TrainableCircuit:
             gates = read_gates(trained, from_zero=False)
         except NotUnitaryError as error:
             raise InputError(
-                f"the circuit has {error.subject}, and only unitary gates with final measurements "
+                f"the circuit has {error.cause}, and only unitary gates with final measurements "
                 "can be trained: remove it"
             ) from error
         self._measured = gates.measured

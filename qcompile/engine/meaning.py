@@ -89,12 +89,12 @@ class _TemplatedError(InputError):
     template: str
 
     def __init__(self, subject: str) -> None:
-        self.subject = subject
+        self._subject = subject
         super().__init__(self.template.format(subject))
 
     def __reduce__(self) -> tuple[type, tuple[str]]:
         # By default, unpickling would pass the whole message back in as the subject.
-        return type(self), (self.subject,)
+        return type(self), (self._subject,)
 
 
 class NotUnitaryError(_TemplatedError):

@@ -38,7 +38,7 @@ def restore_vectors(circuit: QuantumCircuit) -> QuantumCircuit:
     --------
     >>> from qiskit import qasm3
     >>> from qiskit.circuit.library import z_feature_map
-    >>> from qcompile.engine.parameter_names import restore_vectors
+    >>> from qcompile import restore_vectors
     >>> loaded = qasm3.loads(qasm3.dumps(z_feature_map(11, reps=1)))
     >>> [parameter.name for parameter in loaded.parameters[:3]]
     ['_x_0_', '_x_10_', '_x_1_']

@@ -60,6 +60,7 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 # These decorate functions that only compiled code calls. An inlined one is copied into each caller.
+# numba passes that setting on, so a step that an inlined function is first to call is copied too.
 step = njit(**_BARE, **_NOT_FROM_PYTHON)
 inlined = njit(**_BARE, **_NOT_FROM_PYTHON, forceinline=True)
 

@@ -191,7 +191,10 @@ def _run_on_tile(
         groups.update(dict.fromkeys(joined, joined))
         return True
 
-    while batch := take_batch(pending, join_if_small, len(registers)):
+    while pending:
+        batch = take_batch(pending, join_if_small, len(registers))
+        if not batch:
+            break
         by_group: dict[frozenset[int], list[Operation]] = {}
         for operation in batch:
             by_group.setdefault(groups[operation.qubits[0]], []).append(operation)

@@ -29,7 +29,8 @@ VECTOR_ON_STACK = re.compile(
 def innermost_loops(function, triple, cpu):
     machine = llvm.Target.from_triple(triple).create_target_machine(cpu=cpu, opt=3)
     module = llvm.parse_assembly(function.inspect_llvm(function.signatures[0]))
-    module.triple, module.data_layout = triple, str(machine.target_data)
+    module.triple = triple
+    module.data_layout = str(machine.target_data)
     for block in re.split(r"\n(?=\.LBB)", machine.emit_assembly(module)):
         label = block.partition(":")[0]
         body, jump_back, _ = block.partition(f"{label}\n")
@@ -45,7 +46,8 @@ def tile_loop(function, triple, cpu):
 
 def main(name, report, *tests):
     processor.REGISTERS = getattr(processor, name)
-    processor.CONVERTS_HALVES &= name != "SSE"
+    if name == "SSE":
+        processor.CONVERTS_HALVES = False
     status = pytest.main(["-q", "-x", "-p", "no:cacheprovider", *tests])
 
     from qcompile.learn import softmax_kernels

@@ -16,7 +16,8 @@ ANGLES = [np.pi / 4, -2.0, np.pi / 2, np.pi - 3e-3, np.pi - 1e-9, np.pi, 1e-9, 5
 
 def fixed_layers(seed, qubits):
     """Layers of fixed one-qubit gates, between gates that may or may not take their phases."""
-    rng, data = np.random.default_rng(seed), ParameterVector("x", qubits)
+    rng = np.random.default_rng(seed)
+    data = ParameterVector("x", qubits)
     circuit = QuantumCircuit(qubits)
     for qubit in range(qubits):
         circuit.ry(data[qubit], qubit)

@@ -8,8 +8,9 @@ from qcompile.engine.lowered import simulation_of
 
 
 def turned(gate, wrapped):
-    circuit, outer = QuantumCircuit(1, name="turn"), QuantumCircuit(1)
+    circuit = QuantumCircuit(1, name="turn")
     circuit.append(gate, [0])
+    outer = QuantumCircuit(1)
     outer.append(circuit.to_gate(), [0])
     return outer if wrapped else circuit
 
@@ -18,9 +19,8 @@ def turned(gate, wrapped):
 @pytest.mark.parametrize("make", [RYGate, lambda angle: UnitaryGate(RYGate(angle).to_matrix())])
 def test_a_nearly_equal_circuit_is_not_taken_for_the_last(make, wrapped):
     for angle in 1.5, 1.500008:
-        assert execute(turned(make(angle), wrapped))[0, 1] == pytest.approx(
-            np.sin(angle / 2) ** 2, abs=5e-7
-        )
+        probabilities = execute(turned(make(angle), wrapped))
+        assert probabilities[0, 1] == pytest.approx(np.sin(angle / 2) ** 2, abs=5e-7)
 
 
 def test_a_circuit_is_lowered_again_only_once_it_changes():

@@ -50,9 +50,8 @@ def test_numbas_own_settings_choose_the_target():
     ("name", "sums"), [("AVX512", 20), ("AVX2", 10), ("NEON", 20), ("SSE", 10)]
 )
 def test_each_processors_kernels_are_right_and_its_tile_stays_in_registers(name, sums, tmp_path):
-    is_at_hand = (
-        getattr(processor, name) == processor.REGISTERS
-    )  # Then the other tests run these shapes anyway.
+    # For the processor at hand, the other tests run these shapes anyway.
+    is_at_hand = getattr(processor, name) == processor.REGISTERS
     names = [READOUT_TEST] if is_at_hand else [READOUT_TEST, *OTHER_KERNEL_TESTS]
     tests = [TESTS / test for test in names]
     report = tmp_path / "loops.json"

@@ -54,7 +54,8 @@ def test_random_circuits_with_qubits_in_the_lanes(seed):
 
 
 def library_gates():
-    circuit, angle = QuantumCircuit(6), Parameter("a")
+    circuit = QuantumCircuit(6)
+    angle = Parameter("a")
     circuit.append(StatePreparation(Statevector(random_unitary(8, seed=1).data[0])), [4, 0, 2])
     circuit.append(QFTGate(5), [1, 0, 5, 3, 2])
     circuit.append(MCXGate(4, ctrl_state=5), [0, 1, 2, 3, 4])
@@ -100,7 +101,8 @@ def test_circuits_that_users_bring(build):
 
 @pytest.mark.parametrize("layers", [8, 15, 16, 17, 400])
 def test_rounding_does_not_pile_up_in_deep_circuits(layers):
-    circuit, angles = QuantumCircuit(2), ParameterVector("a", 2)
+    circuit = QuantumCircuit(2)
+    angles = ParameterVector("a", 2)
     for _ in range(layers):
         circuit.rx(angles[0], 0)
         circuit.ry(angles[1], 1)
@@ -137,14 +139,14 @@ def test_states_equal_qiskits_up_to_a_phase(qubits):
     circuit = random_circuit(qubits, qubits, 60)
     values = random_values(circuit, 2)
     for state, row in zip(StateSimulation(circuit).states(values), values, strict=True):
-        assert abs(
-            np.vdot(state, Statevector(circuit.assign_parameters(row)).data)
-        ) == pytest.approx(1, abs=1e-5)
+        expected = Statevector(circuit.assign_parameters(row)).data
+        assert abs(np.vdot(state, expected)) == pytest.approx(1, abs=1e-5)
 
 
 def test_entropy_equals_qiskits():
     circuit = reservoir_circuit([2, 3, 2], theta_c=0.5)
-    values, groups = random_values(circuit, 3), [[0, 1], [2, 3, 4], [5, 6], [0, 1, 2, 3, 4]]
+    values = random_values(circuit, 3)
+    groups = [[0, 1], [2, 3, 4], [5, 6], [0, 1, 2, 3, 4]]
     states = [
         Statevector(circuit.remove_final_measurements(False).assign_parameters(row))
         for row in values

@@ -16,6 +16,8 @@ BATCH_LIFETIMES = {"free": 600, "paid": 8 * 3600}
 
 @dataclass
 class Instance:
+    """One instance of the mock's account."""
+
     name: str = "mock"
     plan: str = "Open"
     pricing: str = "free"
@@ -49,6 +51,7 @@ def _snapshot(name, kind):
 
 @cache
 def configuration(name):
+    """Return a device's configuration, as the service gives it."""
     document = _snapshot(name, "conf")
     if name in _HERONS:
         # The snapshots were taken without fractional gates, and with an older range.
@@ -65,12 +68,13 @@ def configuration(name):
 
 @cache
 def properties(name):
+    """Return a device's calibration, as the service gives it."""
     return _snapshot(name, "props")
 
 
 @cache
 def _lengths(name):
-    """In seconds, by a gate's name and qubits."""
+    """Return each gate's seconds, by its name and qubits."""
     lengths = defaultdict(float)
     for gate in properties(name)["gates"]:
         for figure in gate["parameters"]:
@@ -84,20 +88,20 @@ def _lengths(name):
 
 
 def duration(name, circuit):
+    """Return the seconds of one shot, with each gate as early as it can be."""
     busy_until = defaultdict(float)
     for instruction in circuit.data:
         qubits = frozenset(circuit.find_bit(qubit).index for qubit in instruction.qubits)
         length = _lengths(name)[instruction.name, qubits]
         if instruction.name == "delay":
             length = instruction.params[0] * configuration(name)["dt"] * 1e-9
-        busy_until.update(
-            dict.fromkeys(qubits, max(busy_until[qubit] for qubit in qubits) + length)
-        )
+        start = max(busy_until[qubit] for qubit in qubits)
+        busy_until.update(dict.fromkeys(qubits, start + length))
     return max(busy_until.values())
 
 
 def likely_bill(name, circuit, executions, rep_delay=None):
-    """Before it is rounded up."""
+    """Return the seconds that a runtime job would be billed, before they are rounded up."""
     if rep_delay is None:
         rep_delay = configuration(name).get("default_rep_delay", 250) * 1e-6
     beyond = 5e-6 if name == "phoenix" else 9e-6
@@ -105,4 +109,5 @@ def likely_bill(name, circuit, executions, rep_delay=None):
 
 
 def whole_seconds(seconds):
+    """Round seconds up, as the service bills them."""
     return math.ceil(round(seconds, 9))

@@ -26,6 +26,15 @@ from qcompile.backends.ibm.service import Clock
 TOKEN = "very-secret-token-0123456789"
 RAN_TOO_LONG = 1305
 SPEED_UP = 400
+_HANG_SECONDS = 1.5  # of real time
+
+# The service's limits.
+_MOST_RECENT_JOBS = 5
+_PACE_SECONDS = 45  # less than its minute, since the fast clock magnifies every delay
+_MOST_EXECUTIONS = 10_000_000
+_LONGEST_CAP = 10_800  # seconds
+_LONGEST_TAG = 86
+
 _allowed_ports = []
 
 
@@ -45,15 +54,18 @@ def only_reach(*ports):
 
 
 def fast_now():
+    """Return the time on a clock that runs `SPEED_UP` times as fast."""
     return time.time() * SPEED_UP
 
 
 def speed_up(set_attribute=setattr):
+    """Put the backend on the fast clock. A test passes `monkeypatch.setattr`."""
     set_attribute(Clock, "now", staticmethod(fast_now))
     set_attribute(Clock, "sleep", staticmethod(lambda seconds: time.sleep(seconds / SPEED_UP)))
 
 
 def environment(port, home):
+    """Return the variables that point IBM's client at the mock on this port."""
     base = f"http://127.0.0.1:{port}"
     proxies = {
         name: ""
@@ -106,15 +118,18 @@ class Mock(ThreadingHTTPServer):
 
     @property
     def charged(self):
+        """The seconds billed for all runtime jobs that have ended."""
         return sum(job["seconds"] for job in self.jobs if self.status(job) != "Queued")
 
     @property
     def wasted(self):
+        """The seconds billed for those that gave no counts."""
         return sum(
             job["seconds"] for job in self.jobs if self.status(job) in ("Failed", "Cancelled")
         )
 
     def status(self, job):
+        """Return a runtime job's status. It ends at its second poll, unless the queue is held."""
         if job["status"] != "Queued" or self.held or job["polls"] < 2:
             return job["status"]
         longest = job["request"]["cost"] + self.late
@@ -137,45 +152,31 @@ class Mock(ThreadingHTTPServer):
             for other in self.jobs[: job["number"]]
             if batch and other["request"].get("session_id") == batch
         ]
-        return (
-            sum(other["seconds"] for other in earlier)
-            > ibm_fleet.BATCH_LIFETIMES[job["instance"].pricing]
-        )
+        lifetime = ibm_fleet.BATCH_LIFETIMES[job["instance"].pricing]
+        return sum(other["seconds"] for other in earlier) > lifetime
 
     def submit(self, request, instance):
-        if self.enforce_pace and sum(job["time"] > fast_now() - 45 for job in self.jobs) >= 5:
+        """Queue a runtime job or refuse it, and return the HTTP status and the reply."""
+        recent = [job for job in self.jobs if job["time"] > fast_now() - _PACE_SECONDS]
+        if self.enforce_pace and len(recent) >= _MOST_RECENT_JOBS:
             self.too_fast += 1
             return 429, {}
         device = request["backend"].removeprefix("ibm_")
         if device not in instance.devices:
-            return 403, {"errors": [{"message": "the instance has no such device"}]}
+            return 403, _error("the instance has no such device")
         if instance.usage.get("usage_limit_reached"):
-            return 409, {"errors": [{"message": "the instance's limit is exceeded"}]}
+            return 409, _error("the instance's limit is exceeded")
+
         program, options = quantum_program_from_2_0(ParamsModel.model_validate(request["params"]))
-        [item], configuration = program.items, ibm_fleet.configuration(device)
-        couplers, executions = (
-            {tuple(pair) for pair in configuration["coupling_map"]},
-            item.size() * program.shots,
-        )
-        for instruction in item.circuit.data:
-            on = tuple(item.circuit.find_bit(qubit).index for qubit in instruction.qubits)
-            known = instruction.name in [
-                *configuration["basis_gates"],
-                *configuration["supported_instructions"],
-                "barrier",
-            ]
-            if not known or (len(on) == 2 and instruction.name != "barrier" and on not in couplers):
-                return 400, {"errors": [{"message": f"{instruction.name} on {on} is not ISA"}]}
+        [item] = program.items
+        executions = item.size() * program.shots
         rep_delay = options.execution.rep_delay
-        shortest, longest = configuration["rep_delay_range"]
-        if rep_delay is not None and not shortest <= round(rep_delay * 1e6, 6) <= longest:
-            return 400, {"errors": [{"message": "rep_delay is out of range"}]}
-        if (
-            executions > 10_000_000
-            or not 0 < request["cost"] <= 10_800
-            or max(map(len, request["tags"])) > 86
-        ):
-            return 400, {"errors": [{"message": "beyond a limit"}]}
+        fault = _device_fault(device, item.circuit, rep_delay)
+        if fault:
+            return 400, _error(fault)
+        if not _is_within_limits(request, executions):
+            return 400, _error("beyond a limit")
+
         likely = ibm_fleet.likely_bill(device, item.circuit, executions, rep_delay)
         rows = item.shape[-1] if item.shape else 1
         job = {
@@ -184,74 +185,76 @@ class Mock(ThreadingHTTPServer):
             "program": program,
             "instance": instance,
             "polls": 0,
-        }
-        job |= {
             "rows": rows,
             "executions": executions,
             "likely": likely,
             "rep_delay": rep_delay,
             "reason": {},
+            "status": "Queued",
+            "seconds": ibm_fleet.whole_seconds(self.overrun * likely + self.row_seconds * rows),
+            "time": fast_now(),
         }
-        seconds = ibm_fleet.whole_seconds(self.overrun * likely + self.row_seconds * rows)
-        self.jobs.append(job | {"status": "Queued", "seconds": seconds, "time": fast_now()})
+        self.jobs.append(job)
         return 200, {"id": f"job{job['number']}", "backend": request["backend"]}
 
     def results(self, job):
-        program, generator = job["program"], np.random.default_rng(job["number"])
-        [item], extra = program.items, {}
-        if hasattr(item, "samplex"):
-            extra = broadcast_sample(
-                item.samplex.finalize(), item.samplex_arguments, item.shape, generator
-            )
-        values = extra.pop("parameter_values") if extra else item.circuit_arguments
-        kind = AerSampler if "reset" in item.circuit.count_ops() else Sampler
-        data = (
-            kind(seed=job["number"])
-            .run([(item.circuit, values.astype(float))], shots=program.shots)
-            .result()[0]
-            .data
-        )
-        bits = {name: register.to_bool_array(order="little") for name, register in data.items()}
+        """Simulate a runtime job, and return its result as the service encodes it."""
+        program = job["program"]
+        [item] = program.items
+        generator = np.random.default_rng(job["number"])
+        if hasattr(item, "samplex"):  # Twirling draws the values, and the flips that undo it.
+            samplex = item.samplex.finalize()
+            twirls = broadcast_sample(samplex, item.samplex_arguments, item.shape, generator)
+            values = twirls.pop("parameter_values")
+        else:
+            twirls = {}
+            values = item.circuit_arguments
+
+        sampler_class = AerSampler if "reset" in item.circuit.count_ops() else Sampler
+        pub = (item.circuit, values.astype(float))
+        [result] = sampler_class(seed=job["number"]).run([pub], shots=program.shots).result()
+        bits = {name: shots.to_bool_array(order="little") for name, shots in result.data.items()}
         for bit, chance in self.flips.items():
             bits["meas"][..., bit] ^= generator.random(bits["meas"].shape[:-1]) < chance
+
         tensors = {
             name: CompressedTensorModel.from_numpy(array).model_dump()
-            for name, array in (extra | bits).items()
+            for name, array in (twirls | bits).items()
         }
-        echoed = {
-            key: job["request"]["params"]["quantum_program"][key]
-            for key in ("passthrough_data", "semantic_role")
-        }
+        sent = job["request"]["params"]["quantum_program"]
         return {
             "schema_version": "v2.0",
             "data": [{"results": tensors, "metadata": {}}],
             "metadata": {"chunk_timing": []},
-        } | echoed
+            "passthrough_data": sent["passthrough_data"],
+            "semantic_role": sent["semantic_role"],
+        }
 
     def described(self, job):
-        state = {"status": self.status(job)} | job["reason"]
-        return {"id": f"job{job['number']}", "program": {"id": "executor"}, "state": state} | {
-            key: job["request"][key] for key in ("backend", "tags")
+        """Return the service's description of a runtime job."""
+        return {
+            "id": f"job{job['number']}",
+            "program": {"id": "executor"},
+            "state": {"status": self.status(job), **job["reason"]},
+            "backend": job["request"]["backend"],
+            "tags": job["request"]["tags"],
         }
 
     def answer(self, step, parts, query, body, crn):
+        """Return the HTTP status and the reply for one request, whose path has these `parts`."""
         instance = next((instance for instance in self.instances if instance.crn == crn), None)
-        job = (
-            self.jobs[int(parts[1].removeprefix("job"))]
-            if parts[0] == "jobs" and parts[1:]
-            else None
-        )
-        device = parts[1].removeprefix("ibm_") if parts[0] == "backends" and parts[1:] else None
+        job = None
+        device = None
+        match parts:
+            case ["jobs", name, *_]:
+                job = self.jobs[int(name.removeprefix("job"))]
+            case ["backends", name, *_]:
+                device = name.removeprefix("ibm_")
         if (job and job["instance"] is not instance) or (device and device not in instance.devices):
             return 404, {}
         match step:
             case "POST identity token":
-                claims = {"iat": int(time.time()), "exp": int(time.time()) + 3600}
-                parts = [
-                    base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=")
-                    for part in ({"alg": "HS256"}, claims, "")
-                ]
-                return 200, {"access_token": ".".join(parts)}
+                return 200, {"access_token": _web_token()}
             case "POST v3 search":
                 items = [
                     {"crn": each.crn, "name": each.name, "service_plan_unique_id": f"plan{number}"}
@@ -290,10 +293,9 @@ class Mock(ThreadingHTTPServer):
                     and job["number"] not in self.hidden
                     and job["instance"] is instance
                 ]
-                return 200, {
-                    "jobs": found[int(query.get("offset", [0])[0]) :],
-                    "count": len(found) + 7,
-                }  # overstated on purpose
+                offset = int(query.get("offset", [0])[0])
+                overstated_count = len(found) + 7
+                return 200, {"jobs": found[offset:], "count": overstated_count}
             case "GET jobs job":
                 job["polls"] += 1
                 return 200, self.described(job)
@@ -302,9 +304,8 @@ class Mock(ThreadingHTTPServer):
             case "GET jobs metrics":
                 if self.billing_pending or job["status"] == "Queued":
                     return 200, {"usage": {"status": "pending", "value": 0}}
-                return 200, {
-                    "usage": {"status": "complete", "value": job["seconds"] / 60}
-                }  # in resource units
+                resource_units = job["seconds"] / 60
+                return 200, {"usage": {"status": "complete", "value": resource_units}}
             case "POST jobs cancel":
                 if self.status(job) != "Queued":
                     return 409, {}
@@ -313,26 +314,74 @@ class Mock(ThreadingHTTPServer):
         return 404, {}
 
 
+def _error(message):
+    return {"errors": [{"message": message}]}
+
+
+def _web_token():
+    """Return an unsigned JSON web token that holds for an hour."""
+    now = int(time.time())
+    parts = [{"alg": "HS256"}, {"iat": now, "exp": now + 3600}, ""]
+    encoded = [base64.urlsafe_b64encode(json.dumps(part).encode()) for part in parts]
+    return ".".join(part.decode().rstrip("=") for part in encoded)
+
+
+def _device_fault(device, circuit, rep_delay):
+    """Say why the device cannot run the circuit with this pause between shots, or return None."""
+    configuration = ibm_fleet.configuration(device)
+    couplers = {tuple(pair) for pair in configuration["coupling_map"]}
+    known = {*configuration["basis_gates"], *configuration["supported_instructions"]}
+    for instruction in circuit.data:
+        if instruction.name == "barrier":
+            continue
+        qubits = tuple(circuit.find_bit(qubit).index for qubit in instruction.qubits)
+        if instruction.name not in known or (len(qubits) == 2 and qubits not in couplers):
+            return f"{instruction.name} on {qubits} is not ISA"
+    shortest, longest = configuration["rep_delay_range"]  # in µs
+    if rep_delay is not None and not shortest <= round(rep_delay * 1e6, 6) <= longest:
+        return "rep_delay is out of range"
+    return None
+
+
+def _is_within_limits(request, executions):
+    return (
+        executions <= _MOST_EXECUTIONS
+        and 0 < request["cost"] <= _LONGEST_CAP
+        and max(map(len, request["tags"])) <= _LONGEST_TAG
+    )
+
+
 class _Handler(BaseHTTPRequestHandler):
+    """Passes each request to the mock, and lets it meet the next fault that is set for its step."""
+
     def log_message(self, *arguments):
         pass
 
     def respond(self):
-        url, body = urlparse(self.path), self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        url = urlparse(self.path)
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         parts = url.path.removeprefix("/experimental").strip("/").split("/")
-        step = " ".join([self.command, parts[0], *parts[1:][-1:]]).rstrip("0123456789")
-        fault = self.server.faults[step].popleft() if self.server.faults[step] else None
-        status, document = None, {"errors": [{"message": f"a made-up fault, with the key {TOKEN}"}]}
-        if not fault or isinstance(fault, tuple):
-            status, answer = self.server.answer(
-                step, parts, parse_qs(url.query), body, self.headers["Service-CRN"]
-            )
-            document = document if fault else answer
-        if (fault := fault[1] if isinstance(fault, tuple) else fault) in ("drop", "hang"):
-            time.sleep(1.5 * (fault == "hang"))
+        # A step is the method with the path's first and last parts, less any number at its end.
+        first, *rest = parts
+        step = " ".join([self.command, first, *rest[-1:]]).rstrip("0123456789")
+        request = (step, parts, parse_qs(url.query), body, self.headers["Service-CRN"])
+
+        faults = self.server.faults[step]
+        fault = faults.popleft() if faults else None
+        if not fault:
+            self._reply(*self.server.answer(*request))
             return
-        content = b"" if (fault or status) == 204 else json.dumps(document).encode()
-        self.send_response(fault or status)
+        if isinstance(fault, tuple):
+            self.server.answer(*request)
+            _, fault = fault
+        if fault == "hang":
+            time.sleep(_HANG_SECONDS)
+        elif fault != "drop":
+            self._reply(fault, _error(f"a made-up fault, with the key {TOKEN}"))
+
+    def _reply(self, status, document):
+        content = b"" if status == 204 else json.dumps(document).encode()
+        self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()

@@ -1,3 +1,5 @@
+"""A device's noise on both engines, against Aer's own model of the device."""
+
 import numpy as np
 import pytest
 from helpers import ROOT, random_circuit, random_values, randomly_measured, statevector_outcomes
@@ -30,7 +32,8 @@ def misfit(frequencies, probabilities, shots=SHOTS):
 
 def aer_alone(device, circuit, values):
     """Aer's model of the device, Qiskit's schedule, and a density matrix. Nothing of ours."""
-    backend, rows = fake_backend(device), []
+    backend = fake_backend(device)
+    rows = []
     schedule = PassManager(
         [ALAPScheduleAnalysis(target=backend.target), PadDelay(target=backend.target)]
     )
@@ -46,7 +49,8 @@ def aer_alone(device, circuit, values):
                 key=lambda item: timed.find_bit(item.clbits[0]).index,
             )
         ]
-        bare, done = timed.copy_empty_like(), set()
+        bare = timed.copy_empty_like()
+        done = set()
         for item in timed.data:
             done.update(item.qubits if item.name == "measure" else ())
             if done.isdisjoint(item.qubits):
@@ -108,12 +112,10 @@ seconds = {one_qubit = 50e-9, two_qubit = 300e-9, t1 = 20e-6, t2 = 15e-6}
 
 
 def without(kind, monkeypatch):
-    relax, phase, decays, prune = (
-        NoisyCircuit.relax,
-        NoisyCircuit.controlled_phase,
-        native_noise.decays,
-        Pruned.of,
-    )
+    relax = NoisyCircuit.relax
+    phase = NoisyCircuit.controlled_phase
+    decays = native_noise.decays
+    prune = Pruned.of
 
     def no_waits(circuit, layout):
         pruned = prune(circuit, layout)
@@ -296,7 +298,8 @@ def test_bad_profiles(tmp_path, text, cause):
 
 
 def test_mitigation_undoes_misreading():
-    outcomes, rates = np.random.default_rng(0).dirichlet(np.ones(4), 3), np.array([0.1, 0.02])
+    outcomes = np.random.default_rng(0).dirichlet(np.ones(4), 3)
+    rates = np.array([0.1, 0.02])
     confusion = np.kron([[0.98, 0.02], [0.02, 0.98]], [[0.9, 0.1], [0.1, 0.9]])
     np.testing.assert_allclose(misread(outcomes, rates), outcomes @ confusion)
     np.testing.assert_allclose(mitigated(outcomes @ confusion, rates), outcomes)

@@ -12,7 +12,9 @@ from qcompile import InputError, execute, get_backend
 from qcompile.backends import aer_noise, native_noise
 from qcompile.layouts.devices import fake_backend
 
-T1, T2, DT = 100e-6, 60e-6, 4e-9
+T1 = 100e-6
+T2 = 60e-6
+DT = 4e-9
 
 
 @pytest.fixture(params=["native", "native by shots", "aer", "aer by shots"])

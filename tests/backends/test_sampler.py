@@ -1,3 +1,5 @@
+"""The native engine as a Qiskit primitive, against Qiskit's own sampler."""
+
 import numpy as np
 import pytest
 from helpers import random_values, statevector_outcomes
@@ -11,7 +13,8 @@ from qcompile import InputError, Sampler
 
 
 def two_registers():
-    low, high = ClassicalRegister(2, "low"), ClassicalRegister(9, "high")
+    low = ClassicalRegister(2, "low")
+    high = ClassicalRegister(9, "high")
     circuit = QuantumCircuit(QuantumRegister(10), low, high)
     circuit.rx(Parameter("a"), 3)
     circuit.x([0, 8, 9])
@@ -46,7 +49,8 @@ def test_shots_are_independent_draws_and_seeded():
 
 
 def test_exact_mode_gives_probabilities_and_sees_a_changed_circuit():
-    circuit, sampler = two_registers(), Sampler(exact=True)
+    circuit = two_registers()
+    sampler = Sampler(exact=True)
     result = sampler.run([(circuit, [[np.pi / 3], [0]])]).result()[0]
     assert result.data.low.get_counts(0) == pytest.approx({"10": 0.75, "11": 0.25}, abs=1e-14)
     assert result.join_data().get_counts(1) == pytest.approx({"10000000110": 1})
@@ -70,7 +74,8 @@ def test_a_circuit_that_measures_nothing_is_refused():
 def test_a_sampler_qnn_gives_each_row_its_own_result_whatever_the_registers_are_called(
     registers, exact
 ):
-    x, weight = Parameter("x"), Parameter("w")
+    x = Parameter("x")
+    weight = Parameter("w")
     circuit = QuantumCircuit(
         QuantumRegister(2), *(ClassicalRegister(size, name) for name, size in registers.items())
     )
@@ -79,7 +84,8 @@ def test_a_sampler_qnn_gives_each_row_its_own_result_whatever_the_registers_are_
     circuit.measure([0, 1], [0, 1])
     sampler = Sampler(exact=exact, default_shots=20_000, seed=0)
     network = SamplerQNN(circuit=circuit, input_params=[x], weight_params=[weight], sampler=sampler)
-    rows, tolerance = np.array([[0.2], [1.5], [2.6]]), 1e-12 if exact else 0.02
+    rows = np.array([[0.2], [1.5], [2.6]])
+    tolerance = 1e-12 if exact else 0.02
     angles = rows[:, 0] + 0.3
 
     expected = np.column_stack([np.zeros((3, 2)), np.cos(angles / 2) ** 2, np.sin(angles / 2) ** 2])

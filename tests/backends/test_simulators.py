@@ -1,3 +1,5 @@
+"""The noiseless simulators: their probabilities, their shots and their stored counts."""
+
 import numpy as np
 import pytest
 from helpers import random_circuit, random_values, randomly_measured, statevector_outcomes
@@ -44,7 +46,8 @@ def test_aer_binds_the_gates_that_it_would_run_with_angle_zero(gate):
 @pytest.mark.parametrize("backend", ["native", "aer"])
 def test_shots_follow_the_distribution(backend):
     circuit = efficient_su2(4, reps=1)
-    values, shots = random_values(circuit, 4), 200_000
+    values = random_values(circuit, 4)
+    shots = 200_000
     expected = statevector_outcomes(circuit, values) * shots
     counts = (execute(circuit, values, backend, shots=shots, seed=1).astype(float) * shots).round()
     assert chisquare(counts, expected, axis=1).pvalue.min() > 1e-3
@@ -108,12 +111,14 @@ def test_what_the_engine_cannot_run_is_sent_to_aer_with_shots(build):
 
 def test_stored_counts_are_not_taken_again_and_a_damaged_chunk_is(store, monkeypatch):
     circuit = efficient_su2(3, reps=1)
-    values, backend = random_values(circuit, 20), get_backend("native", store=store)
+    values = random_values(circuit, 20)
+    backend = get_backend("native", store=store)
     first = np.concatenate(
         [chunk.distribution() for chunk in backend.job(circuit, values, 50, 3).chunks(5)]
     )
     next(store.glob("acquisitions/*/counts/000000010.npz")).write_bytes(b"PK damaged")
-    rows_run, counts = [], NativeRunner.counts
+    rows_run = []
+    counts = NativeRunner.counts
     monkeypatch.setattr(
         NativeRunner,
         "counts",

@@ -4,6 +4,7 @@ import itertools
 import os
 import signal
 import sys
+from functools import partial
 
 import ibm_mock
 
@@ -15,8 +16,10 @@ SETTINGS = {
     "model.modules": [2, 1],
     "train.epochs": 2,
     "train.readout": "softmax",
+    "run.backend": "ibm:manila",
+    "run.shots": 20,
+    "run.rows_per_job": 50,
 }
-SETTINGS |= {"run.backend": "ibm:manila", "run.shots": 20, "run.rows_per_job": 50}
 
 
 def die_at(moment):
@@ -32,23 +35,30 @@ def die_at(moment):
 
 
 def in_child(work):
-    if not (child := os.fork()):
+    """Do the work in a forked process, and return its exit code."""
+    child = os.fork()
+    if not child:
         work()
         os._exit(0)
     return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+
+def submit(moment):
+    assert run.submit(None, SETTINGS | {"run.repeat": moment}, budget=20).state == "done"
+
+
+def submit_and_die(moment):
+    die_at(moment)
+    submit(moment)
 
 
 def main(port, *moments):
     ibm_mock.only_reach(port)
     ibm_mock.speed_up()
     for moment in moments:
-
-        def submit(moment=moment):
-            assert run.submit(None, SETTINGS | {"run.repeat": moment}, budget=20).state == "done"
-
-        print(
-            in_child(lambda moment=moment: (die_at(moment), submit())), in_child(submit), flush=True
-        )
+        killed = in_child(partial(submit_and_die, moment))
+        resumed = in_child(partial(submit, moment))
+        print(killed, resumed, flush=True)
 
 
 if __name__ == "__main__":

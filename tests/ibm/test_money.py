@@ -79,7 +79,8 @@ def test_a_higher_bill_wastes_nothing_and_keeps_the_budget(mock, name, bill):
 def test_any_bill_and_budget_waste_nothing(mock, seed):
     generator = np.random.default_rng(seed)
     mock.overrun, mock.row_seconds = list(BILLS.values())[seed % 4]
-    rows, shots = int(generator.integers(200, 900)), int(generator.choice([100, 400, 1500]))
+    rows = int(generator.integers(200, 900))
+    shots = int(generator.choice([100, 400, 1500]))
     values = random_values(CIRCUIT, rows)
     unpaid = get_backend("ibm:manila")
     budget = math.ceil(
@@ -126,7 +127,8 @@ def change_the_rate_after_the_pilot(mock, overrun):
 
 
 def test_a_stopped_job_is_split(mock):
-    values, backend = random_values(CIRCUIT, 150), get_backend("ibm:manila", budget=900)
+    values = random_values(CIRCUIT, 150)
+    backend = get_backend("ibm:manila", budget=900)
     change_the_rate_after_the_pilot(mock, 2.5)
     mock.late = 2
     with pytest.raises(RunError, match=r"stopped it for running too long.*in smaller jobs"):
@@ -218,7 +220,8 @@ def test_the_advised_budget_has_room_for_a_short_run(mock, shots, bill):
 
 @pytest.mark.parametrize("overrun", [1.1, 1.25])
 def test_bills_that_stay_pending_do_not_let_a_run_pass_its_budget(mock, qrun, overrun):
-    mock.overrun, mock.billing_pending = overrun, True
+    mock.overrun = overrun
+    mock.billing_pending = True
     spec = IRIS | {
         "run.backend": "ibm:manila",
         "run.shots": 1500,

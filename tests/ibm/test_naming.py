@@ -12,7 +12,8 @@ from qiskit.circuit import Parameter
 import qcompile
 from qcompile import execute, get_backend
 
-REAL, SIMULATED = {"backend": "ibm:fez"}, {"backend": "native:fez"}
+REAL = {"backend": "ibm:fez"}
+SIMULATED = {"backend": "native:fez"}
 PROFILES = {
     "fez.toml": 'engine = "ibm"\ndevice = "Fez"',
     "line.toml": 'layout = "line:3"\n[errors]\ntwo_qubit = 0.01',

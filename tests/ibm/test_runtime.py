@@ -1,3 +1,5 @@
+"""Runs on a real device, through IBM's own client and the mock, and recovery from failures."""
+
 import os
 import pickle
 import socket
@@ -48,7 +50,8 @@ def test_the_guard_lets_nothing_else_through(mock):
 @pytest.mark.parametrize("device", ["fez", "sherbrooke"])
 def test_outcomes_and_bit_order_through_the_real_client(mock, device):
     mock.instances[0].devices = [device]
-    low, high = ClassicalRegister(1, "low"), ClassicalRegister(9, "high")
+    low = ClassicalRegister(1, "low")
+    high = ClassicalRegister(9, "high")
     circuit = QuantumCircuit(QuantumRegister(4), low, high)
     circuit.compose(reservoir_circuit([2, 2]).remove_final_measurements(False), inplace=True)
     circuit.rz(Parameter("dropped"), 0)
@@ -172,7 +175,8 @@ def test_a_lasting_fault_ends_the_run_cleanly_and_leaks_no_token(mock, qrun, sto
 
 def test_a_job_that_turns_up_late_is_cancelled(mock, qrun):
     mock.faults["POST jobs"].append(("after", 502))
-    mock.hidden, mock.held = {0}, True
+    mock.hidden = {0}
+    mock.held = True
     qrun("submit", *RUN, "--budget", 20, "--detach")
     mock.hidden = set()
     qrun("resume", "last", "--detach")
@@ -307,7 +311,8 @@ def test_one_budget_covers_clones_and_copies(mock, store):
     with pytest.raises(InputError, match="budget of 15"):
         search.fit(X, y)
     assert len(mock.jobs) == 3 and mock.charged <= 15
-    assert TOKEN.encode() not in (pickled := pickle.dumps(backend))
+    pickled = pickle.dumps(backend)
+    assert TOKEN.encode() not in pickled
     assert (
         pickle.loads(pickled).ledger.spent()
         == Ledger(Store(store), account=backend.ledger.account).spent()
@@ -317,10 +322,8 @@ def test_one_budget_covers_clones_and_copies(mock, store):
 
 def test_least_busy_twirling_and_decoupling(mock):
     circuit = reservoir_circuit([2, 1])
-    values, backend = (
-        random_values(circuit, 3),
-        get_backend("ibm:least-busy", budget=30, twirling=True, dynamical_decoupling=True),
-    )
+    values = random_values(circuit, 3)
+    backend = get_backend("ibm:least-busy", budget=30, twirling=True, dynamical_decoupling=True)
     np.testing.assert_allclose(
         execute(circuit, values, backend, shots=5000),
         statevector_outcomes(circuit, values),
@@ -337,7 +340,8 @@ def test_live_and_stored_calibrations_and_the_steps_of_the_loss(mock, qrun):
     ]
     assert rehearsals[0]["results"] == rehearsals[1]["results"]
     comparison = qrun.json("compare", rehearsals[0]["id"], run)
-    loss, [pair] = comparison["losses"][1], comparison["pairs"]
+    loss = comparison["losses"][1]
+    [pair] = comparison["pairs"]
     assert [step["step"] for step in loss["steps"]] == ["exact", "shots", "noise model", "device"]
     assert loss["stray_qubits"][0]["bit"] == 2
     assert pair["distance"] > pair["shot_noise_distance"]

@@ -129,7 +129,9 @@ def study():
         took = timing.seconds(partial(classifier.fit, train, labels), 3)
         timing.report(f"One fit by {optimizer}", vqc / took, detail=f"{took:.3g} s")
 
-    specs = [timing.ROOT / "runs" / f"oqmd-{name}.toml" for name in ("minimal", "complex", "ladder")]
+    specs = [
+        timing.ROOT / "runs" / f"oqmd-{name}.toml" for name in ("minimal", "complex", "ladder")
+    ]
     store = tempfile.mkdtemp(dir=timing.SCRATCH)
     whole = sum(timing.qrun("submit", spec, store=store)[0] for spec in specs)
     with_gradients = 'sweep.train.optimizer=["L-BFGS-B", "CG", "SLSQP"]'

@@ -62,7 +62,9 @@ def _pool(process: int, threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, thread_name_prefix="qcompile", initializer=work_alone)
 
 
-def thread_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def thread_map[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
     """Yield `work(item)` for each item in order, as `map` does, but on all cores.
 
     Nothing runs until the results are read, and the work never gets far ahead of its reader, so

@@ -1,6 +1,7 @@
 """The base of every table of keys that users type, and its error messages."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
 from pydantic import (
@@ -56,18 +57,46 @@ class Settings(BaseModel):
             raise cls._explained(failure, table) from None
 
     @classmethod
+    def dotted_keys(cls) -> list[str]:
+        """Its keys, where those of a table inside it are written as `table.key`."""
+        keys = []
+        for name, field in cls.model_fields.items():
+            inner = field.annotation
+            if isinstance(inner, type) and issubclass(inner, Settings):
+                keys += [f"{name}.{key}" for key in inner.dotted_keys()]
+            else:
+                keys.append(name)
+        return keys
+
+    @classmethod
     def _explained(cls, failure: ValidationError, table: str) -> InputError:
         first = failure.errors()[0]
         if first["type"] == "value_error":
             return InputError(str(first["ctx"]["error"]))
-        name = str(first["loc"][0])
+        known = cls.dotted_keys()
+        # The place of an error goes on past its key, into a list or into one of several types.
+        paths = list(accumulate(map(str, first["loc"]), "{}.{}".format))
+        key = next((path for path in paths if path in known), paths[-1])
         if first["type"] == "extra_forbidden":
-            return unknown("key", name, cls.model_fields)
-        # A value that may have several types fails once for each.
+            return unknown_key(key, known, first["input"])
         rules = dict.fromkeys(
             error["msg"].removeprefix("Input should ")
             for error in failure.errors()
             if error["input"] == first["input"]
         )
-        key = f"{table}.{name}" if table else name
+        if table:
+            key = f"{table}.{key}"
         return InputError(f"{key} cannot be {first['input']!r}: it should {' or '.join(rules)}")
+
+
+def unknown_key(key: str, known: Sequence[str], value: object = None) -> InputError:
+    """The error for a dotted key that is not among those `known`, with the nearest that is."""
+    if isinstance(value, dict) and value:
+        # A misspelled table is nearer to a known key once its first key is joined to it.
+        key = f"{key}.{next(iter(value))}"
+    # A key under the wrong table, or under none, is nearer than any misspelling.
+    name = key.rpartition(".")[2].lower()
+    elsewhere = [repr(other) for other in known if other.rpartition(".")[2] == name]
+    if elsewhere:
+        return InputError(f"unknown key {key!r}: did you mean {' or '.join(elsewhere)}?")
+    return unknown("key", key, known)

@@ -53,7 +53,7 @@ def qrun():
 
 @pytest.fixture
 def needs():
-    """Gives what an environment variable names. Without it a test is skipped, except in CI, where it fails."""
+    """Gives what an environment variable names. Without it a test is skipped, or in CI fails."""
 
     def find(variable):
         if variable not in os.environ:

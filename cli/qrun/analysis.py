@@ -196,14 +196,14 @@ def predict(
         _print_labels(predictions)
 
 
-def _print_labels_as_json(run_id: str, predictions: "Predictions") -> None:
+def _print_labels_as_json(run_id: str, predictions: Predictions) -> None:
     document: dict[str, Any] = {"id": run_id, "labels": predictions.labels.tolist()}
     if predictions.files:
         document["files"] = predictions.files
     print_json(document)
 
 
-def _print_labels(predictions: "Predictions") -> None:
+def _print_labels(predictions: Predictions) -> None:
     """Print a label on each line, after the name of its file if the rows are images."""
     labels = predictions.labels.tolist()
     if predictions.files:

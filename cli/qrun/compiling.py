@@ -117,15 +117,15 @@ def _check_outputs(layout_count: int, output: Path | None, draw: Path | None) ->
 
 
 def _write_outputs(
-    circuit: "QuantumCircuit",
-    compilations: list["Compiled"],
+    circuit: QuantumCircuit,
+    compilations: list[Compiled],
     output: Path | None,
     draw: Path | None,
 ) -> None:
     """Write each layout's circuit and picture or, with no layout, the circuit as it is written."""
     from qcompile.circuits.files import circuit_bytes
 
-    def path_for(compiled: "Compiled", path: Path) -> Path:
+    def path_for(compiled: Compiled, path: Path) -> Path:
         if len(compilations) == 1:
             return path
         layout_name = re.sub("[^A-Za-z0-9]+", "-", compiled.layout.name)

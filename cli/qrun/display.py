@@ -22,7 +22,7 @@ _SECONDS_BEFORE_A_BAR = 0.15
 _BAR_WIDTH = 24
 
 # The displays of bars that are on the terminal, for `paused` to stop.
-_live_displays: list["Live"] = []
+_live_displays: list[Live] = []
 
 
 @dataclass(eq=False)
@@ -74,7 +74,7 @@ class _OpenTasks:
         finally:
             self._tasks.remove(task)
 
-    def bars(self) -> "Table":
+    def bars(self) -> Table:
         """Return a progress bar for each task that has lasted long enough to be seen."""
         from rich.progress_bar import ProgressBar
         from rich.table import Table

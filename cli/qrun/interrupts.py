@@ -70,7 +70,7 @@ class _InterruptHandler:
         if self._interrupt:
             self._exit()
 
-    def _on_dropped_error(self, dropped: "sys.UnraisableHookArgs") -> None:
+    def _on_dropped_error(self, dropped: sys.UnraisableHookArgs) -> None:
         if dropped.exc_value is self._interrupt:
             self._exit()
 

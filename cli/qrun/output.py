@@ -50,7 +50,7 @@ def print_json(document: Mapping[str, Any]) -> None:
     click.echo(json.dumps(document, indent=2, allow_nan=False))
 
 
-def print_tables(tables: Iterable["Table"], titled: bool = True) -> None:
+def print_tables(tables: Iterable[Table], titled: bool = True) -> None:
     """Print each table with its note, and under its title if `titled`. A long one is cut short."""
     for table in tables:
         if titled:
@@ -63,7 +63,7 @@ def print_tables(tables: Iterable["Table"], titled: bool = True) -> None:
             say(table.note)
 
 
-def _print_cells(table: "Table") -> None:
+def _print_cells(table: Table) -> None:
     import rich.table
     from rich import box
     from rich.console import Console
@@ -103,7 +103,7 @@ def write_csv(rows: Iterable[Mapping[str, Any]], path: Path) -> None:
     write_file(path, csv_text(rows))
 
 
-def write_page(page: "Page", path: Path) -> None:
+def write_page(page: Page, path: Path) -> None:
     """Write an HTML page and the folder of its plots and tables, and say so."""
     folder = page.write(path)
     announce_page(path, folder)
@@ -115,7 +115,7 @@ def announce_page(path: Path, folder: Path | None) -> None:
     say_on_stderr(f"Wrote {path}{beside}")
 
 
-def write_plot(plot: "Plot", path: Path) -> None:
+def write_plot(plot: Plot, path: Path) -> None:
     """Write a plot in the format that the name's suffix gives, and say so."""
     # A pipe or a device has no suffix, and may be a terminal, so it gets a format that is text.
     file_format = path.suffix.lower().removeprefix(".") or "svg"

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from qcompile.runner.record import Record
 
 
-def finish(record: "Record", as_json: bool) -> None:
+def finish(record: Record, as_json: bool) -> None:
     """Print the record, and exit with status 1 if any of its points failed."""
     if as_json:
         print_json(record.to_json())
@@ -24,9 +24,9 @@ def finish(record: "Record", as_json: bool) -> None:
         raise click.exceptions.Exit(FAILED_STATUS)
 
 
-def _print_record(record: "Record") -> None:
+def _print_record(record: Record) -> None:
     from qcompile.report.data_tables import data_tables
-    from qcompile.report.tables import record_tables
+    from qcompile.report.result_tables import record_tables
 
     say(_headline(record))
     print_notes(record.manifest["notes"])
@@ -38,7 +38,7 @@ def _print_record(record: "Record") -> None:
     _suggest_next_step(record)
 
 
-def _headline(record: "Record") -> str:
+def _headline(record: Record) -> str:
     summary = record.summary()
     seconds = record.manifest["seconds"]
     time_taken = f"{seconds['total']:.1f} s"
@@ -50,7 +50,7 @@ def _headline(record: "Record") -> str:
     )
 
 
-def _qpu_time_text(record: "Record") -> str:
+def _qpu_time_text(record: Record) -> str:
     from qcompile.store.ledger import Ledger
 
     ledger = Ledger(record.store, account=record.id)
@@ -61,7 +61,7 @@ def _qpu_time_text(record: "Record") -> str:
     return f"{billed:.0f} QPU seconds"
 
 
-def _suggest_next_step(record: "Record") -> None:
+def _suggest_next_step(record: Record) -> None:
     if record.state == "waiting":
         say(
             f"The device has the jobs: see qrun status {record.id}. qrun resume {record.id} "

@@ -176,13 +176,13 @@ def _print_plan(run_plan: Mapping[str, Any]) -> None:
     print_tables(plan_tables(run_plan))
 
 
-def _approval() -> "Approve | None":
+def _approval() -> Approve | None:
     """Return the function that asks before QPU time is spent, or None if no one is there to ask."""
     has_terminal = sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()
     return _ask if has_terminal else None
 
 
-def _ask(prepared: "PreparedRun", price: "Price", budget: float) -> bool:
+def _ask(prepared: PreparedRun, price: Price, budget: float) -> bool:
     """Show the plan of a run on a real device, and return whether the user agrees to pay for it."""
     from qcompile.runner.plan import plan_of
 

@@ -6,7 +6,7 @@ simulated noise.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict, cast
 
 import numpy as np
 
@@ -106,7 +106,7 @@ def plan(
     workspace = Workspace(Store(store), read_only=True)
     prepared = PreparedRun(load_spec(spec, overrides), workspace)
     if budget is None:
-        return {**plan_of(prepared)}
+        return cast(AdvisedPlan, plan_of(prepared))
     return AdvisedPlan(advice=advice_for(prepared, budget), **plan_of(prepared))
 
 

@@ -46,7 +46,7 @@ def distance_between(points: Sequence[StoredPoint], places: Sequence[np.ndarray]
     job_rows = [
         point.arrays["job_rows"][place][:count] for point, place in zip(points, places, strict=True)
     ]
-    measured = list(map(_distributions, points, job_rows))
+    measured = list(map(_distributions, points, job_rows, strict=True))
 
     values = points[0].acquisition.values()[job_rows[0]]
     exact = execute(circuits[0], values)

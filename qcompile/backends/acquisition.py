@@ -245,7 +245,7 @@ class Acquisition:
             return np.zeros(0, int)
         return np.unique(np.concatenate(rows_by_chunk, dtype=int))
 
-    def sparse_chunks(self) -> Iterator[tuple[np.ndarray, "csr_array"]]:
+    def sparse_chunks(self) -> Iterator[tuple[np.ndarray, csr_array]]:
         """Yield each chunk's row numbers and sparse counts.
 
         A damaged chunk is passed over, so its rows count as not yet run.

@@ -130,7 +130,7 @@ class Backend(ABC):
             identity.update(self.chip.as_typed)
         return identity
 
-    def acquisition_for(self, job: "Job", store: Store) -> Acquisition:
+    def acquisition_for(self, job: Job, store: Store) -> Acquisition:
         """Return where the job's counts are stored or will be, which may be under an older key."""
         named = Acquisition(store, key_of(**job.identity))
         as_typed = Acquisition(store, key_of(**job.identity_as_typed()))
@@ -152,7 +152,7 @@ class Backend(ABC):
 
     def job(
         self, circuit: QuantumCircuit, values: ArrayLike | None, shots: int | None, seed: int | None
-    ) -> "Job":
+    ) -> Job:
         """Check a request, and return it as a job. The arguments are those of `execute`.
 
         Nothing runs, and nothing is stored, until the job's outcomes are read.
@@ -175,27 +175,27 @@ class Backend(ABC):
         return Job(self, circuit, checked_values(circuit, values), shots, seed)
 
     @abstractmethod
-    def run(self, job: "Job", rows: np.ndarray, rows_a_chunk: int) -> Iterator[Outcomes]:
+    def run(self, job: Job, rows: np.ndarray, rows_a_chunk: int) -> Iterator[Outcomes]:
         """Run these rows of the job, and save each chunk of counts in its acquisition."""
 
-    def is_cheap(self, job: "Job") -> bool:
+    def is_cheap(self, job: Job) -> bool:
         """Tell whether running the job twice beats keeping its outcomes."""
         return False
 
-    def send(self, job: "Job", wait: bool) -> None:  # noqa: B027
+    def send(self, job: Job, wait: bool) -> None:  # noqa: B027
         """Put all of the job's rows in the queue, on a backend that has one.
 
         A pilot's bill may have to come first. Unless `wait` is true, that raises `Detached`.
         """
 
-    def fetch(self, job: "Job") -> None:  # noqa: B027
+    def fetch(self, job: Job) -> None:  # noqa: B027
         """Store what has finished of the job, on a backend that has a queue, and start nothing."""
 
-    def mend(self, job: "Job") -> None:
+    def mend(self, job: Job) -> None:
         """Make the stored request whole. Counts that are lacking are left to `run`."""
         job.pin()
 
-    def price(self, job: "Job", tried: int = 0) -> "Price":
+    def price(self, job: Job, tried: int = 0) -> Price:
         """Return what the job would still cost. A simulated device is priced as the real one.
 
         `tried` is the most rows in an earlier request of the same kind, which serves as the pilot.
@@ -207,7 +207,7 @@ class Backend(ABC):
             return Tariff(job.prepared, job.shots, self.options).price(rows, tried)
         return Price(executions=rows * (job.shots or 0))
 
-    def billing(self, job: "Job") -> "Billing":
+    def billing(self, job: Job) -> Billing:
         """Return who would pay for the job on a real device. A simulator raises `InputError`."""
         raise InputError(f"{self.name} is a simulator, so no instance pays for it")
 
@@ -231,13 +231,13 @@ class Simulator(Backend):
     """A backend that runs on this machine. A subclass only has to make a job's `Runner`."""
 
     @abstractmethod
-    def runner(self, job: "Job") -> Runner:
+    def runner(self, job: Job) -> Runner:
         """Make the job's prepared circuit ready to run."""
 
-    def is_cheap(self, job: "Job") -> bool:
+    def is_cheap(self, job: Job) -> bool:
         return not job.shots and job.runner.cheap
 
-    def run(self, job: "Job", rows: np.ndarray, rows_a_chunk: int) -> Iterator[Outcomes]:
+    def run(self, job: Job, rows: np.ndarray, rows_a_chunk: int) -> Iterator[Outcomes]:
         runner = job.runner
         if runner.rows_a_call:
             rows_a_chunk = min(rows_a_chunk, runner.rows_a_call)

@@ -38,7 +38,7 @@ class Options:
     rep_delay: float | None = None  # seconds between shots, in place of the device's default
     instance: str | None = None  # the name or CRN of the IBM instance that pays
 
-    def for_compiling(self) -> "Options":
+    def for_compiling(self) -> Options:
         """Return only the options that decide the compiled circuit."""
         return Options(qubits=self.qubits, effort=self.effort, fractional=self.fractional)
 
@@ -47,7 +47,7 @@ class Options:
 class Device:
     """A chip's layout with its calibration, and the pause that it takes between shots."""
 
-    layout: "nx.Graph"
+    layout: nx.Graph
     noisy: bool = True  # False for a layout that is only compiled for
     rep_delay: float = USUAL_REP_DELAY  # seconds between shots
     rep_delay_range: tuple[float, float] | None = None  # as a live device gives it
@@ -68,7 +68,7 @@ class Device:
         }
 
     @classmethod
-    def from_json(cls, document: dict[str, Any]) -> "Device":
+    def from_json(cls, document: dict[str, Any]) -> Device:
         """Rebuild the device that `to_json` described."""
         from qcompile.layouts.files import from_document
 
@@ -94,13 +94,13 @@ class Device:
                 f"{allowed[0]:g} to {allowed[1]:g}: choose a delay in that range"
             )
 
-    def allowed_layout(self, options: Options) -> "nx.Graph":
+    def allowed_layout(self, options: Options) -> nx.Graph:
         """Return the layout, confined to `options.qubits` if there are any."""
         from qcompile.layouts.graph import confined
 
         return confined(self.layout, list(options.qubits)) if options.qubits else self.layout
 
-    def require_fits(self, circuit: QuantumCircuit, options: Options) -> "nx.Graph":
+    def require_fits(self, circuit: QuantumCircuit, options: Options) -> nx.Graph:
         """Return the layout that the circuit may use, or raise `InputError` if it is too small."""
         from qcompile.layouts.graph import working_part
 
@@ -122,7 +122,7 @@ class Origin(NamedTuple):
     parameters: tuple[str, ...]  # Values find their way into the compiled circuit by these names.
 
     @classmethod
-    def of(cls, circuit: QuantumCircuit) -> "Origin":
+    def of(cls, circuit: QuantumCircuit) -> Origin:
         """Return the origin of whatever is compiled from this circuit."""
         names = tuple(parameter.name for parameter in circuit.parameters)
         return cls(fingerprint(circuit), names)

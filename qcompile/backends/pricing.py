@@ -101,7 +101,7 @@ class Price:
         with_margin = math.ceil(_BUDGET_MARGIN * self.qpu_seconds)
         return max(with_margin, self.least_budget + _LEAST_MARGIN_SECONDS)
 
-    def __add__(self, other: "Price") -> "Price":
+    def __add__(self, other: Price) -> Price:
         return Price(
             jobs=self.jobs + other.jobs,
             executions=self.executions + other.executions,
@@ -110,7 +110,7 @@ class Price:
             spare_seconds=max(self.spare_seconds, other.spare_seconds),
         )
 
-    def __mul__(self, times: int) -> "Price":
+    def __mul__(self, times: int) -> Price:
         return Price(
             jobs=self.jobs * times,
             executions=self.executions * times,

@@ -26,7 +26,7 @@ class Pruned:
     clbits: list[int]  # the classical bit of each measurement among the gates, in order
 
     @classmethod
-    def of(cls, circuit: QuantumCircuit, layout: nx.Graph) -> "Pruned":
+    def of(cls, circuit: QuantumCircuit, layout: nx.Graph) -> Pruned:
         """Prune a circuit that is in the layout's gates. With no measurement, all is measured."""
         if circuit.has_control_flow_op():
             raise InputError(

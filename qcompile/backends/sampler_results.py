@@ -99,10 +99,10 @@ class ExactCounts:
         self.shape = probabilities.shape[:-1]
         self.num_bits = len(digits)
 
-    def __getitem__(self, index: Any) -> "ExactCounts":
+    def __getitem__(self, index: Any) -> ExactCounts:
         return ExactCounts(self._probabilities[index], self.digits)
 
-    def with_digits(self, digits: Digits) -> "ExactCounts":
+    def with_digits(self, digits: Digits) -> ExactCounts:
         """Return the same outcomes as another register reads them."""
         return ExactCounts(self._probabilities, digits)
 

@@ -37,7 +37,7 @@ class OwnCircuit:
     others: list[Parameter]  # in the order of circuit.parameters
 
     @classmethod
-    def of(cls, given: CircuitLike, inputs: Inputs) -> "OwnCircuit":
+    def of(cls, given: CircuitLike, inputs: Inputs) -> OwnCircuit:
         """From a circuit or its file, and the setting `model.inputs`."""
         if isinstance(given, str | os.PathLike):
             given = read_circuit(Path(given))

@@ -48,7 +48,7 @@ class Partners(NamedTuple):
     fractional: np.ndarray
 
     @classmethod
-    def of(cls, terms: Terms, qubits: Sequence[int]) -> "Partners":
+    def of(cls, terms: Terms, qubits: Sequence[int]) -> Partners:
         """Return the masks for a patch whose variables are these logical qubits, in order."""
         variable_of = {qubit: variable for variable, qubit in enumerate(qubits)}
 
@@ -84,7 +84,7 @@ class Solution:
     cost: int
     depth: int
 
-    def reversed(self) -> "Solution":
+    def reversed(self) -> Solution:
         """Return the network run backwards, which applies the same terms at the same cost."""
         return replace(self, start=self.end, end=self.start, path=self.path[::-1])
 
@@ -137,7 +137,7 @@ class Patch:
         self._slope_rows_used = np.zeros(1, np.int64)
 
     @classmethod
-    def with_fitted_weights(cls, chip: Chip, wires: Sequence[int], dense: bool) -> "Patch":
+    def with_fitted_weights(cls, chip: Chip, wires: Sequence[int], dense: bool) -> Patch:
         """Return a patch with the weights that suit its shape, for a `dense` block or not."""
         column = column_for(dense, len(wires), len(chip.couplers_among(wires)))
         return cls(chip, wires, fitted_weights(column))

@@ -73,7 +73,7 @@ class Cost:
         return f"Cost({', '.join(shown)})"
 
 
-def cost_of(circuit: QuantumCircuit, graph: "nx.Graph | None" = None) -> Cost:
+def cost_of(circuit: QuantumCircuit, graph: nx.Graph | None = None) -> Cost:
     """Return a circuit's cost as written or, given the layout that it is compiled for, on that."""
     one_qubit = 0
     two_qubit = 0
@@ -126,7 +126,7 @@ def _gates_between(modules: list[list[int]], gates_on: Counter[tuple[int, ...]])
 
 
 def _duration_and_fidelity(
-    circuit: QuantumCircuit, graph: "nx.Graph"
+    circuit: QuantumCircuit, graph: nx.Graph
 ) -> tuple[float | None, float | None]:
     # These load networkx, which a circuit that is counted as written does not need.
     from qcompile.compiler.timing import log_fidelity, schedule

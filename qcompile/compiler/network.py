@@ -30,12 +30,12 @@ class Terms:
         """The coupled pairs of both kinds."""
         return self.general | self.cz
 
-    def among(self, qubits: Iterable[int]) -> "Terms":
+    def among(self, qubits: Iterable[int]) -> Terms:
         """Return the terms whose two qubits are both among these."""
         inside = set(qubits)
         return self.without(pair for pair in self.pairs if not inside.issuperset(pair))
 
-    def without(self, pairs: Iterable[Pair]) -> "Terms":
+    def without(self, pairs: Iterable[Pair]) -> Terms:
         """Return the terms that are left once these pairs are taken out."""
         removed = frozenset(pairs)
         return Terms(self.general - removed, self.cz - removed, self.fractional - removed)
@@ -75,7 +75,7 @@ class ParityNetwork:
         # Each parity is a single bit again, so their order is that of the logical qubits.
         return tuple(sorted(parities, key=parities.__getitem__))
 
-    def reversed(self) -> "ParityNetwork":
+    def reversed(self) -> ParityNetwork:
         """Return the network run backwards, which meets the same parities and so the same terms."""
         return ParityNetwork(self.end, self.moves[::-1])
 

@@ -77,7 +77,7 @@ class Steps:
     global_phase: Any = 0.0
 
     @classmethod
-    def of(cls, circuit: QuantumCircuit) -> "Steps":
+    def of(cls, circuit: QuantumCircuit) -> Steps:
         """Read a circuit, with its composite gates opened and its couplings recognised.
 
         Raises
@@ -91,7 +91,7 @@ class Steps:
         items = reader.join_cnot_pairs(steps)
         return cls(circuit.num_qubits, items, reader.global_phase)
 
-    def for_outcomes(self, measured: Iterable[int]) -> "Steps":
+    def for_outcomes(self, measured: Iterable[int]) -> Steps:
         """Return only the gates that can change the outcomes of the `measured` qubits.
 
         A phase on |0⟩, or just before measurement, cannot. Fences stay, and nothing is known across

@@ -41,7 +41,7 @@ class Part:
     ids: np.ndarray
     copies: np.ndarray | None = None
 
-    def take(self, rows: np.ndarray) -> "Part":
+    def take(self, rows: np.ndarray) -> Part:
         """Return the rows at these positions."""
         copies = None if self.copies is None else self.copies[rows]
         return Part(self.features[rows], self.labels[rows], self.ids[rows], copies)

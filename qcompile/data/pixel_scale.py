@@ -34,7 +34,7 @@ class PixelRange(NamedTuple):
     is_signed: bool  # whether any value is negative
 
     @classmethod
-    def of(cls, path: Path, values: np.ndarray) -> "PixelRange":
+    def of(cls, path: Path, values: np.ndarray) -> PixelRange:
         """Return the range of an image's values.
 
         Raises

@@ -20,7 +20,7 @@ class Ranges:
     high: np.ndarray
 
     @classmethod
-    def of(cls, features: np.ndarray, pixels: bool) -> "Ranges":
+    def of(cls, features: np.ndarray, pixels: bool) -> Ranges:
         """Return the ranges of these rows.
 
         If the features are `pixels` they share one range, since a corner that is dark in training

@@ -69,7 +69,7 @@ class Schema:
     ranges: Ranges | None = None
 
     @classmethod
-    def stored(cls, description: dict[str, Any]) -> "Schema":
+    def stored(cls, description: dict[str, Any]) -> Schema:
         """Return the schema in a record's description of its data.
 
         A record of format 1 may lack all but the fields of `identity`.

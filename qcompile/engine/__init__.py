@@ -1,1 +1,1 @@
-"""The native simulator: a circuit is lowered once, and rows of values stream through numba kernels."""
+"""The native simulator: a circuit is lowered once, and rows stream through numba kernels."""

@@ -32,10 +32,10 @@ from qcompile.engine.lanes import (
     Pointer,
     Vector,
     advance,
+    broadcast,
     inlined,
     load,
     negated,
-    spread,
     step,
     store,
     total,
@@ -67,7 +67,7 @@ def _put_pair(pairs: Pointer, index: int, pair: Pair) -> None:
 
 @inlined
 def _in_all_lanes(value: complex) -> Amplitude:
-    return spread(value.real), spread(value.imag)
+    return broadcast(value.real), broadcast(value.imag)
 
 
 @inlined
@@ -211,7 +211,7 @@ def add_row_gradients(
 
     A shared piece adds them to its own sums. A row factor adds to the gradient by its angle.
     """
-    zero = spread(0.0), spread(0.0)
+    zero = broadcast(0.0), broadcast(0.0)
     for gate in range(first, gate_count):
         span = advance(spans, (gate - first) * SPAN_SIZE)
         (_, x), (y, z) = _get_pair(sums, gate)

@@ -24,11 +24,11 @@ from qcompile.engine.lanes import (
     LANES,
     Pointer,
     advance,
+    broadcast,
     inlined,
     kernel,
     load,
     pointer,
-    spread,
     step,
     store,
     total,
@@ -102,7 +102,7 @@ def _score(
     for first in range(0, classes, 3):
         second = min(first + 1, classes - 1)
         third = min(first + 2, classes - 1)
-        first_score = second_score = third_score = spread(0.0)
+        first_score = second_score = third_score = broadcast(0.0)
         for index in range(size):
             real, imaginary = get(state, index)
             probability = real * real + imaginary * imaginary
@@ -183,7 +183,7 @@ def _start_adjoint(
         real, imaginary = get(state, index)
         probability = real * real + imaginary * imaginary
         entry = outcomes[index] * classes
-        slope = spread(0.0)
+        slope = broadcast(0.0)
         for label in range(classes):
             by_score = load(slopes, label * LANES)
             slope += by_score * table[entry + label]
@@ -251,7 +251,7 @@ def evaluate(
     row_tape = nodes, count.shared_nodes, count.nodes, slots
 
     for weight in range(len(weights)):
-        store(slots, (count.inputs + weight) * LANES, spread(weights[weight]))
+        store(slots, (count.inputs + weight) * LANES, broadcast(weights[weight]))
     run_tape(*shared_tape)
     make_shared_gates(work, *rotations, count.shared_gates, count.gates, slots, half_angles)
     if wanted == GRADIENT:

@@ -20,16 +20,17 @@ from qcompile.engine.amplitudes import (
     put,
     times,
 )
-from qcompile.engine.kernels import STEP_SIZE, is_odd, next_without, run_steps
+from qcompile.engine.gate_kernels import is_odd, next_without
+from qcompile.engine.kernels import STEP_SIZE, run_steps
 from qcompile.engine.lanes import (
     LANES,
     Pointer,
     advance,
     below,
+    broadcast,
     inlined,
     load,
     negated,
-    spread,
     step,
     store,
 )
@@ -110,7 +111,7 @@ def _fold_by_bit(terms: Pointer, size: int) -> None:
     """Leave in the vector at each power of two the sum of all, negated where they have that bit."""
     bit = size // 2
     while bit:
-        difference = spread(0.0)
+        difference = broadcast(0.0)
         for index in range(bit):
             zero, one = load(terms, index * LANES), load(terms, (index + bit) * LANES)
             difference += zero - one
@@ -221,7 +222,7 @@ def _turn_layer(head: Pointer, members: int, work: Pointer, spare: Pointer) -> N
     high = advance(low, low_size * STRIDE)
 
     for index in range(low_size + high_size):
-        put(low, index, (spread(1.0), spread(0.0)))
+        put(low, index, (broadcast(1.0), broadcast(0.0)))
     for member in range(members):
         turn = _member(head, member)
         a, b = get(work, 2 * turn[_GATE]), get(work, 2 * turn[_GATE] + 1)
@@ -260,7 +261,7 @@ def _split_adjoint(head: Pointer, work: Pointer) -> None:
     high_adjoint = _register(work, _member(head, 3))
     low_size = _member(head, 0)[_SIZE]
     high_size = _member(head, 1)[_SIZE]
-    zero = spread(0.0), spread(0.0)
+    zero = broadcast(0.0), broadcast(0.0)
     for lower in range(low_size):
         put(low_adjoint, lower, zero)
     for upper in range(high_size):

@@ -11,11 +11,11 @@ from qcompile.engine.lanes import (
     LANES,
     Pointer,
     Vector,
+    broadcast,
     inlined,
     load,
     negated,
     rounded,
-    spread,
     store,
 )
 
@@ -54,8 +54,8 @@ def put(state: Pointer, index: int, value: Amplitude) -> None:
 @inlined
 def get_number(numbers: Pointer, index: int) -> Amplitude:
     """Return the complex number `index` of an array of floats, in every lane."""
-    real = spread(numbers[2 * index])
-    imaginary = spread(numbers[2 * index + 1])
+    real = broadcast(numbers[2 * index])
+    imaginary = broadcast(numbers[2 * index + 1])
     return real, imaginary
 
 
@@ -64,8 +64,8 @@ def get_for(state: Pointer, index: int, lane: int) -> Amplitude:
     """Return one lane of an amplitude in every lane or, for ALL_LANES, the amplitude itself."""
     if lane < 0:
         return get(state, index)
-    real = spread(state[index * STRIDE + lane])
-    imaginary = spread(state[index * STRIDE + LANES + lane])
+    real = broadcast(state[index * STRIDE + lane])
+    imaginary = broadcast(state[index * STRIDE + LANES + lane])
     return real, imaginary
 
 
@@ -114,7 +114,7 @@ def cosine_and_sine(angle: Vector) -> tuple[Vector, Vector]:
     multiples_of_pi = rounded(angle * (1 / math.pi))
     reduced = angle - multiples_of_pi * math.pi - multiples_of_pi * _PI_REMAINDER
     square = reduced * reduced
-    cosine = sine = spread(0.0)
+    cosine = sine = broadcast(0.0)
     for term in range(_TERMS):
         cosine = cosine * square + _COSINE[term]
         sine = sine * square + _SINE[term]

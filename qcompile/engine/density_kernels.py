@@ -13,12 +13,12 @@ from qcompile.engine.lanes import (
     Pointer,
     Vector,
     advance,
+    broadcast,
     inlined,
     kernel,
     like,
     load,
     pointer,
-    spread,
     step,
     store,
 )
@@ -93,7 +93,7 @@ def _write_identity(matrix: Pointer) -> None:
     """Write the 4 × 4 identity in each lane."""
     for entry in range(_QUBIT_MATRIX_SIZE):
         on_diagonal = entry % 5 == 0
-        store(matrix, entry * LANES, spread(1.0 if on_diagonal else 0.0))
+        store(matrix, entry * LANES, broadcast(1.0 if on_diagonal else 0.0))
 
 
 @inlined
@@ -146,9 +146,9 @@ def run_rows(
     factor_matrix = advance(product, _QUBIT_MATRIX_SIZE * LANES)
     for row in range(first_row, end_row, LANES):
         for index in range(size):
-            store(state, index * LANES, spread(0.0))
+            store(state, index * LANES, broadcast(0.0))
         for index in initial_ones:
-            store(state, index * LANES, spread(1.0))
+            store(state, index * LANES, broadcast(1.0))
 
         for position in range(len(steps)):
             stride = steps[position, _STRIDE]

@@ -8,7 +8,7 @@ import cmath
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -89,9 +89,6 @@ class _ActsOnQubits(Protocol):
     def diagonal(self) -> bool: ...
 
 
-Acting = TypeVar("Acting", bound=_ActsOnQubits)
-
-
 def spin_product(later: Spin, earlier: Spin) -> Spin:
     """Return the one-qubit gate that does `earlier` and then `later`."""
     a, b = later
@@ -125,7 +122,9 @@ def fuse(gates: Iterable[Gate], columns: AngleColumns) -> list[Operation]:
     return fuser.finish()
 
 
-def affecting(operations: list[Acting], measured: Iterable[int]) -> list[Acting]:
+def affecting[Acting: _ActsOnQubits](
+    operations: list[Acting], measured: Iterable[int]
+) -> list[Acting]:
     """Return the operations that can change the outcomes of the measured qubits.
 
     That leaves out those outside the measurements' light cone, and phases at the end.

@@ -42,18 +42,16 @@ from qcompile.engine.amplitudes import (
     put,
     turned,
 )
-from qcompile.engine.gate_kernels import is_odd as is_odd
-from qcompile.engine.gate_kernels import next_without as next_without
 from qcompile.engine.lanes import (
     LANES,
     Pointer,
     Vector,
     advance,
+    broadcast,
     inlined,
     kernel,
     load,
     pointer,
-    spread,
     step,
 )
 from qcompile.engine.read_kernels import read
@@ -100,8 +98,8 @@ def _make_gates(
     work: Pointer, factors: Pointer, bounds: Pointer, gates: int, angles: Pointer
 ) -> None:
     """Multiply out each gate's factors, in float64. Gate g lands in amplitudes 2g and 2g + 1."""
-    one = spread(1.0)
-    zero = spread(0.0)
+    one = broadcast(1.0)
+    zero = broadcast(0.0)
     for gate in range(gates):
         a = one, zero
         b = zero, zero

@@ -146,7 +146,7 @@ def store(typing: Any, start: Any, index: Any, value: Any) -> Lowering:
 
 
 @intrinsic
-def spread(typing: Any, value: Any) -> Lowering:
+def broadcast(typing: Any, value: Any) -> Lowering:
     """Return a vector with one float in every lane."""
     result = VectorType(value, LANES)
 

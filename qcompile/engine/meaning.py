@@ -7,7 +7,7 @@ definition.
 
 from collections.abc import Hashable, Iterable, Sequence
 from enum import Enum, auto
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit, transpile
@@ -261,7 +261,7 @@ def unambiguous(circuit: QuantumCircuit, *, from_zero: bool = True) -> QuantumCi
 
 
 # What takes an instruction's place: its definition, another instruction, or nothing.
-_Replacement: TypeAlias = QuantumCircuit | CircuitInstruction | None
+type _Replacement = QuantumCircuit | CircuitInstruction | None
 
 
 def _written_out(circuit: QuantumCircuit, fresh: FreshQubits) -> QuantumCircuit:

@@ -6,10 +6,10 @@ from qcompile.engine.lanes import (
     Pointer,
     Vector,
     advance,
+    broadcast,
     inlined,
     like,
     load,
-    spread,
     step,
     store,
     total,
@@ -26,7 +26,7 @@ _SHORT_SUM = 16
 @inlined
 def _squared_norm(state: Pointer, size: int) -> Vector:
     """Return each lane's sum of squared magnitudes, in float64."""
-    norm = spread(0.0)
+    norm = broadcast(0.0)
     for first in range(0, size, _SHORT_SUM):
         real_squares = imaginary_squares = like(state, 0.0)
         for index in range(first, min(size, first + _SHORT_SUM)):

@@ -6,7 +6,7 @@ addend), where all but the code are numbers of slots. `tape` writes the nodes.
 
 import math
 
-from qcompile.engine.lanes import LANES, Pointer, advance, inlined, load, spread, step, store
+from qcompile.engine.lanes import LANES, Pointer, advance, broadcast, inlined, load, step, store
 
 NODE_SIZE = 5
 
@@ -103,7 +103,7 @@ def reverse_tape(nodes: Pointer, first: int, last: int, slots: Pointer, by_slot:
     for index in range(last - 1, first - 1, -1):
         code, result, left, right, addend = _fields(nodes, index)
         by_result = load(by_slot, result)
-        store(by_slot, result, spread(0.0))
+        store(by_slot, result, broadcast(0.0))
         if code == MULTIPLY_ADD:
             left_slope = load(slots, right)
             right_slope = load(slots, left)

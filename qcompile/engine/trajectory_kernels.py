@@ -15,11 +15,11 @@ from qcompile.engine.lanes import (
     Pointer,
     advance,
     below,
+    broadcast,
     inlined,
     kernel,
     load,
     pointer,
-    spread,
     step,
     store,
 )
@@ -115,7 +115,7 @@ def _operation_with(circuit: Circuit, site: int, first: int) -> int:
 @step
 def _measure_tile(state: Pointer, size: int, draws: Pointer) -> None:
     """Replace each lane's random number by its outcome: how many partial sums are not above it."""
-    running = outcome = norm = spread(0.0)
+    running = outcome = norm = broadcast(0.0)
     for index in range(size):
         real, imaginary = get(state, index)
         norm += real * real + imaginary * imaginary

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from qcompile.engine.amplitudes import add_times, conjugate, get, get_number, put, times
 from qcompile.engine.gate_kernels import next_without
-from qcompile.engine.lanes import LANES, Pointer, advance, inlined, like, spread, step, store
+from qcompile.engine.lanes import LANES, Pointer, advance, broadcast, inlined, like, step, store
 from qcompile.engine.noise import DAMPING, DEPHASING
 from qcompile.engine.sampling import STREAM_INCREMENT, as_fraction, mixed
 from qcompile.engine.small_matrices import (
@@ -180,7 +180,7 @@ def _damping_operator(
 def _copy_to_all_lanes(matrices: Pointer, fused: Pointer, operation: int) -> None:
     """Give every lane the matrix that an operation has when it meets no event."""
     for part in range(MATRIX_SIZE):
-        store(matrices, part * LANES, spread(fused[operation * MATRIX_SIZE + part]))
+        store(matrices, part * LANES, broadcast(fused[operation * MATRIX_SIZE + part]))
 
 
 @step

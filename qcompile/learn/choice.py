@@ -41,7 +41,7 @@ class TrainedReadout:
         return self.readout.arrays() | {"readout": np.array(self.kind)}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "TrainedReadout":
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> TrainedReadout:
         """A stored readout, which has no evaluation."""
         kind = str(arrays["readout"])
         readout_class = NetworkReadout if kind == "network" else LinearReadout

@@ -39,7 +39,7 @@ class Classification(Task):
         training: np.ndarray,
         held_out: np.ndarray | None = None,
         copies: np.ndarray | None = None,
-    ) -> "Classification":
+    ) -> Classification:
         """The task for the training rows' labels, followed by those of any held-out rows.
 
         `copies` is what `find_copies` gives for the training rows.

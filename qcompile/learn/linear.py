@@ -48,7 +48,7 @@ class LinearReadout:
         }
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "LinearReadout":
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> LinearReadout:
         """A stored readout."""
         # The kernels check no index, so a stored model's shapes are checked here.
         mean = arrays["mean"].astype(float).ravel()

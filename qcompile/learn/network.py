@@ -74,7 +74,7 @@ class NetworkReadout:
         return dict(vars(self))
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "NetworkReadout":
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> NetworkReadout:
         """Return the readout whose `arrays()` were stored. Other names are ignored."""
         return cls(**{field.name: arrays[field.name] for field in fields(cls)})
 

@@ -126,7 +126,7 @@ class Projection:
     @classmethod
     def fit(
         cls, features: np.ndarray, components: int | None, keep_tails: bool = False
-    ) -> tuple["Projection", np.ndarray]:
+    ) -> tuple[Projection, np.ndarray]:
         """Fit a projection to the training rows.
 
         Parameters
@@ -175,7 +175,7 @@ class Projection:
         return arrays
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Projection":
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Projection:
         """Return the projection whose `arrays()` were stored. Other names are ignored."""
         tails = Tails.none()
         if "tail_columns" in arrays:

@@ -66,7 +66,7 @@ class SoftmaxLayer:
     bias: np.ndarray
 
     @classmethod
-    def of(cls, weights: np.ndarray, bias: np.ndarray) -> "SoftmaxLayer":
+    def of(cls, weights: np.ndarray, bias: np.ndarray) -> SoftmaxLayer:
         """Return a layer with copies of these unpadded (classes, features) weights and the bias."""
         classes, features = weights.shape
         padded_shape = (padded(classes, CLASS_BLOCK), padded(features, FEATURE_BLOCK))

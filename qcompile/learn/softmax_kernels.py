@@ -33,6 +33,7 @@ from qcompile.engine.lanes import (
     Pointer,
     Vector,
     advance,
+    broadcast,
     inlined,
     kernel,
     larger,
@@ -43,7 +44,6 @@ from qcompile.engine.lanes import (
     power_of_two,
     prefetch,
     rounded,
-    spread,
     step,
     store,
     total,
@@ -76,7 +76,7 @@ def _set_to_bias(scores: Pointer, stride: int, bias: Pointer, classes: int) -> N
     """Start every row's score for each class at that class's bias."""
     for label in range(classes):
         for row in range(0, stride, LANES):
-            store(scores, label * stride + row, spread(bias[label]))
+            store(scores, label * stride + row, broadcast(bias[label]))
 
 
 @step

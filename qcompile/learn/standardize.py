@@ -186,7 +186,7 @@ class Standardizer:
     scale: np.ndarray
 
     @classmethod
-    def fit(cls, chunks: Chunks, training: np.ndarray, noise: float = 0.0) -> "Standardizer":
+    def fit(cls, chunks: Chunks, training: np.ndarray, noise: float = 0.0) -> Standardizer:
         """Measure the features in one pass over the stream.
 
         Parameters

@@ -42,17 +42,17 @@ class Tails:
     images: np.ndarray
 
     @classmethod
-    def none(cls) -> "Tails":
+    def none(cls) -> Tails:
         """Return the map that changes nothing."""
         return cls(np.zeros(0, np.int64), np.zeros((0, 0)), np.zeros((0, 0)))
 
     @classmethod
-    def fit(cls, features: np.ndarray) -> "Tails":
+    def fit(cls, features: np.ndarray) -> Tails:
         """Find the long-tailed columns of these training rows, and fit a map to each."""
         return cls.of_columns(features, long_tailed_columns(features))
 
     @classmethod
-    def of_columns(cls, features: np.ndarray, columns: np.ndarray) -> "Tails":
+    def of_columns(cls, features: np.ndarray, columns: np.ndarray) -> Tails:
         """Fit a map to each of these columns of the training rows, which makes it about normal."""
         if not len(columns):
             return cls.none()

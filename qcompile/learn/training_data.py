@@ -65,7 +65,7 @@ class TrainingData:
     _made: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def of_arrays(cls, task: Classification, *parts: np.ndarray) -> "TrainingData":
+    def of_arrays(cls, task: Classification, *parts: np.ndarray) -> TrainingData:
         """From the columns of the training rows, and then those of any held-out rows."""
         training, *held_out = parts
 

@@ -206,7 +206,7 @@ class Model[Tables: PointSettings, Fitted: CircuitClassifier](ABC):
         """The key that sets the number of qubits, for the message when they are too many."""
         return "model.circuit" if self.circuit_file else "model.kind"
 
-    def check(self) -> None:
+    def check(self) -> None:  # noqa: B027 - a model need have no check of its own
         """Raise for whatever would stop this point, without running or storing anything."""
 
     def notes(self) -> list[str]:

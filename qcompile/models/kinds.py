@@ -24,7 +24,7 @@ class ModelKind:
     """
 
     name: str
-    load: Callable[[], "type[Model]"]
+    load: Callable[[], type[Model]]
     model: type[ModelSettings]
     train: type[Settings] = NoKeys
     controls: type[Settings] = NoKeys

@@ -14,10 +14,10 @@ from qcompile.report.data_tables import data_tables
 from qcompile.report.oqmd_tables import statistics_tables
 from qcompile.report.page import Listing, Page, Part
 from qcompile.report.plots import Plot
+from qcompile.report.result_tables import record_tables
 from qcompile.report.run_plots import confusion_counts, confusion_plot, front_plot, learning_plots
 from qcompile.report.submit_command import submit_command
 from qcompile.report.table import Table, minute_text, nonempty, setting_cells
-from qcompile.report.tables import record_tables
 from qcompile.runner.record import Record
 from qcompile.runner.stored_point import StoredPoint
 
@@ -160,7 +160,7 @@ def _command_listing(record: Record) -> Listing:
     return Listing("The command that refits the finalists", command, note)
 
 
-def _circuit_listing(circuit: "QuantumCircuit") -> Listing:
+def _circuit_listing(circuit: QuantumCircuit) -> Listing:
     if len(circuit) > _MOST_DRAWN_GATES:
         gates = ", ".join(f"{count} {name}" for name, count in circuit.count_ops().items())
         return Listing("The circuit", f"Too large to draw: {gates}")
@@ -168,10 +168,10 @@ def _circuit_listing(circuit: "QuantumCircuit") -> Listing:
 
 
 def _circuit_on_chip(
-    layout: "nx.Graph",
+    layout: nx.Graph,
     placement: Sequence[int],
-    written: "QuantumCircuit",
-    compiled: "QuantumCircuit",
+    written: QuantumCircuit,
+    compiled: QuantumCircuit,
 ) -> Plot:
     from qcompile.compiler.cost import coupler_loads, modules_of
     from qcompile.report.chip_plots import chip_plot
@@ -179,7 +179,7 @@ def _circuit_on_chip(
     return chip_plot(layout, placement, coupler_loads(compiled), modules_of(written))
 
 
-def placement_plot(compiled: "Compiled") -> Plot:
+def placement_plot(compiled: Compiled) -> Plot:
     """Plot where a compiled circuit lies on its chip, and the gates on each coupler."""
     return _circuit_on_chip(
         compiled.layout, compiled.placement, compiled.original, compiled.circuit
@@ -194,7 +194,7 @@ def comparison_page(comparison: Mapping[str, Any]) -> Page:
 
 
 def compile_page(
-    circuit: "QuantumCircuit", report: Mapping[str, Any], compilations: list["Compiled"]
+    circuit: QuantumCircuit, report: Mapping[str, Any], compilations: list[Compiled]
 ) -> Page:
     """Return the page of a circuit's gate costs.
 

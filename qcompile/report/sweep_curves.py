@@ -126,7 +126,7 @@ class SweptAxis:
     is_ordered: bool
 
     @classmethod
-    def of(cls, results: list[Result], key: str) -> "SweptAxis":
+    def of(cls, results: list[Result], key: str) -> SweptAxis:
         """Return the axis that has a place for each result's value of the key."""
         if all(_number(result, key) is not None for result in results):
             categories = None

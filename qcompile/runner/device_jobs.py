@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import asdict
 from functools import cache
-from typing import TYPE_CHECKING, Any, NotRequired
+from typing import TYPE_CHECKING, Any, NotRequired, cast
 
 from qcompile.errors import InputError, RunError
 from qcompile.runner.record import Record, Summary
@@ -31,7 +31,7 @@ def status(record: Record) -> Status:
     attempts = _attempts(record, ledger)
 
     @cache
-    def tracker() -> "Tracker":
+    def tracker() -> Tracker:
         """One login serves, and none is made unless a job is out or unbilled."""
         return _log_in(ledger)
 
@@ -47,8 +47,8 @@ def status(record: Record) -> Status:
             job["service_status"] = tracker().status(attempt)
         jobs.append(job)
 
-    is_done = record.manifest["state"] == "done"
-    found: Status = {**record.summary(), "failed": 0 if is_done else len(record.failures)}
+    found = cast(Status, record.summary())
+    found["failed"] = 0 if record.manifest["state"] == "done" else len(record.failures)
     if jobs:
         found["jobs"] = jobs
         found["qpu_seconds"] = ledger.spent()
@@ -75,7 +75,7 @@ def cancel(record: Record) -> Status:
     return status(Record(record.store, record.id))
 
 
-def _cancel_all(attempts: list[Attempt], tracker: "Tracker") -> None:
+def _cancel_all(attempts: list[Attempt], tracker: Tracker) -> None:
     for attempt in attempts:
         if attempt.state == State.SENT:
             tracker.cancel(attempt)
@@ -90,7 +90,7 @@ def _attempts(record: Record, ledger: Ledger) -> list[Attempt]:
     return ledger.attempts_with(record.acquisitions())
 
 
-def _log_in(ledger: Ledger) -> "Tracker":
+def _log_in(ledger: Ledger) -> Tracker:
     from qcompile.backends.ibm.attempts import Tracker
     from qcompile.backends.ibm.service import Service
 

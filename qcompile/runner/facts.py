@@ -26,7 +26,7 @@ class DataFacts:
     description: dict[str, Any]
 
     @classmethod
-    def stored(cls, store: Store, key: str) -> "DataFacts | None":
+    def stored(cls, store: Store, key: str) -> DataFacts | None:
         """The facts under that key, or None if either of their files is missing or damaged."""
         description_file, arrays_file = data_files(key)
         description = store.find_json(*description_file)

@@ -21,7 +21,7 @@ class Preprocessing(Projected):
     @classmethod
     def fit(
         cls, key: str, dataset: Dataset, count: int | None, long_tailed: np.ndarray
-    ) -> "Preprocessing":
+    ) -> Preprocessing:
         """Fit `count` components, with tail maps for just the columns `long_tailed`."""
         training = dataset.train.features
         test = dataset.test.features
@@ -46,7 +46,7 @@ class Preprocessing(Projected):
         return arrays | {"components": self.components}
 
     @classmethod
-    def from_arrays(cls, key: str, arrays: dict[str, np.ndarray]) -> "Preprocessing":
+    def from_arrays(cls, key: str, arrays: dict[str, np.ndarray]) -> Preprocessing:
         """A stored preprocessing."""
         scaler = None
         if "column_mean" in arrays:

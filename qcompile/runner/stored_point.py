@@ -70,7 +70,7 @@ class StoredPoint:
         return f"{self.run_id}:{self.index}" if is_in_sweep else self.run_id
 
     @cached_property
-    def spec(self) -> "Spec":
+    def spec(self) -> Spec:
         """Its settings, as tables."""
         from qcompile.spec.tables import Spec
 
@@ -84,7 +84,7 @@ class StoredPoint:
         return dict(dotted(self._manifest["spec"])) | self.changes
 
     @property
-    def kind(self) -> "ModelKind":
+    def kind(self) -> ModelKind:
         """Its kind of model."""
         from qcompile.spec.tables import kind_named
 
@@ -131,7 +131,7 @@ class StoredPoint:
         return self.store.read_arrays(*arrays_file)
 
     @cached_property
-    def schema(self) -> "Schema":
+    def schema(self) -> Schema:
         """What new rows must look like."""
         from qcompile.data.rows import Schema
 
@@ -149,7 +149,7 @@ class StoredPoint:
         return self.rows["test_labels"][self.arrays["tested"]]
 
     @property
-    def acquisition(self) -> "Acquisition":
+    def acquisition(self) -> Acquisition:
         """What was run, with any counts."""
         from qcompile.backends.acquisition import Acquisition
 
@@ -172,7 +172,7 @@ class StoredPoint:
         """The fitted model, preprocessing included. A device's predicts under its stored noise."""
         return self.model_on(None)
 
-    def model_on(self, backend: "Backend | str | None") -> Any:
+    def model_on(self, backend: Backend | str | None) -> Any:
         """The fitted model, which predicts on that backend, or for None as `model` does."""
         from sklearn.pipeline import make_pipeline
 
@@ -198,7 +198,7 @@ class StoredPoint:
             steps.append(preprocessing.scaler)
         return make_pipeline(*steps, classifier) if steps else classifier
 
-    def workspace(self) -> "Workspace":
+    def workspace(self) -> Workspace:
         """A workspace with the point's stored data and circuit, which stores nothing."""
         from qcompile.runner.facts import DataFacts
         from qcompile.runner.workspace import Given, Workspace, data_name
@@ -210,7 +210,7 @@ class StoredPoint:
     def _preprocessing_arrays(self) -> dict[str, np.ndarray]:
         return self.store.read_arrays(*preprocessing_file(self.analysis["encoding"]))
 
-    def _training_ranges(self) -> "Ranges | None":
+    def _training_ranges(self) -> Ranges | None:
         from qcompile.data.ranges import Ranges
 
         if "train_low" in self.rows:

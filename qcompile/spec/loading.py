@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from qcompile.errors import InputError
-from qcompile.spec.tables import Spec, dotted, known_keys, unknown_key
+from qcompile.spec.tables import Spec, dotted, known_keys, unknown_spec_key
 from qcompile.text_files import read_toml, refuse_escapes
 
 SpecLike = Spec | Mapping[str, Any] | str | os.PathLike[str] | None
@@ -105,9 +105,7 @@ def _require_known(settings: Mapping[str, Any], sweep: Mapping[str, Any]) -> Non
     known = set(known_keys())
     for key, value in settings.items():
         if key not in known:
-            # A misspelled table is nearer to a known key once its first key is joined to it.
-            is_table = isinstance(value, dict) and value
-            raise unknown_key(f"{key}.{next(iter(value))}" if is_table else key)
+            raise unknown_spec_key(key, value)
 
 
 def _with_full_paths(settings: dict[str, Any], folder: Path) -> dict[str, Any]:

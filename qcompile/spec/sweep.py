@@ -10,7 +10,7 @@ from qcompile.errors import InputError
 from qcompile.models.results import Changes
 from qcompile.phrases import describe, listing
 from qcompile.spec.ranges import EveryLinking, Range, require_few
-from qcompile.spec.tables import Spec, dotted, kinds_with, known_keys, unknown_key
+from qcompile.spec.tables import Spec, dotted, kinds_with, known_keys, unknown_spec_key
 
 _LINKS = "model.links"
 
@@ -103,7 +103,7 @@ def _require_valid_keys(axes: Mapping[str, Any], cases: list[Changes]) -> None:
     keys_of_cases = [key for case in cases for key in case]
     for key in [*axes, *keys_of_cases]:
         if key not in known:
-            raise unknown_key(key)
+            raise unknown_spec_key(key)
         if key in axes and key in keys_of_cases:
             raise InputError(f"the sweep sets {key} both as a list and in a case: keep one")
 

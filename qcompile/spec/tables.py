@@ -10,10 +10,10 @@ from typing import Any
 
 from qcompile.backends.settings import RunSettings
 from qcompile.data.settings import DataSettings
-from qcompile.errors import InputError, unknown
+from qcompile.errors import InputError
 from qcompile.models.kinds import ModelKind, model_kinds
 from qcompile.models.settings import ModelSettings, PointSettings
-from qcompile.settings import Settings
+from qcompile.settings import Settings, unknown_key
 
 TABLE_NAMES = ("data", "model", "train", "run", "controls")
 _COMMON_TABLES: dict[str, type[Settings]] = {"data": DataSettings, "run": RunSettings}
@@ -37,7 +37,7 @@ class Spec(PointSettings[Any, Any, Any]):
     sweep: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, settings: Mapping[str, Any], sweep: Mapping[str, Any] | None = None) -> "Spec":
+    def of(cls, settings: Mapping[str, Any], sweep: Mapping[str, Any] | None = None) -> Spec:
         """From dotted keys, with defaults for the rest.
 
         Raises
@@ -61,7 +61,7 @@ class Spec(PointSettings[Any, Any, Any]):
         return cls(**tables, other_keys=other_keys, sweep=dict(sweep or {}))
 
     @classmethod
-    def from_document(cls, document: Mapping[str, Any]) -> "Spec":
+    def from_document(cls, document: Mapping[str, Any]) -> Spec:
         """The inverse of `document`."""
         settings = dict(dotted(document))
         sweep = settings.pop("sweep", {})
@@ -72,7 +72,7 @@ class Spec(PointSettings[Any, Any, Any]):
         """Its kind of model."""
         return model_kinds()[self.model.kind]
 
-    def at(self, changes: Mapping[str, Any]) -> "Spec":
+    def at(self, changes: Mapping[str, Any]) -> Spec:
         """This spec at one point of its sweep, which these changes to dotted keys describe."""
         if "model.kind" in changes or not all(map(self._has_key, changes)):
             return Spec.of(self.changed_keys() | dict(changes))
@@ -126,15 +126,9 @@ def known_keys() -> list[str]:
     return sorted(dict.fromkeys(keys), key=lambda key: TABLE_NAMES.index(key.partition(".")[0]))
 
 
-def unknown_key(key: str) -> InputError:
-    """The error for a key that no table has, with the nearest that one has."""
-    keys = [*known_keys(), "sweep"]
-    # A key under the wrong table, or under none, is nearer than any misspelling.
-    name = key.rpartition(".")[2].lower()
-    elsewhere = [repr(known) for known in keys if known.rpartition(".")[2] == name]
-    if elsewhere:
-        return InputError(f"unknown key {key!r}: did you mean {' or '.join(elsewhere)}?")
-    return unknown("key", key, keys)
+def unknown_spec_key(key: str, value: object = None) -> InputError:
+    """The error for a key that no table of a spec has."""
+    return unknown_key(key, [*known_keys(), "sweep"], value)
 
 
 def kinds_with(key: str) -> list[ModelKind]:
@@ -178,7 +172,7 @@ def _unless_default(key: str, value: Any) -> dict[str, Any]:
     """Check another kind's key, and give it with its value unless that is the default."""
     owners = kinds_with(key)
     if not owners:
-        raise unknown_key(key)
+        raise unknown_spec_key(key)
     table_name, _, name = key.partition(".")
     table = owners[0].tables[table_name].checked({name: value}, table_name)
     changed = table.model_dump(exclude_defaults=True)

@@ -80,7 +80,7 @@ class DamagedFileError(RunError):
         # By default, unpickling would pass only the message to __init__.
         return type(self), (self.path, self.cause, self._way_out)
 
-    def with_way_out(self, way_out: str) -> "DamagedFileError":
+    def with_way_out(self, way_out: str) -> DamagedFileError:
         """Return the same error with other advice, for a file that a submit may not rebuild."""
         return DamagedFileError(self.path, self.cause, way_out)
 
@@ -104,7 +104,7 @@ class Store:
         The folder's absolute path.
     """
 
-    def __init__(self, root: "str | os.PathLike[str] | Store | None" = None) -> None:
+    def __init__(self, root: str | os.PathLike[str] | Store | None = None) -> None:
         given = root.root if isinstance(root, Store) else root
         folder = given or os.environ.get("QRUN_STORE") or platformdirs.user_data_dir("qrun")
         self.root: Path = Path(folder).expanduser().resolve()
@@ -186,7 +186,7 @@ class Store:
         except DamagedFileError:
             return None
 
-    def write_circuit(self, circuit: "QuantumCircuit", *parts: str, durable: bool = False) -> None:
+    def write_circuit(self, circuit: QuantumCircuit, *parts: str, durable: bool = False) -> None:
         """Write a circuit as a QPY file, keeping the units of its delays."""
         from qiskit import qpy
 
@@ -195,7 +195,7 @@ class Store:
         with atomic_file(self.path(*parts), durable) as file:
             qpy.dump(with_delays_noted(circuit), file, version=QPY_VERSION)
 
-    def read_circuit(self, *parts: str) -> "QuantumCircuit":
+    def read_circuit(self, *parts: str) -> QuantumCircuit:
         """Return the circuit that `write_circuit` wrote."""
         from qiskit import qpy
 

@@ -104,8 +104,9 @@ def test_rows_that_repeat_by_nature_are_split_like_any_others(name):
 
 def test_validation_rows_have_no_copy_among_the_rows_that_train():
     dataset = dataset_of(copied(0), train_rows=200)
-    labels = facts_of(dataset).task
-    rows, renumbered = labels.of_rows(labels.training[::-1], labels.held_out)
+    task = facts_of(dataset).task
+    rows = np.concatenate([task.training[::-1], task.held_out])
+    renumbered = task.of_rows(task.training[::-1], task.held_out)
     held_out = []
     for fold in range(5):
         validation = renumbered.for_validation(0.2, 1000, fold)

@@ -15,8 +15,9 @@ OTHER_KERNEL_TESTS = [
     "engine/test_simulate.py",
     "engine/test_euler.py",
     "learn/test_readout.py::test_packed_features_round_as_numpy_does",
-    "learn/test_oqmd.py::test_gradients_agree_with_finite_differences_and_parameter_shift",
-    "learn/test_oqmd.py::test_many_rows_in_several_shares_add_up",
+    "models/test_oqmd.py::test_gradients_agree_with_finite_differences_and_parameter_shift",
+    "models/test_oqmd.py::test_many_rows_in_several_shares_add_up",
+    "models/test_own_circuits.py::test_both_gradients_agree_with_finite_differences_of_qiskits_loss",
     "backends/test_noise.py::test_random_circuits_on_each_kind_of_gate",
 ]
 

@@ -6,8 +6,8 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import MinMaxScaler
 
 import qcompile
+from qcompile.report.result_tables import controls_table
 from qcompile.report.sweep_plots import sweep_plots
-from qcompile.report.tables import controls_table
 
 SMALL = {"model.modules": [2, 2], "train.runs": 1, "controls.pca": True, "controls.fourier": True}
 
@@ -76,7 +76,7 @@ def test_a_sweeps_plot_gives_each_line_its_own_controls_and_a_band_over_the_seed
     record = qcompile.submit(
         SMALL, sweep | {"train.readout": "softmax", "train.epochs": 10, "controls.fourier": False}
     )
-    [plot] = sweep_plots(record)
+    [plot] = sweep_plots(record.points, list(record.swept_defaults))
     plot.draw(figure := Figure())
     [axes] = figure.axes
     frame = record.to_frame().astype({"run.shots": str})
@@ -98,7 +98,11 @@ def test_a_sweeps_plot_gives_each_line_its_own_controls_and_a_band_over_the_seed
 def test_the_best_links_are_not_the_luckiest_seed():
     sweep = {"model.links": ["none", "parallel:10", "parallel:01"], "data.seed": [0, 1, 2]}
     record = qcompile.submit({"sweep": sweep}, SMALL | {"data.source": "wine", "train.epochs": 10})
-    [plot] = [plot for plot in sweep_plots(record) if "number of links" in plot.title]
+    [plot] = [
+        plot
+        for plot in sweep_plots(record.points, list(record.swept_defaults))
+        if "number of links" in plot.title
+    ]
     plot.draw(figure := Figure())
     [best] = [line for line in figure.axes[0].lines if line.get_label() == "best"]
     means = record.to_frame().groupby(["links", "model.links"])["accuracy"].mean()

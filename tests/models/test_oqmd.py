@@ -247,7 +247,7 @@ def test_a_feature_map_with_weights_is_refused_by_name():
     both = rotating_by(*inputs, *weights)
     loose = rotating_by(*map(Parameter, ["x0", "x1", "w_0", "w_1"]))
     for feature_map in both, loose, qasm3.loads(qasm3.dumps(both)):
-        with pytest.raises(InputError, match=r"'w' \(2\), 'x' \(2\)"):
+        with pytest.raises(InputError, match=r"'w' \(2\) and 'x' \(2\)"):
             OQMDClassifier(feature_map=feature_map).fit(X, Y)
     with pytest.raises(InputError, match=r"'gain' \(1\), 'x' \(2\)"):
         oqmd_circuit(feature_map=rotating_by(inputs[0] * Parameter("gain"), inputs[1]))

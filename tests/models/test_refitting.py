@@ -1,4 +1,4 @@
-"""A stored model that is given new settings and fitted again is the model that those settings describe."""
+"""A stored model that is fitted again with new settings is the model that those describe."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""A kind of model that the package knows nothing of, defined here and run like the built-in ones."""
+"""A kind of model that the package knows nothing of, defined here and run like its own."""
 
 from functools import cached_property
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What a store from release 0.2.0 gives a later one: all that was paid for, and nothing that was wrong."""
+"""What a store from 0.2.0 gives a later release: all that was paid for, and nothing wrong."""
 
 import json
 from contextlib import contextmanager

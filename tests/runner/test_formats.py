@@ -1,4 +1,4 @@
-"""Stores of both record formats. `tests/store/test_bad_days.py` opens and resumes each stored run."""
+"""Stores of both record formats. `tests/store/test_bad_days.py` opens and resumes each run."""
 
 import json
 import shutil

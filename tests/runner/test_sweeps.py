@@ -191,7 +191,7 @@ def free_port():
 
 @contextmanager
 def dask_cluster(folder, workers, *options):
-    """Real processes on loopback. Each worker has a store, a cache and a working folder of its own."""
+    """Real processes on loopback. Each worker has its own store, cache and working folder."""
     address, quiet = (
         f"tcp://127.0.0.1:{free_port()}",
         {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL},

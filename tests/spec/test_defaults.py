@@ -1,4 +1,4 @@
-"""A default is written once, in a model's settings. Signatures and the manual must agree with it."""
+"""A default is written once, in a model's settings. Signatures and the manual must agree."""
 
 import re
 import tomllib

@@ -119,15 +119,17 @@ BUILT_IN_KEYS = {
     )
 }
 SMALL_MODULES = [2, 1]  # in place of the default, which is too large for the device
-# The paper's decoder has nothing to train, so these triples learn little: the circuit's best weights fall short, or
-# ADAM's small steps do not reach them. No run holds a whole triple, and each of its pairs is still run.
+# The paper's decoder has nothing to train, so these triples learn little: the circuit's best
+# weights fall short, or ADAM's small steps do not reach them. No run holds a whole triple, and
+# each of its pairs is still run.
 MODULO = {"model.decoder": "modulo"}
 TOO_WEAK = [
     MODULO | {"model.feature_map": "zz", "model.rotations": "none"},
     MODULO | {"model.feature_map": "zz", "model.ansatz_reps": None},  # its default
     MODULO | {"model.feature_map": "zz", "model.qubits": 2},
     MODULO | {"train.optimizer": "ADAM", "train.iterations": 120},
-    # Here scikit-learn too reaches only 71% on Qiskit's probabilities: the random module hides the first component.
+    # Here scikit-learn too reaches only 71% on Qiskit's probabilities: the random module hides
+    # the first component.
     {"model.dynamics": "cue", "model.links": "none", "data.columns": VALUES["data.columns"][0]},
 ]
 ROWS = 90
@@ -188,7 +190,7 @@ def all_pairs():
 
 
 def next_run(lacking, generator):
-    """Starts from a pair that no run has, and gives each other key the level that adds most of them."""
+    """Starts from a pair that no run has, and gives each other key the level that adds most."""
     choice = dict(generator.choice(sorted(lacking)))
     others = [key for key in LEVELS if key not in choice]
     generator.shuffle(others)
@@ -222,10 +224,11 @@ def write_images(folder, features, labels):
 
 
 def write_rows(path, settings, seed):
-    """Two classes of equal size that lie well apart, saved the way that the settings say to read them."""
+    """Two classes of equal size that lie well apart, saved as the settings say to read them."""
     codes = np.arange(ROWS) % 2
     place = (2 * codes - 1) * np.random.default_rng(seed).uniform(0.85, 1, ROWS)
-    # The rows lie on a curve, so that no principal component is mere noise, which a few qubits could not tell apart.
+    # The rows lie on a curve, so that no principal component is mere noise, which a few qubits
+    # could not tell apart.
     features = np.column_stack([place, np.sin(2 * place), place**3, (place + place**2) / 2])
     labels = np.array(["no", "yes"])[codes]
     if not path.suffix:

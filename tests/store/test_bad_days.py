@@ -179,7 +179,8 @@ def test_what_is_past_a_limit_is_refused_under_a_cap_on_memory_and_time(tmp_path
         "--set model.kind=oqmd --set model.qubits=40",
     ]
     code = (
-        "import sys; from qrun.commands import qrun; print([qrun(['submit', *case.split()], standalone_mode=False) "
+        "import sys; from qrun.commands import qrun; "
+        "print([qrun(['submit', *case.split()], standalone_mode=False) "
         "for case in sys.argv[1:]])"
     )
 

@@ -1,4 +1,4 @@
-"""Each stored file is cut short in turn, and running again makes it good unless that would take QPU time."""
+"""Each stored file is cut short in turn. Running again makes it good, unless that costs money."""
 
 import json
 import os
@@ -38,7 +38,7 @@ def cut_short(path):
 
 
 def content(path):
-    """What a file means, read by its format's own library. Clocks and checksums may differ in a rebuilt one."""
+    """What a file means to its format's library, less the clocks and checksums in it."""
     if path.suffix == ".qpy":
         with path.open("rb") as file:
             return str(qpy.load(file)[0].draw(fold=-1))
@@ -146,7 +146,7 @@ def test_any_wrong_byte_in_an_array_file_is_damage_or_harmless(store):
 
 @pytest.fixture
 def compiling_differently(monkeypatch):
-    """Call it, and every later circuit is compiled as another release might: with two more gates."""
+    """Call it, and later circuits are compiled as another release might: with two more gates."""
     prepare = base.prepare
 
     def other(*arguments):
@@ -226,7 +226,7 @@ def test_an_encoding_that_comes_out_differently_buys_nothing(mock, store, monkey
 
 
 class Disk:
-    """Knows what a power cut would leave: a file whose bytes were flushed, under names whose folders were."""
+    """Knows what a power cut would leave: files that were flushed, in folders that were."""
 
     def __init__(self, monkeypatch):
         self._files = set()

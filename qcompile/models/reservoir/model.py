@@ -78,8 +78,8 @@ class ReservoirModel(Model[ReservoirTables, ReservoirClassifier]):
         fitted = self.fit(counted_rows)
         evaluation = fitted.evaluation_
         assert evaluation
-        scores = readout_scores(fitted.trained_)
-        result: ReservoirResult = {**scores, "model_accuracy": evaluation.model_accuracy}
+        result = cast(ReservoirResult, readout_scores(fitted.trained_))
+        result["model_accuracy"] = evaluation.model_accuracy
 
         # The test rows come last in the job.
         first_test_row = len(self.job.values) - len(self.facts.task.held_out)

@@ -114,7 +114,7 @@ class MeasuredObjective:
         """The loss at each row of `points`."""
         weights, tables = zip(*map(self._decoder.split, points), strict=True)
         distributions = self._distributions(self._angles(np.array(weights)))
-        return list(map(self._loss, distributions, tables))
+        return list(map(self._loss, distributions, tables, strict=True))
 
     def with_best_table(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         """The loss and the point, once the learned table is fitted to the point's weights."""

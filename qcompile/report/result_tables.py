@@ -118,7 +118,9 @@ def controls_table(record: Record) -> Table:
 
     For a run of one point, each row also has the accuracy that the reservoir gained over it.
     """
-    results = [record.swept_defaults | point.changes | point.result for point in record.points]
+    results: list[Row] = [
+        {**record.swept_defaults, **point.changes, **point.result} for point in record.points
+    ]
     keys = deciding_keys(results, record.swept_defaults)
     shows_readout = any(_may_use_another_readout(result) for result in results)
 

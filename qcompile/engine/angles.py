@@ -135,7 +135,9 @@ class AngleColumns:
 
     @cached_property
     def _slopes(self) -> _Slopes:
-        numbers, columns, trees = [], [], []
+        numbers = []
+        columns = []
+        trees = []
         for number, expression in enumerate(self.expressions):
             for parameter in expression.parameters:
                 numbers.append(number)

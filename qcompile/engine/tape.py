@@ -243,7 +243,9 @@ class _TapeWriter:
         """
         if not self._has_inputs(tree):
             return list(tree.args)
-        without_weights, without_inputs, with_both = [], [], []
+        without_weights = []
+        without_inputs = []
+        with_both = []
         for operand in tree.args:
             if not self._has_weights(operand):
                 without_weights.append(operand)

@@ -131,6 +131,10 @@ TOO_WEAK = [
     # Here scikit-learn too reaches only 71% on Qiskit's probabilities: the random module hides
     # the first component.
     {"model.dynamics": "cue", "model.links": "none", "data.columns": VALUES["data.columns"][0]},
+    # Two layers turn the greatest input by 2π, like the least, and these classes lie at those ends.
+    # scikit-learn reaches 66% to 86% on the same counts.
+    dict.fromkeys(["model.kind", "model.circuit", "model.modules"])
+    | {"model.layers": 2, "data.columns": VALUES["data.columns"][0]},
 ]
 ROWS = 90
 MARGIN = 0.25

@@ -105,10 +105,12 @@ def _opened(
         role = role_of(inner)
         if role in _WITHOUT_EFFECT:
             continue
-        instruction = inner.replace(
-            qubits=[place[qubit] for qubit in inner.qubits],
-            clbits=[place[clbit] for clbit in inner.clbits],
-        )
+        instruction = inner
+        if outer is not circuit:
+            instruction = inner.replace(
+                qubits=[place[qubit] for qubit in inner.qubits],
+                clbits=[place[clbit] for clbit in inner.clbits],
+            )
         if role is Role.DEFINED and (inner.clbits or _takes_any(inner, weights)):
             yield from _opened(definition_of(inner.operation), instruction, weights)
         else:

@@ -58,6 +58,7 @@ class Classifier(ClassifierMixin, SignatureEstimator, ABC):
 
     classes_: np.ndarray
     _column_types: tuple[type, ...] = COLUMN_TYPES
+    _holds_back_rows = False  # for validation, where copies of a row must stay together
 
     @abstractmethod
     def _scores(self, columns: np.ndarray) -> np.ndarray:
@@ -70,7 +71,7 @@ class Classifier(ClassifierMixin, SignatureEstimator, ABC):
         column_types = list(self._column_types)
         training, labels = validate_data(self, X, y, dtype=column_types)
         check_classification_targets(labels)
-        copies = find_copies(training, labels)
+        copies = find_copies(training, labels) if self._holds_back_rows else None
         if eval_set is None:
             return [training], Classification.of_labels(labels, copies=copies)
 

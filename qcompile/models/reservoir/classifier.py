@@ -87,6 +87,7 @@ class ReservoirClassifier(ReportsEta, CircuitClassifier, Reservoir):
     readout: str
     mitigate: bool
     device_rows: int | None
+    _holds_back_rows = True
 
     def __init__(
         self,

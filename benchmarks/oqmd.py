@@ -19,7 +19,7 @@ from qcompile.models.variational.objectives import ExactObjective
 
 def feature_map_and_rest(circuit):
     """The two parts that the peers take, with no measurement."""
-    gates = circuit.remove_final_measurements(inplace=False).data
+    gates = [gate for gate in circuit.data if gate.name not in ("barrier", "measure")]
     _, length = circuit.metadata["stages"][0]
     return [
         QuantumCircuit.from_instructions(part, qubits=circuit.qubits)

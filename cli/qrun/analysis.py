@@ -76,7 +76,7 @@ def compare(runs: tuple[str, ...], html: Path | None, store: Path | None, as_jso
 @store_option
 @json_option
 def stats(runs: tuple[str, ...], by: tuple[str, ...], store: Path | None, as_json: bool) -> None:
-    """Give the OQMD paper's statistics for any grouping of fits.
+    """Give the OQMD paper's statistics for any grouping of trained circuits' fits.
 
     \b
     Example:
@@ -86,7 +86,7 @@ def stats(runs: tuple[str, ...], by: tuple[str, ...], store: Path | None, as_jso
     from qcompile.report.oqmd_tables import statistics_tables
 
     records = [qcompile.load_run(run, store) for run in runs]
-    study = study_of(fits_of(records), by)
+    study = study_of(fits_of(point for record in records for point in record.points), by)
     if as_json:
         print_json(study)
     else:
@@ -117,7 +117,7 @@ def report(run: str, output: Path | None, store: Path | None, as_json: bool) -> 
 
 @click.command()
 @run_argument()
-@click.option("--fits", is_flag=True, help="One row for each OQMD fit, in place of each point.")
+@click.option("--fits", is_flag=True, help="One row for each start of a trained circuit.")
 @fixed_format_option("--output", "-o", file_format="CSV", help="[default: standard output]")
 @store_option
 def export(run: str, fits: bool, output: Path | None, store: Path | None) -> None:
@@ -129,7 +129,7 @@ def export(run: str, fits: bool, output: Path | None, store: Path | None) -> Non
     """
     rows = qcompile.load_run(run, store).rows(fits)
     if not rows:
-        wanted = "OQMD fits" if fits else "results"
+        wanted = "trained circuits" if fits else "results"
         raise InputError(f"run {run} has no {wanted} to export")
     if output:
         write_csv(rows, output)

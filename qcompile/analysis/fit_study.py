@@ -5,7 +5,7 @@ measurement, and a *control* is a fit with none. The *ladder* is the gain of OQM
 as the circuit's CNOTs grow in number, and each number of CNOTs is a *rung* of it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
@@ -14,7 +14,6 @@ from qcompile.analysis import statistics
 from qcompile.circuits.oqmd import CONTROL
 from qcompile.errors import InputError, unknown
 from qcompile.phrases import value_text
-from qcompile.runner.record import Record
 from qcompile.runner.stored_point import StoredPoint
 
 # A fit's measures, with its point's settings. Any of these keys can group fits, so they are open.
@@ -23,6 +22,7 @@ CODE = "model.rotations"
 CNOTS = "cnots"
 
 _SIGNIFICANT_P = 0.001
+_OWN_CIRCUIT = "own circuit"  # the code of a fit that is neither OQMD nor its control
 
 
 class Group(NamedTuple):
@@ -71,18 +71,21 @@ class Study(TypedDict):
 def _fits_of_point(point: StoredPoint) -> list[Fit]:
     """Return a point's fits, each with the point's settings and its circuit's size."""
     shared = point.settings
-    code = shared[CODE]
-    shared[CODE] = CONTROL if code.lower() == CONTROL else code.upper()
+    if point.kind.has_fit_study:
+        code = shared[CODE]
+        shared[CODE] = CONTROL if code.lower() == CONTROL else code.upper()
+    else:
+        shared[CODE] = _OWN_CIRCUIT
 
     cost = point.result["written_cost"]
     shared[CNOTS] = cost["two_qubit"]
     shared["one_qubit"] = cost["one_qubit"]
-    shared["weights"] = point.analysis["result"]["weights"]
+    shared["weights"] = point.analysis["result"].get("weights")
     return [{**shared, **fit} for fit in point.starts]
 
 
-def fits_of(records: Sequence[Record]) -> list[Fit]:
-    """Return every OQMD fit of the records. A point that several records share counts once.
+def fits_of(points: Iterable[StoredPoint]) -> list[Fit]:
+    """Return every fit of the points' circuits. A point that several records share counts once.
 
     Raises
     ------
@@ -91,14 +94,14 @@ def fits_of(records: Sequence[Record]) -> list[Fit]:
     """
     fits = []
     seen_keys = set()
-    for record in records:
-        for point in record.points:
-            if point.kind.has_fit_study and point.key not in seen_keys:
-                seen_keys.add(point.key)
-                fits += _fits_of_point(point)
+    for point in points:
+        if point.starts and point.key not in seen_keys:
+            seen_keys.add(point.key)
+            fits += _fits_of_point(point)
     if not fits:
         raise InputError(
-            "there are no OQMD fits here: these statistics are for runs with model.kind=oqmd"
+            "there are no trained circuits here: these statistics are for runs with "
+            "model.kind=oqmd or variational"
         )
     return fits
 
@@ -112,12 +115,12 @@ def grouped(fits: list[Fit], keys: Sequence[str]) -> list[Group]:
         If the fits have no such key.
     """
     for key in keys:
-        if key not in fits[0]:
+        if not any(key in fit for fit in fits):
             raise unknown("key to group by", key, fits[0])
 
     groups: dict[str, Group] = {}
     for fit in fits:
-        settings = {key: fit[key] for key in keys}
+        settings = {key: fit.get(key) for key in keys}
         name = value_text(list(settings.values()))  # A value may be a list, which has no hash.
         if name not in groups:
             groups[name] = Group(settings, [])
@@ -133,7 +136,7 @@ def accuracies(fits: list[Fit]) -> list[float]:
 def arms(fits: list[Fit]) -> tuple[list[Fit], list[Fit]]:
     """Split the fits into the controls and those with rotations."""
     control = [fit for fit in fits if fit[CODE] == CONTROL]
-    treated = [fit for fit in fits if fit[CODE] != CONTROL]
+    treated = [fit for fit in fits if fit[CODE] not in (CONTROL, _OWN_CIRCUIT)]
     return control, treated
 
 

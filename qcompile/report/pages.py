@@ -93,7 +93,7 @@ def _overview_parts(record: Record) -> list[Part]:
         from qcompile.analysis.fit_study import fits_of, study_of
         from qcompile.report.oqmd_plots import oqmd_study_parts
 
-        fits = fits_of([record])
+        fits = fits_of(point for point in record.points if point.kind.has_fit_study)
         study = study_of(fits)
         parts += oqmd_study_parts(fits, study, record.points[0].data["classes"])
         parts += statistics_tables(study)

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from qcompile.circuits.angles import parse_angle
 from qcompile.phrases import value_text
 from qcompile.report.controls import control_name, deciding_keys
-from qcompile.report.plots import GREY, short_label
+from qcompile.report.plots import GREY, short_label, whole_ticks
 
 # A point's result, together with its value of each of the spec's dotted keys.
 Result = dict[str, Any]
@@ -88,7 +88,7 @@ def _percentages(results: list[Result]) -> list[float]:
         return [100 * result["accuracy"] for result in results]
     draws = set()
     for result in results:
-        seeds = tuple(result[key] for key in SEED_KEYS)
+        seeds = tuple(result.get(key) for key in SEED_KEYS)
         draws.add((result["accuracy"], seeds))
     return [100 * accuracy for accuracy, _ in sorted(draws)]
 
@@ -119,11 +119,14 @@ class SweptAxis:
         The values as text, which stand side by side in this order, or None if all are numbers.
     is_ordered : bool
         Whether the values have an order, so that a line may join them.
+    is_whole : bool
+        Whether they are all whole numbers, such as counts of layers.
     """
 
     key: str
     categories: list[str] | None
     is_ordered: bool
+    is_whole: bool
 
     @classmethod
     def of(cls, results: list[Result], key: str) -> SweptAxis:
@@ -132,7 +135,8 @@ class SweptAxis:
             categories = None
         else:
             categories = list(dict.fromkeys(value_text(result[key]) for result in results))
-        return cls(key, categories, is_ordered=is_mostly_numeric(results, key))
+        is_whole = key not in _ANGLE_KEYS and all(type(result[key]) is int for result in results)
+        return cls(key, categories, is_mostly_numeric(results, key), is_whole)
 
     def place(self, result: Result) -> Any:
         """Return the x coordinate of a result."""
@@ -149,6 +153,8 @@ class SweptAxis:
             labels = ["default" if name == unset else short_label(name) for name in self.categories]
             is_crowded = len("".join(labels)) > _MOST_LEVEL_LETTERS
             axes.set_xticks(range(len(labels)), labels, rotation=90 if is_crowded else 0)
+        elif self.is_whole:
+            whole_ticks(axes)
         return axes
 
     def draw_curve(
@@ -197,7 +203,8 @@ def draw_control_curves(
     in grey. `other_keys` are the swept keys in which the lines differ.
     """
     results = [result for line in lines for result in line.results]
-    all_keys = dict.fromkeys([x_axis.key, *other_keys, *SEED_KEYS])
+    seed_keys = [key for key in SEED_KEYS if key in results[0]]
+    all_keys = dict.fromkeys([x_axis.key, *other_keys, *seed_keys])
     differs_by_line = any(key in other_keys for key in deciding_keys(results, all_keys))
     controls_by_line = [controls_of(line.results) for line in lines]
 

@@ -1,5 +1,6 @@
 """Plots of a reservoir sweep, after the paper's figures."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -12,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from qcompile.phrases import value_text
-from qcompile.report.plots import COLOURS, Plot, whole_ticks
+from qcompile.report.plots import COLOURS, TEST_ACCURACY_LABEL, Plot, whole_ticks
 from qcompile.report.sweep_curves import (
     SEED_KEYS,
     Result,
@@ -43,7 +44,7 @@ _MOST_CATEGORIES = 40
 _MOST_NUMBERS = 1000
 
 _LINK_ANGLE = "model.theta_c"
-_ACCURACY_LABEL = "accuracy η, %"
+_CIRCUIT = "model.circuit"
 _ENTROPY_LABEL = "entropy, bits"
 _SIZE = (7.2, 3.8)
 
@@ -51,6 +52,7 @@ _SIZE = (7.2, 3.8)
 def sweep_plots(points: list[StoredPoint], swept: list[str]) -> list[Plot]:
     """Return the plots that suit these points of a sweep, a set for each source of data."""
     all_results = [{**point.settings, **point.result} for point in points]
+    _shorten_circuit_paths(all_results)
     by_source = grouped(all_results, lambda result: result["data.source"])
 
     plots = []
@@ -59,6 +61,15 @@ def sweep_plots(points: list[StoredPoint], swept: list[str]) -> list[Plot]:
         for plot in _plots_of_one_source(results, swept):
             plots.append(replace(plot, title=plot.title + ending))
     return plots
+
+
+def _shorten_circuit_paths(results: list[Result]) -> None:
+    """Name circuit files from their common folder on, since a label has room only for a little."""
+    with_files = [result for result in results if result.get(_CIRCUIT) not in (None, "none")]
+    if with_files:
+        folder = os.path.commonpath([Path(result[_CIRCUIT]).parent for result in with_files])
+        for result in with_files:
+            result[_CIRCUIT] = str(Path(result[_CIRCUIT]).relative_to(folder))
 
 
 def _plots_of_one_source(results: list[Result], swept: list[str]) -> Iterator[Plot]:
@@ -126,7 +137,7 @@ def _draw_accuracy_against_key(
     results: list[Result], key: str, varied: list[str], figure: Figure
 ) -> None:
     x_axis = SweptAxis.of(results, key)
-    axes = x_axis.add_axes(figure, _ACCURACY_LABEL)
+    axes = x_axis.add_axes(figure, TEST_ACCURACY_LABEL)
     other_keys = [other for other in varied if other != key]
     lines = _split_into_series(results, partial(settings_label, other_keys), _links_label)
     # A lone line needs a name only to tell it from the controls.
@@ -151,7 +162,7 @@ def _draw_entropy_against_key(
 
 
 def _draw_accuracy_against_links(results: list[Result], swept: list[str], figure: Figure) -> None:
-    axes = figure.add_subplot(xlabel="links", ylabel=_ACCURACY_LABEL)
+    axes = figure.add_subplot(xlabel="links", ylabel=TEST_ACCURACY_LABEL)
     for prefix, members, colour in _split_into_series(results, _connection_prefix):
         results_at = grouped(members, lambda result: result["links"])
         link_counts = sorted(results_at)
@@ -172,7 +183,7 @@ def _best_mean_accuracy(results: list[Result], swept: list[str]) -> float:
 
 
 def _draw_accuracy_against_entropy(results: list[Result], swept: list[str], figure: Figure) -> None:
-    axes = figure.add_subplot(xlabel=_ENTROPY_LABEL, ylabel=_ACCURACY_LABEL)
+    axes = figure.add_subplot(xlabel=_ENTROPY_LABEL, ylabel=TEST_ACCURACY_LABEL)
     fewest_links_first = sorted(results, key=lambda result: result["links"])
     for series in _split_into_series(fewest_links_first, _links_label):
         _draw_dots(axes, series, "entropy", opacity=0.7)
@@ -203,7 +214,9 @@ def _split_into_series(results: list[Result], *labellers: Callable[[Result], str
 
 
 def _links_label(result: Result) -> str:
-    links = result["links"]
+    links = result.get("links")
+    if links is None:
+        return ""
     return "1 link" if links == 1 else f"{links} links"
 
 
@@ -230,6 +243,8 @@ def _draw_dots(axes: Axes, series: Series, x_key: str, opacity: float) -> None:
 
 def _paper_accuracies(results: list[Result]) -> dict[str, float]:
     """Return the paper's accuracies on the results' data set, if its name is one of the paper's."""
+    if not any("links" in result for result in results):  # They are of the built-in reservoir.
+        return {}
     source = results[0]["data.source"].removeprefix("tfds:")
     name = Path(source).name.lower()
     for start, accuracies in _PAPER_ACCURACIES.items():

@@ -116,18 +116,26 @@ def _with_full_paths(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     }
 
 
-def _full_path(key: str, value: Any, folder: Path) -> Any:
-    """A file is looked for in `folder`, and then in the working folder. A name stays as it is."""
+def _is_a_name(key: str, text: str) -> bool:
+    """Whether a value names something built in, even if a file happens to be called the same."""
     from qcompile.data.sources import is_name
 
+    if key in _DATA_KEYS:
+        return is_name(text)
+    if key == "model.circuit":
+        return text == "none"
+    return "." not in text
+
+
+def _full_path(key: str, value: Any, folder: Path) -> Any:
+    """A file is looked for in `folder`, and then in the working folder. A name stays as it is."""
     if isinstance(value, list):
         return [_full_path(key, item, folder) for item in value]
     text = os.fspath(value) if isinstance(value, os.PathLike) else value
     if not isinstance(text, str) or not text:
         return text
     refuse_escapes(key, text)
-    names_no_file = is_name(text) if key in _DATA_KEYS else "." not in text
-    if names_no_file:
+    if _is_a_name(key, text):
         return text
     engine, colon, profile = text.partition(":")
     if colon and key in _BACKEND_KEYS and engine.lower() in _ENGINES:

@@ -4,12 +4,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from qiskit import QuantumCircuit, qasm3, qpy
 from qiskit.circuit import Parameter, ParameterVector
 from sklearn.datasets import load_iris
 
 import qcompile
 from qcompile import InputError, RunError
+from qcompile.report.sweep_plots import sweep_plots
 
 IRIS = load_iris()
 KINDS = {
@@ -156,6 +158,25 @@ def test_a_sweep_sets_it_beside_the_built_in_reservoir_on_workers():
     assert [result["cost"]["two_qubit"] for result in record.results] == [4, 8, 2, 4]
     assert record.results == qcompile.submit(spec, store="here").results
     assert "Accuracy against model.layers" in qcompile.write_report(record).path.read_text()
+
+
+def test_a_sweep_over_files_is_plotted_by_their_names_and_has_statistics(spec, qrun):
+    save(own_circuit(coupling=0.3), "weak.qpy")
+    record = qcompile.submit(spec, {"sweep.model.circuit": ["own.qpy", "weak.qpy"]})
+    [plot] = sweep_plots(record.points, ["model.circuit"])
+    figure = Figure()
+    plot.draw(figure)
+    assert [label.get_text() for label in figure.axes[0].get_xticklabels()] == [
+        "own.qpy",
+        "weak.qpy",
+    ]
+    assert plot.title in qcompile.write_report(record).path.read_text()
+
+    oqmd = qcompile.submit({"data.source": "iris", "model.kind": "oqmd", "model.rotations": "none"})
+    study = qrun.json("stats", oqmd.id, record.id, "--by", "model.kind")
+    trained = [] if spec["model.kind"] == "reservoir" else record.results
+    assert sum(group["fits"] for group in study["groups"]) == 1 + len(trained)
+    assert study["contrasts"] == []
 
 
 def test_a_search_tries_layers_and_ranges_and_writes_a_spec_that_runs(spec, qrun):

@@ -21,6 +21,7 @@ from qiskit_ibm_runtime.fake_provider.executor.broadcast_sample import broadcast
 from qiskit_ibm_runtime.quantum_program.converters import quantum_program_from_2_0
 
 from qcompile import Sampler
+from qcompile.engine.gates import is_unitary
 from qcompile.backends.ibm.service import Clock
 
 TOKEN = "very-secret-token-0123456789"
@@ -210,7 +211,7 @@ class Mock(ThreadingHTTPServer):
             twirls = {}
             values = item.circuit_arguments
 
-        sampler_class = AerSampler if "reset" in item.circuit.count_ops() else Sampler
+        sampler_class = Sampler if is_unitary(item.circuit) else AerSampler
         pub = (item.circuit, values.astype(float))
         [result] = sampler_class(seed=job["number"]).run([pub], shots=program.shots).result()
         bits = {name: shots.to_bool_array(order="little") for name, shots in result.data.items()}

@@ -69,14 +69,15 @@ def compare(runs: tuple[str, ...], html: Path | None, store: Path | None, as_jso
     "--by",
     multiple=True,
     metavar="KEY",
-    default=["cnots", "model.rotations"],
-    show_default=True,
-    help="A key of the spec, cnots or seed. Repeatable.",
+    help=(
+        "A key of the spec, cnots or seed. Repeatable. "
+        "[default: cnots, model.rotations, and whatever else tells the circuits apart]"
+    ),
 )
 @store_option
 @json_option
 def stats(runs: tuple[str, ...], by: tuple[str, ...], store: Path | None, as_json: bool) -> None:
-    """Give the OQMD paper's statistics for any grouping of trained circuits' fits.
+    """Give the OQMD paper's statistics for any grouping of fits.
 
     \b
     Example:

@@ -1,12 +1,13 @@
 """Runs on the same data, side by side."""
 
+from pathlib import Path
 from typing import TypedDict
 
 import numpy as np
 
 from qcompile import progress
 from qcompile.analysis.distances import Distance, StrayQubit, distance_between, stray_qubits
-from qcompile.analysis.losses import LossStep, loss_steps
+from qcompile.analysis.losses import LossStep, has_noise_model, loss_steps
 from qcompile.analysis.paired import PairedDifference, paired
 from qcompile.errors import InputError
 from qcompile.learn.classification import wilson_interval
@@ -21,6 +22,7 @@ class ComparedRun(TypedDict):
 
     run: str
     model: str
+    circuit: str | None  # the name of a user's file
     backend: str
     shots: int | None
     readout: str | None
@@ -136,11 +138,13 @@ def _common_rows(first: StoredPoint, second: StoredPoint) -> tuple[np.ndarray, n
 
 def _described(point: StoredPoint) -> ComparedRun:
     result = point.result
+    circuit_path = getattr(point.spec.model, "circuit", None)
     is_right = point.predictions == point.truth
     accuracy = float(is_right.mean())
     return ComparedRun(
         run=point.name,
         model=point.spec.model.kind,
+        circuit=Path(circuit_path).name if circuit_path else None,
         backend=point.spec.run.backend,
         shots=result.get("shots"),
         readout=model_at(point.spec, point.workspace()).readout_name(result),
@@ -169,7 +173,7 @@ def _pair(
 
 
 def _loss(point: StoredPoint, run: ComparedRun, device: str) -> Loss:
-    was_real = point.acquisition.is_paid_for()
+    against_model = point.acquisition.is_paid_for() and has_noise_model(point)
     with progress.task(f"Splitting the loss of {point.name} into steps"):
         return Loss(
             run=run["run"],
@@ -179,6 +183,6 @@ def _loss(point: StoredPoint, run: ComparedRun, device: str) -> Loss:
             device=device,
             keeps_weights="weights" in point.details,
             steps=loss_steps(point),
-            against="the noise model" if was_real else "the exact circuit",
-            stray_qubits=stray_qubits(point, against_noise_model=was_real),
+            against="the noise model" if against_model else "the exact circuit",
+            stray_qubits=stray_qubits(point, against_noise_model=against_model),
         )

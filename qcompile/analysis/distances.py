@@ -7,6 +7,7 @@ import numpy as np
 
 from qcompile.backends.outcomes import frequencies
 from qcompile.backends.registry import execute, rehearsal
+from qcompile.engine.gates import is_unitary
 from qcompile.engine.sampling import row_streams, sample_counts
 from qcompile.runner.stored_point import StoredPoint
 
@@ -46,7 +47,9 @@ def distance_between(points: Sequence[StoredPoint], places: Sequence[np.ndarray]
     job_rows = [
         point.arrays["job_rows"][place][:count] for point, place in zip(points, places, strict=True)
     ]
-    measured = list(map(_distributions, points, job_rows, strict=True))
+    distance = _total_variation(*map(_distributions, points, job_rows, strict=True))
+    if not is_unitary(circuits[0]):  # It has no exact outcomes to draw ideal shots from.
+        return Distance(distance=distance)
 
     values = points[0].acquisition.values()[job_rows[0]]
     exact = execute(circuits[0], values)
@@ -55,9 +58,7 @@ def distance_between(points: Sequence[StoredPoint], places: Sequence[np.ndarray]
         shots = point.acquisition.description()["shots"]
         streams = row_streams(values, _OWN_SEED + number)
         ideal.append(frequencies(sample_counts(exact, streams, shots)) if shots else exact)
-    return Distance(
-        distance=_total_variation(*measured), shot_noise_distance=_total_variation(*ideal)
-    )
+    return Distance(distance=distance, shot_noise_distance=_total_variation(*ideal))
 
 
 def stray_qubits(point: StoredPoint, against_noise_model: bool) -> list[StrayQubit]:
@@ -74,9 +75,12 @@ def stray_qubits(point: StoredPoint, against_noise_model: bool) -> list[StrayQub
         simulator = rehearsal(prepared, "native")
         expected = execute(circuit, values, simulator, shots=shots, seed=_OWN_SEED)
         sampled_sides = 2
-    else:
+    elif is_unitary(circuit):
         expected = execute(circuit, values)
         sampled_sides = 1
+    else:
+        expected = execute(circuit, values, "aer", shots=shots, seed=_OWN_SEED)
+        sampled_sides = 2
 
     outcomes = np.arange(2**bits)[:, None]
     reads_one = ((outcomes >> np.arange(bits)) & 1).astype(np.float32)

@@ -21,6 +21,13 @@ Fit = dict[str, Any]
 CODE = "model.rotations"
 CNOTS = "cnots"
 
+_OTHER_CIRCUIT_KEYS = (
+    "model.circuit",
+    "model.inputs",
+    "model.input_range",
+    "model.projection",
+    "model.layers",
+)
 _SIGNIFICANT_P = 0.001
 _OWN_CIRCUIT = "own circuit"  # the code of a fit that is neither OQMD nor its control
 
@@ -222,7 +229,17 @@ def _ladder(rungs: list[GroupContrast]) -> dict[str, statistics.Trend | None]:
     }
 
 
-def study_of(fits: list[Fit], by: Sequence[str] = (CNOTS, CODE)) -> Study:
+def _circuit_keys(fits: list[Fit]) -> list[str]:
+    """Return the paper's two keys, and any others in which the fits' circuits differ."""
+    has_oqmd = any(fit[CODE] != _OWN_CIRCUIT for fit in fits)
+    keys = [CNOTS, CODE] if has_oqmd else [CNOTS]
+    for key in _OTHER_CIRCUIT_KEYS:
+        if len({value_text(fit[key]) for fit in fits if key in fit}) > 1:
+            keys.append(key)
+    return keys
+
+
+def study_of(fits: list[Fit], by: Sequence[str] = ()) -> Study:
     """Work out the paper's statistics.
 
     Parameters
@@ -230,7 +247,7 @@ def study_of(fits: list[Fit], by: Sequence[str] = (CNOTS, CODE)) -> Study:
     fits : list of dict
         What `fits_of` returned.
     by : sequence of str
-        The keys to group the fits by.
+        The keys to group the fits by. By default they are those that tell their circuits apart.
 
     Returns
     -------
@@ -243,6 +260,7 @@ def study_of(fits: list[Fit], by: Sequence[str] = (CNOTS, CODE)) -> Study:
     InputError
         If the fits lack one of the keys.
     """
+    by = by or _circuit_keys(fits)
     contrast_keys = [key for key in by if key != CODE]
     contrasts = _contrasts(fits, contrast_keys)
     rungs = contrasts if contrast_keys == [CNOTS] else _contrasts(fits, [CNOTS])

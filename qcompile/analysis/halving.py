@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qcompile import progress
-from qcompile.backends.registry import get_backend, rehearsal
+from qcompile.backends.registry import get_backend, ideal_engine, rehearsal
 from qcompile.compiler.causes import lower_bound, unrouted_gates
 from qcompile.compiler.cost import cost_of
 from qcompile.compiler.estimate import GateCountEstimator
@@ -197,7 +197,7 @@ class Halving:
 
         def score(candidate: Candidate) -> None:
             model = candidate.model
-            backend = get_backend()
+            backend = get_backend(ideal_engine(model.circuit) if model.circuit_file else "native")
             if is_noisy:
                 backend = rehearsal(self._backend.prepare(model.circuit), "native")
             by_fold = [model.validate(task, effort, backend, self._shots) for task in folds]

@@ -6,7 +6,8 @@ import numpy as np
 
 from qcompile.analysis.paired import paired
 from qcompile.backends.base import Backend
-from qcompile.backends.registry import get_backend, rehearsal
+from qcompile.backends.registry import get_backend, ideal_engine, rehearsal
+from qcompile.engine.gates import is_unitary
 from qcompile.learn.classification import wilson_interval
 from qcompile.runner.point import model_at
 from qcompile.runner.stored_point import StoredPoint
@@ -24,16 +25,22 @@ class LossStep(TypedDict):
 
 
 def loss_steps(point: StoredPoint) -> list[LossStep]:
-    """Exact, then shots, then the noise model at the stored calibration, then any real device."""
+    """Exact, then shots, then the noise model at the stored calibration, then any real device.
+
+    A step that cannot be simulated for the point's circuit is left out.
+    """
     shots = point.result["shots"]
-    is_right_at = {
-        "exact": _rerun(point, get_backend(), None),
-        "shots": _rerun(point, get_backend(), shots),
-    }
+    circuit = point.acquisition.circuit()
+    ideal = get_backend(ideal_engine(circuit))
+    is_right_at = {}
+    if is_unitary(circuit):
+        is_right_at["exact"] = _rerun(point, ideal, None)
+    is_right_at["shots"] = _rerun(point, ideal, shots)
     as_run = point.predictions == point.truth
     if point.acquisition.is_paid_for():
-        simulator = rehearsal(point.acquisition.prepared(), "native")
-        is_right_at["noise model"] = _rerun(point, simulator, shots)
+        if has_noise_model(point):
+            simulator = rehearsal(point.acquisition.prepared(), "native")
+            is_right_at["noise model"] = _rerun(point, simulator, shots)
         is_right_at["device"] = as_run
     else:
         is_right_at["noise model"] = as_run
@@ -49,6 +56,11 @@ def loss_steps(point: StoredPoint) -> list[LossStep]:
         steps.append(step)
         before = is_right
     return steps
+
+
+def has_noise_model(point: StoredPoint) -> bool:
+    """Whether the point's circuit can be simulated under its device's noise."""
+    return not point.acquisition.circuit().has_control_flow_op()
 
 
 def _rerun(point: StoredPoint, backend: Backend, shots: int | None) -> np.ndarray:

@@ -19,6 +19,7 @@ from qcompile.backends.base import Backend, Simulator
 from qcompile.backends.chip_source import ChipSource
 from qcompile.backends.device import LONGEST_REP_DELAY, Options, Prepared
 from qcompile.backends.native import NativeBackend
+from qcompile.engine.gates import is_unitary
 from qcompile.engine.parameter_names import warn_if_reordered
 from qcompile.errors import InputError, unknown
 from qcompile.store.files import Store, StoreLike
@@ -196,16 +197,22 @@ def rehearsal(prepared: Prepared, name: str, store: Store | None = None) -> Back
     """Return a simulator with the noise of a compiled circuit's device.
 
     For the circuit that was compiled, it runs that very compilation. Any other circuit is compiled
-    with the same options. The engine is Aer if the backend's `name` says so, and otherwise native.
+    with the same options. The engine is Aer if the backend's `name` says so, or the circuit has no
+    exact outcomes, and otherwise native.
     """
     from qcompile.backends.chips import GivenChip
 
-    engine = "aer" if name.lower().startswith("aer") else "native"
+    engine = "aer" if name.lower().startswith("aer") else ideal_engine(prepared.circuit)
     simulator = _simulator_class(engine)
     if not prepared.device:
         return simulator(engine, None, Options(), store)
     chip = GivenChip(prepared.device, pinned=prepared)
     return simulator(f"{engine}:{prepared.device.name}@pinned", chip, prepared.options, store)
+
+
+def ideal_engine(circuit: QuantumCircuit) -> str:
+    """Return the name of the quickest simulator that can run the circuit."""
+    return "native" if is_unitary(circuit) else "aer"
 
 
 def _require_known(options: dict[str, Any]) -> None:

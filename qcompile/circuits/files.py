@@ -25,7 +25,9 @@ def read_circuit(path: Path) -> QuantumCircuit:
     except InputError:
         raise
     except Exception as error:  # Each parser raises its own kinds.
-        cause = str(error)[:_LONGEST_CAUSE] or "its syntax is wrong"
+        # A damaged QPY file's message goes on with the parser's backtrace.
+        cause, _, _ = str(error)[:_LONGEST_CAUSE].partition("\\n")
+        cause = cause.strip('": ') or "its syntax is wrong"
         raise InputError(f"cannot read a circuit from {path}: {cause}") from error
     if len(circuits) != 1:
         raise InputError(f"{path} holds {len(circuits)} circuits: save the one to use by itself")

@@ -4,6 +4,7 @@ import re
 
 import openqasm3
 from openqasm3 import ast
+from openqasm3.parser import QASM3ParsingError
 from openqasm3.visitor import QASMVisitor
 from qiskit import QuantumCircuit, qasm2, qasm3
 from qiskit_qasm3_import import convert
@@ -71,7 +72,15 @@ def _from_version_2(text: str, defined_gates: set[str]) -> QuantumCircuit:
 
 
 def _from_version_3(text: str) -> QuantumCircuit:
-    program = openqasm3.parse(text)
+    try:
+        program = openqasm3.parse(text)
+    except QASM3ParsingError as error:
+        # The parser says only "parse failed", and keeps the place in the error that stopped it.
+        stops = getattr(error.__cause__, "args", ())
+        if not stops or not hasattr(stops[0], "offendingToken"):
+            raise
+        line = stops[0].offendingToken.line
+        raise ValueError(f"its syntax is wrong in line {line}, or just before it") from error
     for statement in program.statements:
         if isinstance(statement, ast.QuantumGateDefinition):
             _ArgumentRenamer(statement).visit(statement)

@@ -16,10 +16,12 @@ from qiskit.circuit import CircuitInstruction, Parameter, ParameterVector
 
 from qcompile.circuits.angles import parse_angle
 from qcompile.circuits.files import read_circuit
+from qcompile.circuits.measurements import final_measurements, with_outcome_bits
 from qcompile.circuits.parameters import Inputs, describe_parameters, input_parameters
 from qcompile.circuits.stages import end_stage, repetitions
-from qcompile.engine.gates import measures
-from qcompile.engine.meaning import Role, role_of
+from qcompile.engine.gates import is_unitary
+from qcompile.engine.lowered import simulation_of
+from qcompile.engine.meaning import unambiguous
 from qcompile.engine.parameter_names import restore_vectors
 from qcompile.engine.rewriting import with_parameters
 from qcompile.errors import InputError, whole_number
@@ -27,27 +29,40 @@ from qcompile.errors import InputError, whole_number
 type CircuitLike = QuantumCircuit | str | os.PathLike[str]
 type InputRange = Sequence[float | str]
 
+_WIDEST_PROBED = 14  # qubits, so that probing takes no time to speak of
+_PROBED_ROWS = 4
+_ROUNDING = 1e-5  # of the largest probability
+_IGNORES_DATA = (
+    "the circuit's outcomes are the same whatever the data, so nothing can be learned. A Z "
+    "rotation of a qubit in |0⟩, or just before its measurement, changes no outcome"
+)
+
 
 @dataclass(frozen=True)
 class OwnCircuit:
-    """A user's circuit, measured, with its parameters told apart."""
+    """A user's circuit, with its parameters told apart."""
 
-    circuit: QuantumCircuit
+    circuit: QuantumCircuit  # measured, and with no classical bit that nothing uses
     inputs: list[Parameter]  # in the order of the data's columns
     others: list[Parameter]  # in the order of circuit.parameters
+    inputs_are_guessed: bool
+    is_routed: bool  # whether a transpiler left its qubits in other places than they began
 
     @classmethod
     def of(cls, given: CircuitLike, inputs: Inputs) -> OwnCircuit:
         """From a circuit or its file, and the setting `model.inputs`."""
-        if isinstance(given, str | os.PathLike):
-            given = read_circuit(Path(given))
-        if not isinstance(given, QuantumCircuit):
-            raise InputError(f"circuit must be a QuantumCircuit or its file, not {given!r}")
-        circuit = restore_vectors(given)
+        circuit = restore_vectors(_circuit_from(given))
         chosen = input_parameters(circuit, inputs)
         takes_data = set(chosen)
         others = [parameter for parameter in circuit.parameters if parameter not in takes_data]
-        return cls(_measured(circuit), chosen, others)
+        first_places, last_places = transpiled_places(circuit)
+        return cls(
+            with_outcome_bits(circuit),
+            chosen,
+            others,
+            inputs_are_guessed=inputs is None,
+            is_routed=first_places != last_places,
+        )
 
     def as_reservoir(self, layers: int, seed: int) -> QuantumCircuit:
         """A measured circuit whose only parameters are x.
@@ -57,9 +72,10 @@ class OwnCircuit:
         """
         generator = np.random.default_rng(whole_number("the circuit's seed", seed, least=0))
         angles = generator.uniform(0, 2 * math.pi, len(self.others)).tolist()
-        circuit, body, measurements = self._taken_apart()
+        layer_count = repetitions("layers", layers)
+        circuit, body, measurements = self._taken_apart(layer_count)
         layer = self._layer(body, ParameterVector("x", len(self.inputs)), angles)
-        for number in range(repetitions("layers", layers)):
+        for number in range(layer_count):
             circuit.compose(layer, inplace=True)
             end_stage(circuit, "circuit", number)
         return _ended_by(measurements, circuit)
@@ -72,7 +88,7 @@ class OwnCircuit:
         layer_count = repetitions("layers", layers)
         inputs = ParameterVector("x", len(self.inputs))
         weights = ParameterVector("θ", layer_count * len(self.others))
-        circuit, body, measurements = self._taken_apart()
+        circuit, body, measurements = self._taken_apart(layer_count)
         for number in range(layer_count):
             own_weights = weights[number * len(self.others) : (number + 1) * len(self.others)]
             circuit.compose(self._layer(body, inputs, own_weights), inplace=True)
@@ -82,26 +98,44 @@ class OwnCircuit:
         end_stage(circuit, "ansatz")
         return _ended_by(measurements, circuit)
 
-    def guess_note(self, fate: str) -> list[str]:
-        """Say which parameters were taken for the inputs. `fate` is what the others undergo."""
-        if not self.others:
-            return []
-        return [
-            f"the circuit has the parameters {describe_parameters(self.circuit)}. The data enters "
-            f"through its only vector, and the others are {fate}: model.inputs changes that"
-        ]
+    def notes(self, built: QuantumCircuit, fate: str) -> list[str]:
+        """What the user should know of a circuit that was built from this one.
 
-    def _taken_apart(self) -> tuple[QuantumCircuit, QuantumCircuit, list[CircuitInstruction]]:
-        """An empty circuit on the same bits, the gates, and the measurements that end them."""
-        empty = QuantumCircuit(self.circuit.qubits, self.circuit.clbits, name=self.circuit.name)
-        for register in (*self.circuit.qregs, *self.circuit.cregs):
-            empty.add_register(register)
-        body = self.circuit.copy()
-        final = _final_measurements(body)
+        `fate` says what happens to the parameters that take no data.
+        """
+        notes = []
+        if self.inputs_are_guessed and self.others:
+            notes.append(
+                f"the circuit has the parameters {describe_parameters(self.circuit)}. The data "
+                f"enters through its only vector, and the others are {fate}: inputs "
+                "(model.inputs) changes that"
+            )
+        if _ignores_inputs(built, len(self.inputs)):
+            notes.append(_IGNORES_DATA)
+        return notes
+
+    def _taken_apart(
+        self, layers: int
+    ) -> tuple[QuantumCircuit, QuantumCircuit, list[CircuitInstruction]]:
+        """An empty circuit on the same bits, a layer's gates, and the final measurements."""
+        if layers > 1 and self.is_routed:
+            raise InputError(
+                "the circuit is transpiled, and its qubits end in other places than they begin, so "
+                "a second layer would act on the wrong ones: pass it as it was before transpiling, "
+                "or leave layers (model.layers) at 1"
+            )
+        # This leaves out opening resets, also those in `initialize`. Repeated, they would erase
+        # the layers before.
+        body = (unambiguous(self.circuit) if layers > 1 else self.circuit).copy()
+        final = final_measurements(body)
         measurements = [body.data[index] for index in final]
         for index in reversed(final):
             del body.data[index]
         body.global_phase = 0  # No outcome shows it, and it may hold parameters.
+
+        empty = QuantumCircuit(body.qubits, body.clbits, name=body.name)
+        for register in (*body.qregs, *body.cregs):
+            empty.add_register(register)
         return empty, body, measurements
 
     def _layer(
@@ -112,13 +146,21 @@ class OwnCircuit:
     ) -> QuantumCircuit:
         """The gates, with these in place of the user's parameters."""
         new_of = dict(zip([*self.inputs, *self.others], [*inputs, *others], strict=True))
-        idle = [parameter.name for parameter in new_of if parameter not in body.parameters]
-        if idle:
-            raise InputError(
-                f"the circuit's parameter {idle[0]!r} is only in its global phase, which no "
-                "outcome shows: bind it, or set circuit.global_phase = 0"
-            )
+        for parameter in new_of:
+            if parameter not in body.parameters:
+                raise InputError(
+                    f"the circuit has the parameter {parameter.name!r}, and no gate uses it: "
+                    "remove it, or use it in an angle"
+                )
         return with_parameters(body, [new_of[parameter] for parameter in body.parameters])
+
+
+def transpiled_places(circuit: QuantumCircuit) -> tuple[list[int], list[int]]:
+    """Where a transpiled circuit's own qubits begin and end. Any other has no such places."""
+    if circuit.layout is None:
+        return [], []
+    first_places = circuit.layout.initial_index_layout(filter_ancillas=True)
+    return first_places, circuit.layout.final_index_layout()
 
 
 def input_bounds(input_range: InputRange) -> tuple[float, float]:
@@ -138,18 +180,15 @@ def input_bounds(input_range: InputRange) -> tuple[float, float]:
     return low, high
 
 
-def _final_measurements(circuit: QuantumCircuit) -> list[int]:
-    """Where the measurements that nothing follows stand, with the barriers just before them."""
-    used_later: set[object] = set()
-    final = []
-    for index in reversed(range(len(circuit))):
-        instruction = circuit.data[index]
-        bits = {*instruction.qubits, *instruction.clbits}
-        if role_of(instruction) in (Role.MEASURE, Role.BARRIER) and bits.isdisjoint(used_later):
-            final.append(index)
-        else:
-            used_later |= bits
-    return final[::-1]
+def _circuit_from(given: object) -> QuantumCircuit:
+    if isinstance(given, QuantumCircuit):
+        return given
+    if isinstance(given, str) and given.lstrip().startswith("OPENQASM"):
+        raise InputError("circuit is OpenQASM text: save it to a file, and pass the file's path")
+    if isinstance(given, str | os.PathLike):
+        return read_circuit(Path(given))
+    hint = ". qpy.load gives a list, so add [0]" if isinstance(given, list) else ""
+    raise InputError(f"circuit must be a QuantumCircuit or its file, not {given!r}{hint}")
 
 
 def _length_before(circuit: QuantumCircuit, weights: set[Parameter]) -> int:
@@ -162,22 +201,21 @@ def _length_before(circuit: QuantumCircuit, weights: set[Parameter]) -> int:
     return len(circuit)
 
 
-def _measured(circuit: QuantumCircuit) -> QuantumCircuit:
-    """The circuit itself if it measures anything, and otherwise a copy that measures each qubit."""
-    if measures(circuit):
-        return circuit
-    # It is built afresh, since classical bits that nothing writes would be part of every outcome.
-    measured = QuantumCircuit(circuit.num_qubits, name=circuit.name)
-    measured.global_phase = circuit.global_phase
-    for instruction in circuit.data:
-        qubits = [circuit.find_bit(qubit).index for qubit in instruction.qubits]
-        measured.append(instruction.operation, qubits)
-    measured.measure_all()
-    return measured
-
-
 def _ended_by(measurements: list[CircuitInstruction], circuit: QuantumCircuit) -> QuantumCircuit:
     for instruction in measurements:
         circuit.append(instruction)
     end_stage(circuit, "readout")
     return circuit
+
+
+def _ignores_inputs(circuit: QuantumCircuit, input_count: int) -> bool:
+    """Whether a few random rows all give the same outcomes. Only small circuits are tried."""
+    if circuit.num_qubits > _WIDEST_PROBED or not is_unitary(circuit):
+        return False
+    values = np.random.default_rng(0).random((_PROBED_ROWS, circuit.num_parameters))
+    values[:, input_count:] = values[0, input_count:]
+    try:
+        outcomes = simulation_of(circuit, None).probabilities(values)
+    except InputError:  # An angle may have no value at inputs that the data never gives.
+        return False
+    return bool(np.ptp(outcomes, axis=0).max() < _ROUNDING * outcomes.max())

@@ -95,7 +95,10 @@ def input_parameters(circuit: QuantumCircuit, inputs: Inputs) -> list[Parameter]
 def _only_vector(circuit: QuantumCircuit) -> list[Parameter]:
     vectors = list(vectors_of(circuit).values())
     if len(vectors) == 1:
-        return vectors[0]
+        # Among other names, one such as theta1 is as likely to be a weight.
+        is_real_vector = _BRACKETED_ELEMENT.fullmatch(vectors[0][0].name)
+        if is_real_vector or len(vectors[0]) == circuit.num_parameters:
+            return vectors[0]
     if circuit.num_parameters == 1:
         return list(circuit.parameters)
     raise InputError(

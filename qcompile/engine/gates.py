@@ -12,6 +12,7 @@ from qiskit.circuit import Bit, CircuitInstruction, ControlFlowOp, ParameterExpr
 
 from qcompile.engine.meaning import (
     FreshQubits,
+    NeedsValuesError,
     NotUnitaryError,
     Role,
     definition_of,
@@ -151,6 +152,17 @@ def gate_list(circuit: QuantumCircuit, steps: Sequence[Step]) -> GateList:
 def rotation_matrix(axis: str, angle: float) -> np.ndarray:
     """Return the matrix of exp(−i·angle·P/2), where P is the Pauli "x", "y" or "z"."""
     return math.cos(angle / 2) * np.eye(2) - 1j * math.sin(angle / 2) * _PAULI_MATRICES[axis]
+
+
+def is_unitary(circuit: QuantumCircuit) -> bool:
+    """Return whether the circuit is gates and final measurements, and so has exact outcomes."""
+    try:
+        read_gates(circuit)
+    except NeedsValuesError:  # Any values show such a circuit's form.
+        return is_unitary(circuit.assign_parameters([1.0] * circuit.num_parameters))
+    except NotUnitaryError:
+        return False
+    return True
 
 
 def outcome_bits(circuit: QuantumCircuit) -> int:

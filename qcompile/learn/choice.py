@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from typing import get_args
 
 import numpy as np
 
@@ -10,13 +11,14 @@ from qcompile import progress
 from qcompile.errors import unknown
 from qcompile.learn.classification import Classification
 from qcompile.learn.linear import LinearReadout, LinearTrainer
+from qcompile.learn.names import ReadoutName
 from qcompile.learn.network import NetworkReadout, NetworkTrainer
 from qcompile.learn.standardize import Features
 from qcompile.learn.training import Evaluation, Schedule
 from qcompile.machine import thread_map
 
-KINDS = ("softmax", "slow-softmax", "network")  # the quickest first
-READOUTS = ("auto", *KINDS)
+READOUTS = get_args(ReadoutName)
+KINDS = tuple(name for name in READOUTS if name != "auto")
 # An outcome that can never happen still gets about 1e-15 from rounding.
 _PROBABILITY_NOISE = 1e-12
 _SLOW_PACE = 0.2  # of the usual rate

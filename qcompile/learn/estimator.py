@@ -20,6 +20,7 @@ from qcompile.copies import find_copies
 from qcompile.errors import InputError
 from qcompile.learn.classification import Classification
 from qcompile.learn.inputs import InputMap
+from qcompile.learn.projection import Projection
 from qcompile.learn.training import Evaluation
 from qcompile.learn.training_data import TrainingData
 
@@ -135,6 +136,10 @@ class CircuitClassifier(Classifier):
     def component_scores(self, components: np.ndarray, seed: int | None) -> np.ndarray:
         """The (rows, classes) scores of rows that are already projected, with shots from `seed`."""
 
+    def component_count(self, circuit: QuantumCircuit, columns: int) -> int | None:
+        """How many principal components the circuit takes, or None for the columns themselves."""
+        return circuit.num_parameters
+
     def _training_data(
         self, X: ArrayLike | TrainingData, y: ArrayLike | None, eval_set: EvalSet
     ) -> TrainingData:
@@ -143,6 +148,15 @@ class CircuitClassifier(Classifier):
             return X
         parts, task = self._checked_rows(X, y, eval_set)
         return TrainingData.of_arrays(task, *parts)
+
+    def _projected(self, data: TrainingData) -> tuple[InputMap, np.ndarray]:
+        """The map to the inputs of the data's circuit, and the components of all rows."""
+        projected = data.projected(self.component_count(data.circuit, data.column_count))
+        return self._input_map(data.circuit, projected.projection), projected.components
+
+    def _input_map(self, circuit: QuantumCircuit, projection: Projection) -> InputMap:
+        """By default every parameter takes data, from 0 to 1."""
+        return InputMap(projection, circuit.num_parameters)
 
     def _keep_fitted(
         self, circuit: QuantumCircuit, input_map: InputMap, classes: np.ndarray

@@ -1,13 +1,15 @@
 """From a table's columns to the values of a circuit's inputs."""
 
 from dataclasses import dataclass
+from typing import get_args
 
 import numpy as np
 
 from qcompile.errors import InputError, unknown
+from qcompile.learn.names import ProjectionName
 from qcompile.learn.projection import Projection, repeated_to
 
-PROJECTIONS = ("auto", "pca", "columns")
+PROJECTIONS = get_args(ProjectionName)
 UNIT_RANGE = (0.0, 1.0)  # what the built-in circuits expect
 
 

@@ -25,13 +25,13 @@ class Projected:
 class Checkpoint:
     """Where a circuit's trained weights are stored, and found again in place of training.
 
-    `begun_in_format_1` says that the training belongs to a record of format 1. It must then go on
-    by that format's rules, since a device may have been paid for its first steps.
+    `by_format_1_rules` says that the training was begun for a record of format 1, and must go on as
+    it did there, since a device may have been paid for its first steps.
     """
 
     store: Store
     key: str
-    begun_in_format_1: bool = False
+    by_format_1_rules: bool = False
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,10 @@ class TrainingData:
         return cls(task, training.shape[1], projected)
 
     def once[Made](self, key: Hashable, make: Callable[[], Made]) -> Made:
-        """Make something from these rows only once, though both a plan and a fit ask for it."""
+        """Make something from these rows only once, though both a plan and a fit ask for it.
+
+        A copy from `dataclasses.replace` has other rows, and so remembers nothing.
+        """
         if key not in self._made:
             self._made[key] = make()
         return self._made[key]

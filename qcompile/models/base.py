@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
@@ -175,7 +175,8 @@ class Model[Tables: PointSettings, Fitted: CircuitClassifier](ABC):
     @cached_property
     def data(self) -> TrainingData:
         """The training rows, with the test rows held out."""
-        projected = partial(self.shared.preprocessing, self.settings.data)
+        # The model holds on to its projection, since the run keeps only the latest few.
+        projected = cache(partial(self.shared.preprocessing, self.settings.data))
         return TrainingData(self.facts.task, self.facts.column_count, projected, self.circuit)
 
     @property
@@ -194,7 +195,7 @@ class Model[Tables: PointSettings, Fitted: CircuitClassifier](ABC):
 
     def fit(self, counted_rows: np.ndarray | None = None) -> Fitted:
         """Fit the point's estimator, by the `fit` that users call."""
-        data = self.data
+        data = self.data  # It is copied only if need be, since it remembers the point's job.
         if counted_rows is not None or self.checkpoint:
             data = replace(data, counted_rows=counted_rows, checkpoint=self.checkpoint)
         return self.estimator.fit(data)
@@ -214,7 +215,7 @@ class Model[Tables: PointSettings, Fitted: CircuitClassifier](ABC):
         return []
 
     def backends(self) -> dict[str, Backend]:
-        """All that the point uses, by the key that names each."""
+        """All that the point uses, by the key that names each. The one that scores it is first."""
         return {"run.backend": self.backend}
 
     def component_counts(self) -> list[int | None]:

@@ -4,12 +4,13 @@ This module and each folder's settings import nothing heavy, so a spec is checke
 """
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, field_validator
 
 from qcompile.backends.settings import RunSettings
 from qcompile.data.settings import DataSettings
+from qcompile.learn.names import ProjectionName
 from qcompile.settings import Angle, Count, Settings, or_word
 
 # Keys that records of format 1 lack. At their defaults they stay out of the names of stored files,
@@ -17,6 +18,15 @@ from qcompile.settings import Angle, Count, Settings, or_word
 _LATER_KEYS = frozenset(
     ["model.layers", "model.projection", "model.circuit", "model.inputs", "model.input_range"]
 )
+
+
+def _as_list(value: Any) -> Any:
+    """Read a list that was typed without inner quotes, as a shell makes of [0,"pi"]."""
+    if not isinstance(value, str):
+        return value
+    if value.startswith("[") and value.endswith("]"):
+        return [item.strip() for item in value[1:-1].split(",")]
+    return [item.strip() for item in value.split(",")] if "," in value else value
 
 
 class ModelSettings(Settings):
@@ -33,15 +43,25 @@ class LayeredSettings(ModelSettings):
     """For a circuit that can be repeated, and takes its data from any projection."""
 
     layers: Count = 1
-    projection: Literal["auto", "pca", "columns"] = "auto"
+    projection: ProjectionName = "auto"
 
 
 class OwnCircuitSettings(LayeredSettings):
     """For a model that can take a user's circuit."""
 
     circuit: Annotated[str | None, or_word("none")] = None
-    inputs: str | list[str] | None = None
-    input_range: list[Angle] = Field(default=[0.0, "pi"])
+    inputs: Annotated[str | list[str] | None, BeforeValidator(_as_list)] = None
+    input_range: Annotated[list[Angle], BeforeValidator(_as_list)] = Field(default=[0.0, "pi"])
+
+    @field_validator("circuit", mode="before")
+    @classmethod
+    def _require_a_file(cls, value: Any) -> Any:
+        if hasattr(value, "num_qubits"):
+            raise ValueError(
+                "model.circuit names a file, so that the run can be repeated: save the circuit "
+                "with qiskit.qpy.dump, or pass it to an estimator"
+            )
+        return value
 
 
 class NoKeys(Settings):

@@ -40,6 +40,7 @@ def _run_row(run: Mapping[str, Any]) -> Row:
     return {
         "run": run["run"],
         "model": run["model"],
+        "circuit": run["circuit"],
         "backend": run["backend"],
         "readout": run["readout"],
         "shots": run["shots"] or "exact",

@@ -90,11 +90,11 @@ def _overview_parts(record: Record) -> list[Part]:
         parts += sweep_plots(outside_the_study, list(record.swept_defaults))
 
     if record.studied_fit_count > 1:
-        from qcompile.analysis.fit_study import fits_of, study_of
+        from qcompile.analysis.fit_study import CNOTS, CODE, fits_of, study_of
         from qcompile.report.oqmd_plots import oqmd_study_parts
 
         fits = fits_of(point for point in record.points if point.kind.has_fit_study)
-        study = study_of(fits)
+        study = study_of(fits, by=(CNOTS, CODE))
         parts += oqmd_study_parts(fits, study, record.points[0].data["classes"])
         parts += statistics_tables(study)
     return parts

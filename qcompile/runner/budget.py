@@ -66,9 +66,10 @@ def for_the_whole_run(error: OverBudgetError, prepared: PreparedRun, run: str) -
 
 
 def _trains_on_a_device(prepared: PreparedRun) -> bool:
+    """Whether a real device does more for some point than to score it."""
     for index in prepared.paid:
-        backend = prepared.model(index).backends().get("train.backend")
-        if backend and backend.is_paid:
+        _, *others = prepared.model(index).backends().values()
+        if any(backend.is_paid for backend in others):
             return True
     return False
 

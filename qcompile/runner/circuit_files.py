@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from qcompile.circuits.files import read_circuit
+from qcompile.circuits.own import transpiled_places
 from qcompile.engine.fingerprint import fingerprint
 from qcompile.errors import InputError
 from qcompile.models.base import CircuitFile
@@ -19,7 +20,8 @@ def read_circuit_file(path: str) -> CircuitFile:
         raise InputError(f"model.circuit: {error}") from error
     # The names count, as model.inputs chooses by them.
     names = [parameter.name for parameter in circuit.parameters]
-    return CircuitFile(key_of(circuit=fingerprint(circuit), parameters=names), circuit)
+    key = key_of(circuit=fingerprint(circuit), parameters=names, places=transpiled_places(circuit))
+    return CircuitFile(key, circuit)
 
 
 def save_circuit(store: Store, file: CircuitFile) -> None:

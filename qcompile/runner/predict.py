@@ -92,6 +92,11 @@ def predict(
     >>> qcompile.predict(record, "iris").rows()[0]
     {'label': 'setosa', 'row': 1}
     """
+    if not isinstance(file, str | os.PathLike):
+        raise InputError(
+            "predict reads a file. For an array or a DataFrame, call record.model.predict, or "
+            "record.point(k).model.predict in a sweep"
+        )
     point = load_point(run, store)
     overrides = dict(overrides or {})
     for key in overrides:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from qcompile import __version__
-from qcompile.errors import Detached
+from qcompile.errors import Detached, InputError
 from qcompile.runner.budget import Approve, arrange_budget, for_the_whole_run
 from qcompile.runner.circuit_files import save_circuit
 from qcompile.runner.dispatch import Dispatch
@@ -181,7 +181,9 @@ def execute_run(
             manifest.save("failed")
             raise for_the_whole_run(error, prepared, run) from None
         except Exception as error:
-            error.add_note(f"Go on with qrun resume {run}")
+            # Wrong input stays wrong, but a device's account or limits may change.
+            if prepared.paid or not isinstance(error, InputError):
+                error.add_note(f"Go on with qrun resume {run}")
             manifest.save("failed")
             raise
         else:

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import qcompile
-from qcompile.models.reservoir import transformer
+from qcompile.models.notes import say_once
 
 NOTE = "the modules have no effective coupling"
 SPEC = {"data.source": "iris", "model.modules": [3, 1], "train.epochs": 5}
@@ -15,7 +15,7 @@ SETTINGS = {key.replace(".", "__"): value for key, value in SPEC.items()}
 @pytest.mark.parametrize("command", ["submit", "plan", "compile", "compile --csv", "search"])
 @pytest.mark.parametrize(("reach", "times"), [(1, 1), (2, 0)])
 def test_a_command_says_it_once(qrun, caplog, command, reach, times):
-    transformer._say_once.cache_clear()
+    say_once.cache_clear()
     result = qrun(*command.split(), **SETTINGS, model__reach=reach)
     assert (result.stdout + result.stderr + caplog.text).count(NOTE) == times
     assert "--csv" not in command or NOTE not in result.stdout

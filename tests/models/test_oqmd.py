@@ -249,7 +249,7 @@ def test_a_feature_map_with_weights_is_refused_by_name():
     for feature_map in both, loose, qasm3.loads(qasm3.dumps(both)):
         with pytest.raises(InputError, match=r"'w' \(2\) and 'x' \(2\)"):
             OQMDClassifier(feature_map=feature_map).fit(X, Y)
-    with pytest.raises(InputError, match=r"'gain' \(1\), 'x' \(2\)"):
+    with pytest.raises(InputError, match=r"'x' \(2\) and 'gain'"):
         oqmd_circuit(feature_map=rotating_by(inputs[0] * Parameter("gain"), inputs[1]))
     with pytest.raises(InputError, match=r"ansatz uses 'x\[0\]' of the feature map"):
         OQMDClassifier(feature_map=rotating_by(*inputs), ansatz=both).fit(X, Y)

@@ -5,10 +5,11 @@ import math
 import numpy as np
 import pytest
 from helpers import random_circuit, randomly_measured, statevector_outcomes
-from qiskit import QuantumCircuit, qasm3
+from qiskit import QuantumCircuit, qasm3, transpile
 from qiskit.circuit import Parameter, ParameterVector
 from qiskit.circuit.library import efficient_su2, zz_feature_map
 from qiskit.quantum_info import Statevector
+from qiskit.transpiler import CouplingMap
 from scipy.optimize import approx_fprime
 from scipy.special import softmax
 from sklearn.datasets import load_iris, make_circles
@@ -32,11 +33,14 @@ from qcompile.backends.base import Backend
 from qcompile.circuits.own import OwnCircuit
 from qcompile.engine.adjoint import TrainableCircuit
 from qcompile.learn.optimizers import OPTIMIZERS
+from qcompile.models.notes import say_once
 from qcompile.models.variational.decoder import Decoder
 from qcompile.models.variational.objectives import ExactObjective, MeasuredObjective
 
 X, Y = load_iris(return_X_y=True)
 RINGS, RING_LABELS = make_circles(80, noise=0.05, factor=0.5, random_state=0)
+
+UNUSED_INPUT = 'include "stdgates.inc"; input float x0; input float x1; qubit q; ry(x0) q;'
 
 
 def reuploading(qubits=2):
@@ -102,19 +106,74 @@ def test_layers_come_before_a_users_own_measurements(seed):
         circuit=measured, projection="columns", input_range=(0, 1), layers=2
     )
     expected = statevector_outcomes(twice, minmax_scale(rows).astype(np.float32))
+    written = {twice.find_bit(bit).index for gate in twice.data for bit in gate.clbits}
+    unwritten = sum(1 << bit for bit in range(twice.num_clbits) if bit not in written)
+    expected = expected[:, np.arange(expected.shape[1]) & unwritten == 0]
     np.testing.assert_allclose(features.fit_transform(rows), expected, atol=1e-4)
 
 
 def test_classical_bits_that_nothing_measures_are_no_part_of_the_outcomes():
     circuit = QuantumCircuit(2, 5).compose(named("x0", "x1"))
-    assert ReservoirFeatures(circuit=circuit).fit_transform(X).shape == (150, 4)
+    unmeasured = ReservoirFeatures(circuit=circuit).fit_transform(X)
+    assert unmeasured.shape == (150, 4)
+    circuit.measure_all()
+    np.testing.assert_array_equal(ReservoirFeatures(circuit=circuit).fit_transform(X), unmeasured)
+
+
+def test_layers_repeat_no_opening_reset_and_no_measurement_before_a_barrier():
+    gates = named("x0", "x1")
+    gates.cx(0, 1)
+    written = QuantumCircuit(2, 2)
+    written.reset(1)
+    written.initialize([0.6, 0.8], 0)
+    written.compose(gates, inplace=True)
+    written.measure(0, 0)
+    written.barrier()
+    written.h(1)
+    written.measure(1, 1)
+    features = ReservoirFeatures(circuit=written, projection="columns", layers=2)
+
+    # What prepares the state from |0⟩ is a gate like any other in the second layer.
+    layer = QuantumCircuit(2)
+    layer.prepare_state([0.6, 0.8], 0)
+    layer.compose(gates, inplace=True)
+    layer.h(1)
+    expected = statevector_outcomes(layer.compose(layer), minmax_scale(RINGS, (0, math.pi)))
+    np.testing.assert_allclose(features.fit_transform(RINGS), expected, atol=1e-5)
+
+
+def test_a_transpiled_circuit_is_measured_on_its_own_qubits_and_has_no_layers_if_routed():
+    logical = named("x0", "x1", "x2")
+    for qubit in range(3):
+        logical.cx(qubit, (qubit + 1) % 3)
+    line = CouplingMap.from_line(30)
+    routed = transpile(logical, coupling_map=line, initial_layout=[7, 8, 9], optimization_level=0)
+    found, expected = (
+        ReservoirFeatures(circuit=each).fit_transform(X) for each in (routed, logical)
+    )
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+    with pytest.raises(InputError, match="would act on the wrong ones"):
+        ReservoirFeatures(circuit=routed, layers=2).fit(X)
+
+
+@pytest.mark.parametrize("estimator", [ReservoirClassifier, VariationalClassifier])
+def test_a_guess_at_the_inputs_and_a_circuit_that_ignores_them_are_logged(estimator, caplog):
+    say_once.cache_clear()
+    estimator(circuit=reuploading(), inputs="x").fit(X, Y)
+    assert not caplog.text
+    phases = QuantumCircuit(2)
+    phases.ry(Parameter("w"), range(2))
+    for qubit, value in enumerate(ParameterVector("x", 2)):
+        phases.rz(value, qubit)
+    estimator(circuit=phases).fit(X, Y)
+    assert "through its only vector" in caplog.text and "whatever the data" in caplog.text
 
 
 @pytest.mark.parametrize(
     ("circuit", "inputs", "expected"),
     [
         (named("t"), None, ["t"]),
-        (named("x10", "x2", "bias"), None, ["x2", "x10"]),
+        (named("x10", "x2"), None, ["x2", "x10"]),
         (named("x_1", "x_0", "w_0"), "x", ["x_0", "x_1"]),
         (named("b", "a", "c"), ["c", "a"], ["c", "a"]),
         (reuploading(), ["z[1]", "a"], ["z[1]", "a[0]", "a[1]"]),
@@ -139,6 +198,10 @@ def without_parameters():
     [
         ({"circuit": without_parameters()}, "no parameters.*h and cx on 2 qubits"),
         ({"circuit": reuploading()}, r"'a' \(2\), 'x' \(2\) and 'z' \(2\).*model.inputs"),
+        ({"circuit": named("x", "theta1")}, r"'theta' \(1\) and 'x'.*model.inputs"),
+        ({"circuit": [named("x")]}, r"add \[0\]"),
+        ({"circuit": "OPENQASM 3.0;"}, "save it to a file"),
+        ({"circuit": qasm3.loads(UNUSED_INPUT)}, "'x1', and no gate uses it"),
         ({"circuit": named("a", "b")}, "'a' and 'b'.*model.inputs"),
         ({"circuit": reuploading(), "inputs": "y"}, r"called 'y'.*'a' \(2\), 'x' \(2\)"),
         ({"circuit": reuploading(), "inputs": ["x", "x[1]"]}, r"'x\[1\]' twice"),
@@ -265,7 +328,9 @@ def test_with_no_weights_one_call_fits_the_table_as_logistic_regression_does(
     optimizer, rows_of_jobs
 ):
     circuit = named("x0", "x1")
-    model = VariationalClassifier(circuit, optimizer=optimizer, penalty=0.5).fit(X[:, 2:], Y)
+    model = VariationalClassifier(circuit, optimizer=optimizer, penalty=0.5, seeds=3).fit(
+        X[:, 2:], Y
+    )
     assert rows_of_jobs == [150]
     outcomes = statevector_outcomes(circuit, minmax_scale(X[:, 2:], (0, math.pi)))
     reference = LogisticRegression(alpha=0.25, fit_intercept=False, tol=1e-8).fit(outcomes, Y)

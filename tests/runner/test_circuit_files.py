@@ -195,6 +195,97 @@ def test_advice_on_a_budget_proposes_settings_that_run(spec):
         assert qcompile.plan(noisy, trial["settings"])["qpu_seconds"] <= 15
 
 
+def measuring_midway(control_flow=False):
+    x = ParameterVector("x", 2)
+    circuit = QuantumCircuit(2, 3)
+    circuit.ry(x[0], 0)
+    circuit.measure(0, 0)
+    if control_flow:
+        with circuit.if_test((0, 1)):
+            circuit.x(1)
+    circuit.ry(x[1], 0)
+    circuit.cx(0, 1)
+    circuit.measure([0, 1], [1, 2])
+    return {"data.source": "iris", "model.circuit": save(circuit), "train.readout": "softmax"}
+
+
+def test_a_reservoir_that_measures_midway_goes_through_a_device_and_every_analysis(mock):
+    spec = measuring_midway() | {"run.shots": 60, "train.epochs": 30}
+    paid = {"run.backend": "ibm:manila", "train.device_rows": 6}
+    record = qcompile.submit(spec, paid, budget=60)
+    assert record.results[0]["accuracy"] > 0.6
+    assert qcompile.predict(record, "iris").labels[0] == "setosa"
+
+    ideal = qcompile.submit(spec, {"run.backend": "aer"})
+    comparison = qcompile.compare(ideal, record)
+    assert comparison["runs"][0]["circuit"] == "own.qpy"
+    assert comparison["pairs"][0]["agreement"] > 0.6
+    steps = [step["step"] for step in comparison["losses"][0]["steps"]]
+    assert steps == ["shots", "noise model", "device"]
+    sweep = {"run.backend": "aer", "sweep.model.layers": [1, 2]}
+    assert qcompile.search(spec, sweep).results[0]["validation_accuracy"] > 0.5
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({}, "--backend aer --shots"),
+        ({"run.backend": "aer"}, "--backend aer --shots"),
+        ({"run.backend": "ibm:fez", "train.device_rows": 5}, "not done for the control flow"),
+        ({"model.kind": "variational", "train.readout": "auto"}, "can be trained"),
+    ],
+)
+def test_control_flow_is_refused_at_once_where_it_cannot_run(settings, message, store, mock):
+    with pytest.raises(InputError, match=message):
+        qcompile.submit(measuring_midway(control_flow=True), settings, budget=60)
+    assert not list(store.glob("*/*"))
+
+
+def test_files_that_share_a_key_give_the_same_layers():
+    with_reset = QuantumCircuit(3)
+    with_reset.reset(range(3))
+    spec = {"data.source": "iris", "model.inputs": "x", "model.layers": 2, "train.epochs": 5}
+    acquisitions = []
+    for name, circuit in ("a", own_circuit()), ("b", with_reset.compose(own_circuit())):
+        record = qcompile.submit(spec, {"model.circuit": save(circuit, f"{name}.qpy")}, store=name)
+        acquisitions.append(record.point().acquisition.key)
+    assert acquisitions[0] == acquisitions[1]
+
+
+def test_a_comparison_never_trains_weights_that_are_gone(store):
+    save(own_circuit())
+    spec = {"data.source": "iris", "model.circuit": "own.qpy", "model.inputs": "x"}
+    record = qcompile.submit(spec | KINDS["variational"], {"run.backend": "native:manila"})
+    for path in store.glob("fits/*"):
+        path.unlink()
+    with pytest.raises(RunError, match=r"fits.*missing or damaged"):
+        qcompile.compare(record)
+    assert not list(store.glob("fits/*"))
+
+
+def test_statistics_keep_different_circuits_apart(qrun):
+    files = [str(save(own_circuit(angle), f"{angle}.qpy")) for angle in (0.3, 0.8)]
+    spec = {"data.source": "iris", "model.inputs": "x"} | KINDS["variational"]
+    record = qcompile.submit(spec, {"sweep.model.circuit": files})
+    groups = qrun.json("stats", record.id)["groups"]
+    assert [list(group["group"]) for group in groups] == [["cnots", "model.circuit"]] * 2
+
+
+def test_lists_may_be_typed_without_inner_quotes(qrun):
+    save(own_circuit())
+    typed = {"model__circuit": "own.qpy", "model__input_range": "[0,pi/2]", "model__inputs": "x,w"}
+    model = qrun.json("submit", "--data", "iris", **typed)["spec"]["model"]
+    assert (model["input_range"], model["inputs"]) == (["0", "pi/2"], ["x", "w"])
+
+
+def test_a_broken_file_is_refused_in_one_plain_line(qrun):
+    Path("cut.qpy").write_bytes(save(own_circuit()).read_bytes()[:300])
+    assert "\\" not in qrun.refusal("submit", model__circuit="cut.qpy")
+    Path("typo.qasm").write_text("OPENQASM 3.0;\ninput float x;\nqubit q;\nU(x, 0 0) q;\n")
+    with pytest.raises(InputError, match=r"typo\.qasm: its syntax is wrong in line 4"):
+        qcompile.submit({"model.circuit": "typo.qasm"})
+
+
 def test_a_guess_at_the_inputs_is_said():
     circuit = QuantumCircuit(2)
     circuit.ry(Parameter("x"), 0)
@@ -212,6 +303,7 @@ def test_a_guess_at_the_inputs_is_said():
         ({"model.circuit": "own.qpy", "model.links": "none"}, "model.circuit replaces"),
         ({"model.circuit": "own.qpy", "model.kind": "oqmd"}, "reservoir and variational models"),
         ({"model.kind": "variational"}, "model.circuit"),
+        ({"model.circuit": own_circuit()}, "qpy.dump"),
         ({"model.inputs": "x"}, "for your own circuit"),
         (
             {"model.modules": [1], "model.projection": "columns"},

@@ -20,7 +20,6 @@ from qcompile.learn.choice import TrainedReadout, readout_kinds, train_readout
 from qcompile.learn.classification import Classification
 from qcompile.learn.estimator import CircuitClassifier, EvalSet, ReportsEta, prediction_seed
 from qcompile.learn.features import WholeDistribution, features_of
-from qcompile.learn.inputs import InputMap
 from qcompile.learn.projection import Projection
 from qcompile.learn.standardize import Features
 from qcompile.learn.training import Evaluation, Schedule
@@ -32,7 +31,7 @@ _DEVICE_SHARE = 0.25  # of the training weight that a few device rows are raised
 _MOST_REPEATS = 10
 
 
-class ReservoirClassifier(ReportsEta, CircuitClassifier, Reservoir):
+class ReservoirClassifier(ReportsEta, Reservoir, CircuitClassifier):
     """A quantum reservoir and a trained readout, with the outcomes streamed between them.
 
     Parameters
@@ -152,7 +151,8 @@ class ReservoirClassifier(ReportsEta, CircuitClassifier, Reservoir):
         if self.mitigate:
             feature_map = WholeDistribution(job.prepared.bit_flip_rates())
 
-        # Rows of the data are numbered afresh in the job, which may have only some of them.
+        # The job may have only some of the data's rows, and numbers them afresh. `job_task` is in
+        # the job's numbers, and `job_rows` takes those back to the data's.
         job_rows, job_task = self._rows_to_run(data.task)
         if data.counted_rows is not None:
             job_task = self._with_counts(job_task, data.counted_rows)
@@ -163,6 +163,7 @@ class ReservoirClassifier(ReportsEta, CircuitClassifier, Reservoir):
             trained_rows = data.task.training
             simulation = self._simulation(job, input_map.values(components[trained_rows]))
             simulated = features_of(simulation, feature_map)
+            # The simulated rows are numbered on from the job's.
             features, job_task = _joined(features, job_task, simulated, data.task)
 
         kinds = readout_kinds(self.readout, job.shots)
@@ -176,6 +177,11 @@ class ReservoirClassifier(ReportsEta, CircuitClassifier, Reservoir):
     def fitting_job(self, data: TrainingData) -> Job:
         """What `fit` runs on the backend, so that it can be priced or queued beforehand."""
         return data.once(self, partial(self._new_fitting_job, data))
+
+    def runs_twice(self) -> bool:
+        """Whether `fit` computes the outcomes twice, as that is quicker than keeping them."""
+        name = self.backend.name if isinstance(self.backend, Backend) else self.backend
+        return name == "native" and not self.shots
 
     def schedule(self) -> Schedule:
         """How the readout is trained, once the arguments for that are found valid."""
@@ -221,15 +227,9 @@ class ReservoirClassifier(ReportsEta, CircuitClassifier, Reservoir):
         if data.circuit is not None:
             return data
         circuit = self._circuit_to_fit()
-        runs_again = self.backend == "native" and not self.shots
         sizes = circuit.num_clbits, data.task.row_count, len(data.task.classes)
-        require_room_for(*sizes, self.schedule().runs, runs_again)
+        require_room_for(*sizes, self.schedule().runs, self.runs_twice())
         return replace(data, circuit=circuit)
-
-    def _projected(self, data: TrainingData) -> tuple[InputMap, np.ndarray]:
-        """The map to the circuit's inputs, and the components of all rows."""
-        projected = data.projected(self.component_count(data.circuit, data.column_count))
-        return self._input_map(data.circuit, projected.projection), projected.components
 
     def _new_fitting_job(self, data: TrainingData) -> Job:
         input_map, components = self._projected(data)

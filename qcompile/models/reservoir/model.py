@@ -10,8 +10,7 @@ from qiskit import QuantumCircuit
 
 from qcompile import progress
 from qcompile.backends.base import Backend, Job
-from qcompile.circuits.couplings import idle_coupling_notes
-from qcompile.circuits.own import OwnCircuit
+from qcompile.engine.gates import is_unitary
 from qcompile.errors import InputError
 from qcompile.learn import controls
 from qcompile.learn.choice import readout_kinds, train_readout
@@ -111,17 +110,22 @@ class ReservoirModel(Model[ReservoirTables, ReservoirClassifier]):
 
     def check(self) -> None:
         self._require_noise()
+        if self.circuit_file and not is_unitary(self.circuit):
+            self._require_shot_by_shot()
         task = self.facts.task
         runs = self.estimator.schedule().runs
-        sizes = self.circuit.num_clbits, task.row_count, len(task.classes), runs, self._runs_again
+        sizes = (
+            self.circuit.num_clbits,
+            task.row_count,
+            len(task.classes),
+            runs,
+            self.estimator.runs_twice(),
+        )
         self.shared.once(("room", *sizes), partial(require_room_for, *sizes))
 
     def notes(self) -> list[str]:
-        if not self.circuit_file:
-            return idle_coupling_notes(self.circuit)
-        if self.settings.model.inputs is not None:
-            return []
-        return OwnCircuit.of(self.circuit_file.circuit, None).guess_note("drawn from model.seed")
+        key = "notes", self.settings.model.model_dump_json()
+        return self.shared.once(key, lambda: self.estimator.circuit_notes(self.circuit))
 
     def compile_report(self) -> dict[str, Any]:
         notes = self.notes()
@@ -132,7 +136,7 @@ class ReservoirModel(Model[ReservoirTables, ReservoirClassifier]):
 
     def memory(self) -> int:
         rows = self.facts.task.row_count
-        return feature_bytes(self.circuit.num_clbits, rows, self._runs_again)
+        return feature_bytes(self.circuit.num_clbits, rows, self.estimator.runs_twice())
 
     def estimate_seconds(self) -> float:
         schedule = self.estimator.schedule()
@@ -143,13 +147,8 @@ class ReservoirModel(Model[ReservoirTables, ReservoirClassifier]):
             runs *= 2
         epochs_a_thread = schedule.epochs * runs / min(thread_count(), runs)
         training = _BEYOND_EPOCHS * self._epoch_seconds() * epochs_a_thread
-        passes = 2 if self._runs_again else 1
+        passes = 2 if self.estimator.runs_twice() else 1
         return training + passes * running_seconds(self.job)
-
-    @property
-    def _runs_again(self) -> bool:
-        """Whether the outcomes are computed twice, which beats keeping them."""
-        return self.backend.name == "native" and not self.settings.run.shots
 
     @property
     def _readout_kinds(self) -> tuple[str, ...]:
@@ -174,6 +173,20 @@ class ReservoirModel(Model[ReservoirTables, ReservoirClassifier]):
             f"there is no device's noise on {where}: remove {listing(keys)}, or name a device, "
             "as in native:fez"
         )
+
+    def _require_shot_by_shot(self) -> None:
+        """Refuse the backends that cannot run a circuit which has no exact outcomes."""
+        runs_on_aer = self.backend.name.lower().startswith("aer")
+        if not self.shots or not (runs_on_aer or self.backend.default_shots):
+            raise InputError(
+                "model.circuit has a later reset, a gate after a measurement or control flow, so "
+                "it runs only shot by shot: add --backend aer --shots 1000 (run.backend, run.shots)"
+            )
+        if self.settings.train.device_rows is not None and self.circuit.has_control_flow_op():
+            raise InputError(
+                "train.device_rows simulates a device's noise, which is not done for the control "
+                "flow in model.circuit: remove one of them"
+            )
 
     def _epoch_seconds(self) -> float:
         """One epoch of one softmax run, from timing it on some rows of zeros."""
@@ -210,7 +223,7 @@ class ReservoirModel(Model[ReservoirTables, ReservoirClassifier]):
 
     def search_candidates(self, generator: np.random.Generator) -> list[Changes]:
         if self.circuit_file:
-            return own_circuit_candidates(self.settings.model)
+            return own_circuit_candidates(self.settings.model, self.circuit_file.circuit)
         return link_candidates(self.settings.model.modules, generator)
 
     def search_neighbours(

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from qcompile.learn.names import ReadoutName
 from qcompile.models.settings import OwnCircuitSettings, PointSettings
 from qcompile.phrases import listing
 from qcompile.settings import Angle, Count, Positive, Seed, Settings, Whole, or_word
@@ -42,7 +43,7 @@ class ReservoirSettings(OwnCircuitSettings):
 class ReadoutSettings(Settings):
     """The [train] table."""
 
-    readout: Literal["auto", "softmax", "slow-softmax", "network"] = "auto"
+    readout: ReadoutName = "auto"
     runs: Annotated[int, Field(ge=1, le=1000)] = 3
     epochs: Annotated[int, Field(ge=1, le=10**6)] = 100
     window: Count = 20

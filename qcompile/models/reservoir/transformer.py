@@ -1,8 +1,6 @@
 """A reservoir as a scikit-learn transformer."""
 
-import logging
 from collections.abc import Sequence
-from functools import cache
 from numbers import Real
 from typing import Any, Self
 
@@ -23,13 +21,8 @@ from qcompile.errors import InputError
 from qcompile.learn.estimator import COLUMN_TYPES, SignatureEstimator
 from qcompile.learn.inputs import UNIT_RANGE, InputMap, component_count
 from qcompile.learn.projection import Projection
+from qcompile.models.notes import say_once
 from qcompile.models.reservoir.settings import BUILT_IN_KEYS
-
-
-@cache
-def _say_once(note: str) -> None:
-    """Log a note once in a process, since a grid search fits the same model many times."""
-    logging.getLogger("qcompile").warning("qcompile: %s", note)
 
 
 class Reservoir(SignatureEstimator):
@@ -58,12 +51,19 @@ class Reservoir(SignatureEstimator):
         """How many principal components the circuit takes, or None for the columns themselves."""
         return component_count(self.projection, circuit.num_parameters, columns, prefer_pca=True)
 
-    def _circuit_to_fit(self) -> QuantumCircuit:
-        """The circuit, after logging a warning if modules or links have no effective coupling."""
-        circuit = self.build_circuit()
+    def circuit_notes(self, circuit: QuantumCircuit) -> list[str]:
+        """What the user should know of the circuit that `build_circuit` gave."""
         if self.circuit is None:
-            for note in idle_coupling_notes(circuit):
-                _say_once(note)
+            return idle_coupling_notes(circuit)
+        return OwnCircuit.of(self.circuit, self.inputs).notes(circuit, "drawn at random")
+
+    def _circuit_to_fit(self) -> QuantumCircuit:
+        """The circuit, after logging any notes on it."""
+        circuit = self.build_circuit()
+        for note in self.circuit_notes(circuit):
+            say_once(note)
+        if self.circuit is None and self.inputs is not None:
+            say_once("inputs has no effect, since no circuit is given and the built-in one runs")
         return circuit
 
     def _input_map(self, circuit: QuantumCircuit, projection: Projection) -> InputMap:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,11 +20,17 @@ from qcompile.learn.inputs import InputMap, component_count
 from qcompile.learn.optimizers import FROM_LOSSES_ALONE, optimizer_name
 from qcompile.learn.projection import Projection
 from qcompile.learn.training_data import TrainingData
-from qcompile.models.variational.decoder import DECODERS, Decoder
+from qcompile.models.notes import say_once
+from qcompile.models.variational.decoder import Decoder
 from qcompile.models.variational.fits import Fit, load_fits, save_fits
 from qcompile.models.variational.objectives import with_each
-from qcompile.models.variational.settings import DEFAULT_PENALTY
+from qcompile.models.variational.settings import DEFAULT_PENALTY, DecoderName
 from qcompile.models.variational.training import Training
+
+_NO_WEIGHTS = (
+    "all of the circuit's parameters take data, so only the decoder is trained. To train some of "
+    "them, name only the others in inputs (model.inputs)"
+)
 
 
 class VariationalClassifier(CircuitClassifier):
@@ -167,6 +173,8 @@ class VariationalClassifier(CircuitClassifier):
         classes = data.task.classes
         if data.circuit is None:
             data = replace(data, circuit=self.build_circuit(data.column_count, len(classes)))
+            for note in self.circuit_notes(data.circuit):
+                say_once(note)
         fits = self._stored_or_new_fits(data)
 
         best = min(fits, key=lambda fit: fit.loss)
@@ -180,12 +188,23 @@ class VariationalClassifier(CircuitClassifier):
         optimizer_name(self.optimizer)
         for name in "iterations", "seeds", "monitor":
             whole_number(name, getattr(self, name))
-        if self.decoder not in DECODERS:
-            raise unknown("decoder", self.decoder, DECODERS)
+        if self.decoder not in get_args(DecoderName):
+            raise unknown("decoder", self.decoder, get_args(DecoderName))
         if not isinstance(self.penalty, Real) or not 0 <= float(self.penalty) < np.inf:
             raise InputError(f"penalty must be a number of at least 0, not {self.penalty!r}")
         self._input_range()
         return self._trainable_circuit(columns, classes)
+
+    def circuit_notes(self, circuit: QuantumCircuit) -> list[str]:
+        """What the user should know of the circuit that `build_circuit` gave."""
+        assert self.circuit is not None
+        own = OwnCircuit.of(self.circuit, self.inputs)
+        notes = own.notes(circuit, "trained")
+        return notes if own.others else [*notes, _NO_WEIGHTS]
+
+    def start_count(self, circuit: QuantumCircuit) -> int:
+        """How many starts are trained. With no weights, all would be the same."""
+        return self.seeds if circuit.num_parameters > input_count(circuit) else 1
 
     def component_count(self, circuit: QuantumCircuit, columns: int) -> int | None:
         """How many principal components the circuit takes, or None for the columns themselves."""
@@ -212,7 +231,7 @@ class VariationalClassifier(CircuitClassifier):
     def training(self, data: TrainingData) -> Training:
         """The training that `fit` does on these rows, so that it can be priced beforehand."""
         input_map, components = self._projected(data)
-        knows_rounds = not (data.checkpoint and data.checkpoint.begun_in_format_1)
+        knows_rounds = not (data.checkpoint and data.checkpoint.by_format_1_rules)
         return Training(
             circuit=data.circuit,
             inputs=input_map.values(components),
@@ -283,19 +302,15 @@ class VariationalClassifier(CircuitClassifier):
     def _input_map(self, circuit: QuantumCircuit, projection: Projection) -> InputMap:
         return InputMap(projection, input_count(circuit), self._input_range(), precision=np.float64)
 
-    def _projected(self, data: TrainingData) -> tuple[InputMap, np.ndarray]:
-        """The map to the circuit's inputs, and the components of all rows."""
-        projected = data.projected(self.component_count(data.circuit, data.column_count))
-        return self._input_map(data.circuit, projected.projection), projected.components
-
     def _stored_or_new_fits(self, data: TrainingData) -> list[Fit]:
         fits = load_fits(data.checkpoint) if data.checkpoint else []
         if fits:
             return fits
-        seeds: list[int | None] = [None] * self.seeds
+        starts = self.start_count(data.circuit)
+        seeds: list[int | None] = [None] * starts
         if self.seed is not None:
             first = whole_number("seed", self.seed, least=0)
-            seeds = list(range(first, first + self.seeds))
+            seeds = list(range(first, first + starts))
         fits = self.training(data).fits(seeds)
         if data.checkpoint:
             save_fits(data.checkpoint, fits)

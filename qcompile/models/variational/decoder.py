@@ -14,7 +14,6 @@ from scipy.special import log_softmax
 
 from qcompile.engine.adjoint_kernels import LEAST_PROBABILITY
 
-DECODERS = ("learned", "modulo")
 # Probabilities are small, so the table must be large. With this gain on a point's entries, they
 # move at the pace of the angles.
 _GAIN = 4.0

@@ -8,6 +8,7 @@ from qcompile.errors import RunError
 from qcompile.learn.classification import confusion_matrix, metrics_of
 from qcompile.learn.training_data import Checkpoint
 from qcompile.models.results import History, StartReport
+from qcompile.store.files import Store
 from qcompile.store.runs import fit_files
 
 _OVERFIT_MARGIN = 0.05 + 1e-12  # The paper's five points, of which rounding may not make more.
@@ -88,6 +89,14 @@ def load_fits(checkpoint: Checkpoint) -> list[Fit]:
         Fit(points=points, **history)
         for history, points in zip(histories, points_of_fits, strict=True)
     ]
+
+
+def stored_checkpoint(store: Store, key: str) -> Checkpoint:
+    """The checkpoint of a finished run. Missing files are an error, and are not trained again."""
+    histories_file, points_file = fit_files(key)
+    store.read_json(*histories_file)
+    store.read_arrays(*points_file)
+    return Checkpoint(store, key)
 
 
 def save_fits(checkpoint: Checkpoint, fits: list[Fit]) -> None:

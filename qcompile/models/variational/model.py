@@ -19,7 +19,7 @@ from qcompile.models.base import Model, PlannedJob, StoredModel
 from qcompile.models.results import Analysis, Result
 from qcompile.models.timing import running_seconds, timed
 from qcompile.models.variational.classifier import VariationalClassifier
-from qcompile.models.variational.fits import load_fits
+from qcompile.models.variational.fits import load_fits, stored_checkpoint
 from qcompile.models.variational.result import analysis_of
 from qcompile.models.variational.settings import DEFAULT_PENALTY, VariationalTables
 from qcompile.store.keys import key_of
@@ -117,14 +117,18 @@ class VariationalModel(Model[VariationalTables, VariationalClassifier]):
 
     @cached_property
     def checkpoint(self) -> Checkpoint:
+        """Weights from format 1 stand in for those that rounds would give, in two cases.
+
+        A run of that format keeps those that it has, or has begun to pay for. Any other run takes
+        them up only if QPU time was paid for them, and none for new ones.
+        """
         if self._given_checkpoint_key:
-            return Checkpoint(self.shared.store, self._given_checkpoint_key)
+            return stored_checkpoint(self.shared.store, self._given_checkpoint_key)
         if not self.estimator.trains_in_rounds():
             return self._checkpoint(in_rounds=False)
         in_rounds = self._checkpoint(in_rounds=True)
-        from_format_1 = replace(self._checkpoint(in_rounds=False), begun_in_format_1=True)
+        from_format_1 = replace(self._checkpoint(in_rounds=False), by_format_1_rules=True)
         if self.shared.begun_in_format_1:
-            # A stored run keeps the weights that it has, or has begun to pay for.
             keeps_them = self._train_backend.is_paid or bool(load_fits(from_format_1))
         else:
             keeps_them = self._is_paid_for(from_format_1) and not self._is_paid_for(in_rounds)
@@ -160,7 +164,7 @@ class VariationalModel(Model[VariationalTables, VariationalClassifier]):
         way_out = "use fewer qubits, rows or seeds"
         require_memory(self.memory(), f"training on {qubits} qubits", way_out)
         takes_up_old_weights = (
-            self.checkpoint.begun_in_format_1 and not self.shared.begun_in_format_1
+            self.checkpoint.by_format_1_rules and not self.shared.begun_in_format_1
         )
         if takes_up_old_weights and any(fit.has_diverged for fit in load_fits(self.checkpoint)):
             raise InputError(
@@ -170,7 +174,7 @@ class VariationalModel(Model[VariationalTables, VariationalClassifier]):
             )
 
     def notes(self) -> list[str]:
-        return [_WITHOUT_ROUNDS] if self.checkpoint.begun_in_format_1 else []
+        return [_WITHOUT_ROUNDS] if self.checkpoint.by_format_1_rules else []
 
     def backends(self) -> dict[str, Backend]:
         return {"run.backend": self.backend, "train.backend": self._train_backend}
@@ -187,7 +191,7 @@ class VariationalModel(Model[VariationalTables, VariationalClassifier]):
         """Training is priced at one call a step. A device gets no more, and may get fewer."""
         if load_fits(self.checkpoint):
             return [PlannedJob(self.job)]
-        starts = self.settings.train.seeds
+        starts = self.test_passes
         training = self.estimator.training(self.data)
         # These stand in for the trained weights, and like them differ from point to point.
         stand_in = training.decoder.start(int(self.checkpoint.key, 16))
@@ -209,7 +213,7 @@ class VariationalModel(Model[VariationalTables, VariationalClassifier]):
         seconds = timed(lambda: short.fit(self.data))
         if short.n_iter_ == steps:  # It had not converged.
             seconds *= train.iterations / steps
-        return running + seconds * train.seeds
+        return running + seconds * self.test_passes
 
     # Choosing and comparing.
 
@@ -227,7 +231,7 @@ class VariationalModel(Model[VariationalTables, VariationalClassifier]):
 
     @property
     def test_passes(self) -> int:
-        return self.settings.train.seeds
+        return self.estimator.start_count(self.circuit)
 
     def readout_name(self, result: Result) -> str:
         return self.settings.model.decoder

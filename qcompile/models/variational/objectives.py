@@ -10,7 +10,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 
-from qcompile.backends.base import Backend, Job
+from qcompile.backends.base import SEED_LIMIT, Backend, Job
 from qcompile.engine.adjoint import CrossEntropy, TrainableCircuit
 from qcompile.engine.angles import values_for
 from qcompile.engine.meaning import is_symbolic
@@ -19,7 +19,6 @@ from qcompile.models.variational.decoder import Decoder
 
 _SHIFT = math.pi / 2  # Half the difference at ± this is a Pauli rotation's exact derivative.
 _SHOTS_OF_EXACT_OUTCOMES = 1e10
-_SEED_LIMIT = 1 << 62
 
 
 def with_each(inputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -157,7 +156,7 @@ class MeasuredObjective:
         values = np.hstack(
             [np.tile(self._encoding_values, (settings, 1)), np.concatenate(for_each_row)]
         )
-        seed = int(self._seeds.integers(_SEED_LIMIT))
+        seed = int(self._seeds.integers(SEED_LIMIT))
         return self._backend.job(self._circuit, values, self._shots, seed)
 
     def _distributions(self, angles: np.ndarray) -> np.ndarray:

@@ -77,6 +77,9 @@ class OQMDClassifier(VariationalClassifier):
     ) -> None:
         self._keep_arguments(locals())
 
+    def circuit_notes(self, circuit: QuantumCircuit) -> list[str]:
+        return []
+
     def _trainable_circuit(self, columns: int, classes: int) -> QuantumCircuit:
         qubits = self.qubits
         if qubits is None:

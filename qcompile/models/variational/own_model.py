@@ -4,17 +4,13 @@ from typing import Any, cast
 
 import numpy as np
 
-from qcompile.circuits.own import OwnCircuit
+from qcompile.engine.gates import is_unitary
+from qcompile.errors import InputError
 from qcompile.models.own_search_space import own_circuit_candidates
 from qcompile.models.results import Changes
 from qcompile.models.variational.classifier import VariationalClassifier
 from qcompile.models.variational.model import VariationalModel
 from qcompile.models.variational.settings import VariationalSettings
-
-_NO_WEIGHTS = (
-    "all of the circuit's parameters take data, so only the decoder is trained. To train some of "
-    "them, name only the others in model.inputs"
-)
 
 
 class OwnCircuitModel(VariationalModel):
@@ -29,12 +25,22 @@ class OwnCircuitModel(VariationalModel):
         arguments = self._table.model_dump(exclude={"kind", "circuit"})
         return VariationalClassifier(circuit, **arguments, **training)
 
+    def check(self) -> None:
+        super().check()
+        if not self.shared.once(("unitary", self._table.model_dump_json()), self._is_unitary):
+            raise InputError(
+                "model.circuit has a later reset, a gate after a measurement or control flow, and "
+                "only gates with final measurements can be trained: remove those, or use it with "
+                "model.kind=reservoir"
+            )
+
+    def _is_unitary(self) -> bool:
+        return is_unitary(self.circuit)
+
     def notes(self) -> list[str]:
-        assert self.circuit_file
-        own = OwnCircuit.of(self.circuit_file.circuit, self._table.inputs)
-        if not own.others:
-            return [_NO_WEIGHTS]
-        return own.guess_note("trained") if self._table.inputs is None else []
+        key = "notes", self._table.model_dump_json()
+        return self.shared.once(key, lambda: self.estimator.circuit_notes(self.circuit))
 
     def search_candidates(self, generator: np.random.Generator) -> list[Changes]:
-        return own_circuit_candidates(self._table)
+        assert self.circuit_file
+        return own_circuit_candidates(self._table, self.circuit_file.circuit)

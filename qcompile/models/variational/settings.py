@@ -7,13 +7,14 @@ from pydantic import Field
 from qcompile.models.settings import LayeredSettings, NoKeys, OwnCircuitSettings, PointSettings
 from qcompile.settings import Count, Settings, Whole, or_word
 
+DecoderName = Literal["learned", "modulo"]
 DEFAULT_PENALTY = 0.01  # settled on made-up tables, by benchmarks/oqmd_accuracy.py
 
 
 class DecodedSettings(LayeredSettings):
     """What the [model] tables of all trained circuits have."""
 
-    decoder: Literal["learned", "modulo"] = "learned"
+    decoder: DecoderName = "learned"
 
 
 class VariationalSettings(DecodedSettings, OwnCircuitSettings):

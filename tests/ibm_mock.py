@@ -21,8 +21,8 @@ from qiskit_ibm_runtime.fake_provider.executor.broadcast_sample import broadcast
 from qiskit_ibm_runtime.quantum_program.converters import quantum_program_from_2_0
 
 from qcompile import Sampler
-from qcompile.engine.gates import is_unitary
 from qcompile.backends.ibm.service import Clock
+from qcompile.engine.gates import is_unitary
 
 TOKEN = "very-secret-token-0123456789"
 RAN_TOO_LONG = 1305

@@ -11,7 +11,8 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qcompile.engine.fingerprint import fingerprint
-from qcompile.engine.gates import read_gates
+from qcompile.engine.gates import Event, measures, read_steps
+from qcompile.engine.meaning import Role
 from qcompile.errors import InputError
 
 if TYPE_CHECKING:
@@ -162,8 +163,14 @@ class Prepared:
         return self.origin is None or self.origin == Origin.of(circuit)
 
     def read_qubits(self) -> dict[int, int]:
-        """Return the physical qubit that each classical bit reads."""
-        return read_gates(self.circuit).measured
+        """Return the physical qubit that each classical bit reads last, outside control flow."""
+        if not measures(self.circuit):
+            return {qubit: qubit for qubit in range(self.circuit.num_qubits)}
+        return {
+            step.clbits[0]: step.qubits[0]
+            for step in read_steps(self.circuit)
+            if isinstance(step, Event) and step.role is Role.MEASURE
+        }
 
     def bit_flip_rates(self) -> np.ndarray:
         """Return each classical bit's chance of a readout error."""

@@ -231,7 +231,7 @@ def test_a_reservoir_that_measures_midway_goes_through_a_device_and_every_analys
     [
         ({}, "--backend aer --shots"),
         ({"run.backend": "aer"}, "--backend aer --shots"),
-        ({"run.backend": "ibm:fez", "train.device_rows": 5}, "not done for the control flow"),
+        ({"run.backend": "ibm:fez", "train.device_rows": 5}, "none for the control flow"),
         ({"model.kind": "variational", "train.readout": "auto"}, "can be trained"),
     ],
 )

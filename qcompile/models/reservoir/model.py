@@ -154,14 +154,18 @@ class ReservoirModel(Model[ReservoirTables, ReservoirClassifier]):
     def _readout_kinds(self) -> tuple[str, ...]:
         return readout_kinds(self.settings.train.readout, self.shots)
 
-    def _require_noise(self) -> None:
-        """Refuse the keys that correct for a device's noise where there is none."""
+    def _keys_that_need_noise(self) -> list[str]:
+        """Those of the point's keys that correct for a device's noise."""
         train = self.settings.train
         keys = []
         if train.mitigate:
             keys.append("train.mitigate")
         if train.device_rows is not None:
             keys.append("train.device_rows")
+        return keys
+
+    def _require_noise(self) -> None:
+        keys = self._keys_that_need_noise()
         chip = self.backend.chip
         # A real device is noisy, and is not asked.
         if not keys or (chip and (chip.is_live or chip.device(self.circuit).noisy)):
@@ -182,9 +186,10 @@ class ReservoirModel(Model[ReservoirTables, ReservoirClassifier]):
                 "model.circuit has a later reset, a gate after a measurement or control flow, so "
                 "it runs only shot by shot: add --backend aer --shots 1000 (run.backend, run.shots)"
             )
-        if self.settings.train.device_rows is not None and self.circuit.has_control_flow_op():
+        keys = self._keys_that_need_noise()
+        if keys and self.circuit.has_control_flow_op():
             raise InputError(
-                "train.device_rows simulates a device's noise, which is not done for the control "
+                f"{keys[0]} needs a model of the device's noise, and there is none for the control "
                 "flow in model.circuit: remove one of them"
             )
 

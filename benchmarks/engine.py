@@ -3,6 +3,7 @@
 import timing  # isort: skip
 
 from functools import partial
+from importlib.util import find_spec
 
 import numpy as np
 from qiskit import QuantumCircuit, transpile
@@ -150,10 +151,12 @@ def reservoirs():
         unit=" s",
     )
     rate = peak_rate()
+    # Qulacs has no wheel for this Python, so the bench extra leaves it to be built by hand.
+    installed = [aer, qulacs, pennylane] if find_spec("qulacs") else [aer, pennylane]
     for modules, floor, aim in ([5, 5], 150, 250), ([5, 5, 5], 60, 100):
         circuit = reservoir_circuit(modules)
         took = ours(circuit)
-        peers = {peer.__name__: peer(circuit) for peer in (aer, qulacs, pennylane)}
+        peers = {peer.__name__: peer(circuit) for peer in installed}
         peer_times = ", ".join(f"{name} {1e6 * time:.4g}" for name, time in peers.items())
         detail = f"{1e6 * took:.3g} µs a row; {peer_times}"
         timing.report(f"{modules} beside Aer", peers["aer"] / took, floor, aim, detail=detail)

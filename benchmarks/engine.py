@@ -24,7 +24,8 @@ def values_for(circuit, rows):
 
 def ours(circuit):
     values = values_for(circuit, max(16, min(20_000, 1 << 25 >> circuit.num_qubits)))
-    return timing.seconds(lambda: execute(circuit, values), 5) / len(values)
+    # A virtual machine can be slow to back the first few results with memory.
+    return timing.seconds(lambda: execute(circuit, values), 12) / len(values)
 
 
 def aer(circuit):

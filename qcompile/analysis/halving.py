@@ -197,9 +197,10 @@ class Halving:
 
         def score(candidate: Candidate) -> None:
             model = candidate.model
-            backend = get_backend(ideal_engine(model.circuit) if model.circuit_file else "native")
             if is_noisy:
                 backend = rehearsal(self._backend.prepare(model.circuit), "native")
+            else:
+                backend = get_backend(ideal_engine(model.circuit))
             by_fold = [model.validate(task, effort, backend, self._shots) for task in folds]
             candidate.validation = Validation(*np.mean(by_fold, axis=0).tolist())
             advance(1)

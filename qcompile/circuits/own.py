@@ -19,6 +19,7 @@ from qcompile.circuits.files import read_circuit
 from qcompile.circuits.measurements import final_measurements, with_outcome_bits
 from qcompile.circuits.parameters import Inputs, describe_parameters, input_parameters
 from qcompile.circuits.stages import end_stage, repetitions
+from qcompile.engine.encoding_stage import takes_any
 from qcompile.engine.gates import is_unitary
 from qcompile.engine.lowered import simulation_of
 from qcompile.engine.meaning import unambiguous
@@ -194,9 +195,7 @@ def _circuit_from(given: object) -> QuantumCircuit:
 def _length_before(circuit: QuantumCircuit, weights: set[Parameter]) -> int:
     """How many instructions come before the first that has one of the weights."""
     for index, instruction in enumerate(circuit.data):
-        if not instruction.is_parameterized():
-            continue
-        if not weights.isdisjoint(QuantumCircuit.from_instructions([instruction]).parameters):
+        if takes_any(instruction, weights):
             return index
     return len(circuit)
 

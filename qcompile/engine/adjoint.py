@@ -17,9 +17,9 @@ from qcompile.engine.adjoint_program import AdjointProgram, lower_with_adjoint
 from qcompile.engine.angles import AngleColumns
 from qcompile.engine.encoding_stage import Stages, encoded_states, split_stages, tile_rows
 from qcompile.engine.fusion import NO_COLUMN, Operation, affecting, fuse
-from qcompile.engine.gates import read_gates
+from qcompile.engine.gates import read_gates, require_unitary
 from qcompile.engine.lanes import LANES
-from qcompile.engine.meaning import NeedsValuesError, NotUnitaryError
+from qcompile.engine.meaning import NotUnitaryError
 from qcompile.engine.tape import write_tape
 from qcompile.errors import InputError, whole_number
 from qcompile.machine import aligned_empty, require_memory, slices, thread_map
@@ -85,7 +85,7 @@ class TrainableCircuit:
             self.encoding = None
             trained = trained.compose(stages.encoding, front=True)
         try:
-            _require_unitary(stages.encoding)
+            require_unitary(stages.encoding)
             gates = read_gates(trained, from_zero=False)
         except NotUnitaryError as error:
             raise InputError(
@@ -131,14 +131,6 @@ def _is_quicker_from_zero(stages: Stages, inputs: Sequence[Parameter]) -> bool:
         for instruction in stages.encoding.data
     )
     return takes_data_again and is_product and stages.trained.num_qubits > 1
-
-
-def _require_unitary(encoding: QuantumCircuit) -> None:
-    """Raise a `NotUnitaryError` if the encoding resets a qubit that it has used."""
-    try:
-        read_gates(encoding)
-    except NeedsValuesError:  # Such an encoding is run row by row, and any values show its form.
-        read_gates(encoding.assign_parameters([1.0] * encoding.num_parameters))
 
 
 def _permuted(basis_states: np.ndarray, gate: Operation) -> np.ndarray:

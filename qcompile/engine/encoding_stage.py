@@ -81,7 +81,8 @@ def tile_rows(count: int) -> np.ndarray:
     return np.minimum(np.arange(tiles * LANES), count - 1).reshape(tiles, LANES)
 
 
-def _takes_any(instruction: CircuitInstruction, parameters: Set[Parameter]) -> bool:
+def takes_any(instruction: CircuitInstruction, parameters: Set[Parameter]) -> bool:
+    """Return whether any of the instruction's angles has one of these parameters in it."""
     return any(
         is_symbolic(value) and not parameters.isdisjoint(value.parameters)
         for value in instruction.params
@@ -90,7 +91,7 @@ def _takes_any(instruction: CircuitInstruction, parameters: Set[Parameter]) -> b
 
 def _can_encode(instruction: CircuitInstruction, weights: Set[Parameter]) -> bool:
     is_classical = bool(instruction.clbits) or role_of(instruction) is Role.CONTROL_FLOW
-    return not is_classical and not _takes_any(instruction, weights)
+    return not is_classical and not takes_any(instruction, weights)
 
 
 def _opened(
@@ -111,7 +112,7 @@ def _opened(
                 qubits=[place[qubit] for qubit in inner.qubits],
                 clbits=[place[clbit] for clbit in inner.clbits],
             )
-        if role is Role.DEFINED and (inner.clbits or _takes_any(inner, weights)):
+        if role is Role.DEFINED and (inner.clbits or takes_any(inner, weights)):
             yield from _opened(definition_of(inner.operation), instruction, weights)
         else:
             yield instruction

@@ -154,12 +154,18 @@ def rotation_matrix(axis: str, angle: float) -> np.ndarray:
     return math.cos(angle / 2) * np.eye(2) - 1j * math.sin(angle / 2) * _PAULI_MATRICES[axis]
 
 
+def require_unitary(circuit: QuantumCircuit) -> None:
+    """Raise a `NotUnitaryError` unless the circuit is gates and final measurements."""
+    try:
+        read_gates(circuit)
+    except NeedsValuesError:  # Such a circuit is run row by row, and any values show its form.
+        read_gates(circuit.assign_parameters([1.0] * circuit.num_parameters))
+
+
 def is_unitary(circuit: QuantumCircuit) -> bool:
     """Return whether the circuit is gates and final measurements, and so has exact outcomes."""
     try:
-        read_gates(circuit)
-    except NeedsValuesError:  # Any values show such a circuit's form.
-        return is_unitary(circuit.assign_parameters([1.0] * circuit.num_parameters))
+        require_unitary(circuit)
     except NotUnitaryError:
         return False
     return True

@@ -13,6 +13,7 @@ from sklearn.base import clone
 from qcompile.backends.base import Backend, Job
 from qcompile.backends.settings import RunSettings
 from qcompile.data.settings import DataSettings
+from qcompile.engine.gates import is_unitary
 from qcompile.errors import InputError
 from qcompile.learn.classification import Classification
 from qcompile.learn.estimator import CircuitClassifier
@@ -192,6 +193,15 @@ class Model[Tables: PointSettings, Fitted: CircuitClassifier](ABC):
         if self.circuit_file:
             keys["model.circuit"] = self.circuit_file.key
         return keys
+
+    def once_for_circuit[Made](self, name: str, make: Callable[[], Made]) -> Made:
+        """Find something about the circuit once, for all points with the same [model] table."""
+        return self.shared.once((name, self.settings.model.model_dump_json()), make)
+
+    @property
+    def has_exact_outcomes(self) -> bool:
+        """Whether the circuit is gates and final measurements."""
+        return self.once_for_circuit("unitary", partial(is_unitary, self.circuit))
 
     def fit(self, counted_rows: np.ndarray | None = None) -> Fitted:
         """Fit the point's estimator, by the `fit` that users call."""

@@ -142,8 +142,7 @@ class ReservoirClassifier(ReportsEta, Reservoir, CircuitClassifier):
         schedule = self.schedule()
         data = self._data_with_circuit(X, y, eval_set)
         job = self.fitting_job(data)
-        device = job.prepared.device
-        if (self.mitigate or self.device_rows is not None) and not (device and device.noisy):
+        if (self.mitigate or self.device_rows is not None) and not job.prepared.is_noisy:
             raise InputError(
                 "mitigate and device_rows need a backend with a device's noise, such as native:fez"
             )

@@ -10,7 +10,6 @@ from qiskit import QuantumCircuit
 
 from qcompile import progress
 from qcompile.backends.base import Backend, Job
-from qcompile.engine.gates import is_unitary
 from qcompile.errors import InputError
 from qcompile.learn import controls
 from qcompile.learn.choice import readout_kinds, train_readout
@@ -65,7 +64,7 @@ class ReservoirModel(Model[ReservoirTables, ReservoirClassifier]):
         key = self.settings.model.model_dump_json()
         return self.shared.recent_circuit(key, lambda: self.estimator.build_circuit())
 
-    @property
+    @cached_property
     def component_count(self) -> int | None:
         return self.estimator.component_count(self.circuit, self.facts.column_count)
 
@@ -110,7 +109,7 @@ class ReservoirModel(Model[ReservoirTables, ReservoirClassifier]):
 
     def check(self) -> None:
         self._require_noise()
-        if self.circuit_file and not is_unitary(self.circuit):
+        if self.circuit_file and not self.has_exact_outcomes:
             self._require_shot_by_shot()
         task = self.facts.task
         runs = self.estimator.schedule().runs
@@ -124,8 +123,7 @@ class ReservoirModel(Model[ReservoirTables, ReservoirClassifier]):
         self.shared.once(("room", *sizes), partial(require_room_for, *sizes))
 
     def notes(self) -> list[str]:
-        key = "notes", self.settings.model.model_dump_json()
-        return self.shared.once(key, lambda: self.estimator.circuit_notes(self.circuit))
+        return self.once_for_circuit("notes", partial(self.estimator.circuit_notes, self.circuit))
 
     def compile_report(self) -> dict[str, Any]:
         notes = self.notes()

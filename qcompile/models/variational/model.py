@@ -57,7 +57,7 @@ class VariationalModel(Model[VariationalTables, VariationalClassifier]):
         estimator = self._estimator_on("native", "native")
         return self.shared.recent_circuit(key, lambda: estimator.build_circuit(*shape))
 
-    @property
+    @cached_property
     def component_count(self) -> int | None:
         return self.estimator.component_count(self.circuit, self.facts.column_count)
 

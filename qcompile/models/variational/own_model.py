@@ -1,10 +1,10 @@
 """A user's trained circuit as a point of a run."""
 
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
 
-from qcompile.engine.gates import is_unitary
 from qcompile.errors import InputError
 from qcompile.models.own_search_space import own_circuit_candidates
 from qcompile.models.results import Changes
@@ -27,19 +27,15 @@ class OwnCircuitModel(VariationalModel):
 
     def check(self) -> None:
         super().check()
-        if not self.shared.once(("unitary", self._table.model_dump_json()), self._is_unitary):
+        if not self.has_exact_outcomes:
             raise InputError(
                 "model.circuit has a later reset, a gate after a measurement or control flow, and "
                 "only gates with final measurements can be trained: remove those, or use it with "
                 "model.kind=reservoir"
             )
 
-    def _is_unitary(self) -> bool:
-        return is_unitary(self.circuit)
-
     def notes(self) -> list[str]:
-        key = "notes", self._table.model_dump_json()
-        return self.shared.once(key, lambda: self.estimator.circuit_notes(self.circuit))
+        return self.once_for_circuit("notes", partial(self.estimator.circuit_notes, self.circuit))
 
     def search_candidates(self, generator: np.random.Generator) -> list[Changes]:
         assert self.circuit_file
